@@ -144,10 +144,13 @@ def _download(endpoint: str | None, name: str, size: int, sha256: str) -> bytes:
 
 
 def _start(tokenizer: Path, weights: Path) -> tuple[Any, Any]:
+    # Its official builds make a device id and upload events unless this is set before they are imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
         import onnxruntime
         from tokenizers import Tokenizer
 
+        onnxruntime.disable_telemetry_events()  # for an application that imported it first
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # its own pools spin while idle
         options.log_severity_level = 3
