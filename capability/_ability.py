@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from capability import _values
 from capability._errors import CapabilityError
 from capability._intake import load_input
 from capability._job import Chosen, Job
@@ -78,5 +79,6 @@ class Ability:
         return f"<Ability {self._chosen.binding.call}>"
 
     def _job(self, input: Any) -> Job:
-        need = self._need.model_copy(update={"input": load_input(input, self._engine.options.folders)})
+        own = _values.copied(input)  # a batch's generator may fill one object again and again
+        need = self._need.model_copy(update={"input": load_input(own, self._engine.options.folders)})
         return Job(need, execute=True, approved=self._approved, budget=self._budget)

@@ -14,6 +14,7 @@ from capability._options import Configuration, Options
 from capability._ports import Candidate
 from capability._resolution import Resolution
 from capability._resolver import Engine
+from capability._values import copied
 from capability._watch import watching
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ class Resolver:
         """
         need = build_need(
             intent,
-            input=input,
+            input=input if input is ABSENT else copied(input),  # what is approved and hashed must not change
             examples=examples,
             packages=packages,
             effects=effects,

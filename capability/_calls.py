@@ -54,7 +54,7 @@ def failure_of(error: BaseException) -> Failure:
 
 def _as_data(outcome: Outcome) -> Outcome:
     try:
-        return Outcome(_values.plain(outcome.value), outcome.notes, outcome.metadata)
+        return Outcome(_values.result(outcome.value), outcome.notes, outcome.metadata)
     except CapabilityError as error:
         raise CapabilityError("INVALID_OUTPUT", f"The result can't be returned. {error}") from None
 

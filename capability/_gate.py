@@ -9,12 +9,12 @@ from typing import Any
 
 from capability import _audit, _limits, _values
 from capability._host import Host
-from capability._intake import tagged_values
 from capability._job import Job
 from capability._models import OPAQUE, Approval, Binding, Consent, Need, Subject
 from capability._options import Options
 from capability._policy import Decision, covers, labels, load_policy
 from capability._text import clip, inert, timestamp
+from capability._values import tagged_values
 
 
 class Refused(Exception):

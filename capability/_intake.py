@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from capability import _files, _limits, _values
 from capability._errors import CapabilityError
 from capability._models import Example, Need
+from capability._values import tagged_values
 
 ABSENT: Any = ...  # no input at all, which differs from null
 
@@ -86,15 +87,6 @@ def load_input(value: Any, folders: Folders) -> Any:
     return value
 
 
-def tagged_values(value: Any) -> Iterator[dict[str, Any]]:
-    """Every `$file`, `$bytes` and `$float` object in a value."""
-    if _values.is_tagged(value):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from tagged_values(item)
-
-
 def allowed_path(path: str | Path, folders: Folders) -> Path:
     """The real location of a path. Raises PERMISSION_DENIED if that is outside the folders that the host allowed."""
     try:
@@ -131,10 +123,10 @@ def _example(example: Any, folders: Folders) -> Example:
     if not isinstance(example, list | tuple) or len(example) != 2:
         cause = "An example is not a pair."
         raise CapabilityError("INVALID_INPUT", cause, 'Write (input, output) or {"input": ..., "output": ...}.')
-    output = load_input(example[1], folders)
+    output = load_input(_values.copied(example[1]), folders)
     for tagged in tagged_values(output):
         tagged.pop("$file", None)  # an expected file is its content, whatever it is called
-    return Example(input=load_input(example[0], folders), output=output)
+    return Example(input=load_input(_values.copied(example[0]), folders), output=output)
 
 
 def _reference(text: str, folders: Folders) -> str:

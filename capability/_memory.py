@@ -11,6 +11,7 @@ from capability._gate import Refused
 from capability._hashing import digest
 from capability._job import Chosen, Job, candidate_of
 from capability._models import Assurance, Binding, Considered, Example, Model, Need
+from capability._numbers import Number
 from capability._store import Store
 from capability._text import timestamp
 
@@ -174,4 +175,4 @@ def _shape(need: Need) -> tuple[str, ...] | None:
 def _kind(value: Any) -> str:
     if _values.is_tagged(value):
         return "number" if "$float" in value else "file" if "$file" in value else "bytes"
-    return "number" if type(value) in (int, float) else type(value).__name__
+    return "number" if isinstance(value, Number) and not isinstance(value, bool) else type(value).__name__

@@ -5,8 +5,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from capability import _values
+from capability import _values, _walk
 from capability._models import Contract, Schema
+from capability._numbers import Spelled
 from capability._text import clip
 
 _SHOWN = 3
@@ -15,9 +16,14 @@ _SHOWN = 3
 def violations(schema: Schema | None, value: Any) -> list[str]:
     """Where and how a value breaks a schema. A schema that is itself broken constrains nothing."""
     validator = _validator(_values.dumps(schema)) if schema else None
-    if validator is None or validator.is_valid(value):
-        return []
-    errors = [_nearest(error) for error in islice(validator.iter_errors(value), _SHOWN)]
+    try:
+        if validator is None or validator.is_valid(value):
+            return []
+        errors = [_nearest(error) for error in islice(validator.iter_errors(value), _SHOWN)]
+    except ValueError:  # the validator takes no subclass of float
+        if not _walk.holds(value, Spelled):
+            raise
+        return violations(schema, _walk.replaced(value, Spelled, float))
     return [f"{'.'.join(map(str, error.instance_path)) or 'the value'}: {clip(error.message, 200)}" for error in errors]
 
 
@@ -77,7 +83,8 @@ def _validator(schema: str) -> Any:
     import jsonschema_rs
 
     try:
-        return jsonschema_rs.validator_for(_values.loads(schema), validate_formats=False, retriever=_no_retrieval)
+        rules = _walk.replaced(_values.loads(schema), Spelled, float)
+        return jsonschema_rs.validator_for(rules, validate_formats=False, retriever=_no_retrieval)
     except (ValueError, jsonschema_rs.ReferencingError):
         return None
 

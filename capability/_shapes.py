@@ -5,6 +5,7 @@ from typing import Any
 
 from capability import _values
 from capability._models import Schema
+from capability._numbers import Number
 
 _TYPES = {type(None): "null", bool: "boolean", int: "number", float: "number", str: "string", list: "array"}
 
@@ -37,7 +38,7 @@ def call_shape(inputs: Sequence[Any]) -> Schema:
 def _kind(value: Any) -> str:
     if _values.is_tagged(value):
         return next(tag for tag in ("$file", "$bytes", "$float") if tag in value)
-    return _TYPES.get(type(value), "object")
+    return _TYPES.get(type(value), "number" if isinstance(value, Number) else "object")
 
 
 def _of_kind(kind: str, samples: list[Any]) -> Schema:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import yaml
 
+from capability import _numbers
 from capability._errors import CapabilityError
 
 
@@ -31,6 +32,19 @@ for _tag, _pattern, _starts in [
     ("merge", r"<<", ["<"]),
 ]:
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), _starts)
+
+
+def _number(loader: _Loader, node: yaml.ScalarNode) -> Any:
+    try:
+        if node.tag.endswith("float"):
+            return _numbers.real(node.value)
+        return int(node.value, 16) if node.value.startswith("0x") else _numbers.integer(node.value)
+    except (ValueError, ArithmeticError, TypeError, AttributeError):
+        raise yaml.MarkedYAMLError(problem="a number can't be read", problem_mark=node.start_mark) from None
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _number)
 
 
 def parse_yaml(data: str | bytes, origin: str) -> Any:

@@ -15,7 +15,7 @@ from capability._executor import Run
 from capability._gaps import examples_of
 from capability._gate import Refused
 from capability._host import Host
-from capability._intake import ABSENT, load_input, tagged_values
+from capability._intake import ABSENT, load_input
 from capability._job import Chosen, Job, candidate_of
 from capability._models import Binding, Consent, Failure, Need
 from capability._native.exports import Export
@@ -25,6 +25,7 @@ from capability._native.releases import Release, Snapshots
 from capability._native.source import NativeSource
 from capability._resolver import Engine
 from capability._text import clip
+from capability._values import tagged_values
 from capability._watch import report
 
 _SHOWN_CHARS = 200

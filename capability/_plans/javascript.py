@@ -11,6 +11,7 @@ from typing import Any
 
 from capability import _values
 from capability._models import Binding
+from capability._numbers import Number
 from capability._plans import tree as trees
 from capability._plans.dialect import Form, priced
 from capability._plans.tree import Slot, Tree, call, const, get, ref
@@ -117,7 +118,7 @@ def _accepting(value: Any) -> Sequence[str]:
         return ("pathlike",) if "$file" in value else (*_BINARY_TYPES.split(), "number")
     if isinstance(value, list):
         return ("array", "iterable", "arraylike", "readonlyarray")
-    if isinstance(value, int | float):
+    if isinstance(value, Number):
         return ("number",)
     return ("string",) if isinstance(value, str) else ("object", "record")
 

@@ -4,6 +4,7 @@ import datetime
 import keyword
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from capability import _values
@@ -119,6 +120,8 @@ def _accepting(value: Any) -> tuple[str, ...]:
         return ("str", "strpath", "strorbytespath") if "$file" in value else ("bytes", "buffer", "float")
     if isinstance(value, list):
         return ("list", "sequence", "iterable", "collection", "arraylike")
+    if isinstance(value, Decimal):
+        return ("decimal", "float", "number")
     if isinstance(value, int | float):
         return ("float", "int", "number")
     return ("str", "anystr", "text") if isinstance(value, str) else ("dict", "mapping")

@@ -5,6 +5,7 @@ from itertools import permutations, takewhile
 from typing import Any, NamedTuple
 
 from capability import _values
+from capability._numbers import Number
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
@@ -53,7 +54,7 @@ def json_type(value: Any) -> str:
     """The JSON Schema type of boundary data, or `bytes`."""
     if _values.is_tagged(value):
         return "number" if "$float" in value else "bytes"
-    return _JSON_TYPES.get(type(value), "null")
+    return _JSON_TYPES.get(type(value), "number" if isinstance(value, Number) else "null")
 
 
 def is_required(parameter: Parameter) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from capability import _values
@@ -53,8 +54,8 @@ def _information(value: Any) -> float:
         return 1
     if isinstance(value, int):
         return 1.5 + value.bit_length()
-    if isinstance(value, float):
-        return 3 * len(repr(value).strip("0."))
+    if isinstance(value, float | Decimal):
+        return 3 * len(str(value).strip("0."))
     if isinstance(value, str):
         return 2 + 2.5 * len(value)
     return 2 + sum(map(_information, value.values() if isinstance(value, dict) else value))

@@ -52,7 +52,7 @@ def finishes(dialect: Dialect, reply: Reply, expected: Any) -> Iterator[tuple[fl
         for path in _paths(value[0], expected[0], 1):
             yield 2.5, Step({"each": _at(path, trees.IT), "of": PREVIOUS})
     if isinstance(value, float) and json_type(expected) in ("integer", "number") and isinstance(expected, int | float):
-        for digits in range(9):
+        for digits in range(14):
             if round(value, digits) == expected and (rounded := dialect.rounded(PREVIOUS, digits)):
                 yield 3, Step(rounded)
 
@@ -71,7 +71,7 @@ def _conversions(reply: Reply, expected: Any) -> Iterator[tuple[float, str]]:
         yield 2.0, "fields"
     if kind in ("integer", "number") and isinstance(written := value if reply.has_value else reply.text, str):
         with contextlib.suppress(ValueError):
-            if _values.same(float(written), expected):
+            if _values.same(int(written) if written.isdecimal() else float(written), expected):
                 yield 1.5, kind
     if isinstance(value, list) and kind == "array":
         with contextlib.suppress(TypeError):

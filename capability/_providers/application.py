@@ -59,7 +59,7 @@ class ApplicationSource:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Hand `execute` the offer as `discover` gave it, and a copy of the input."""
-        return Outcome(_finished(self._provider.execute(self._offers[binding.contract.id], _values.plain(input))))
+        return Outcome(_finished(self._provider.execute(self._offers[binding.contract.id], _values.copied(input))))
 
     def close(self) -> None:
         """The application owns the provider's resources."""

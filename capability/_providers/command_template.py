@@ -10,6 +10,7 @@ from pydantic import model_validator
 from capability import _schemas
 from capability._errors import CapabilityError
 from capability._models import Schema
+from capability._numbers import Spelled
 from capability._providers.config import Section
 
 _SLOT = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|\{([A-Za-z_][\w-]*)\}")
@@ -130,6 +131,8 @@ def _text(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, list):
         return "".join(f"{_text(item)}\n" for item in value)
+    if isinstance(value, Decimal | Spelled):
+        return format(Decimal(getattr(value, "digits", value)), "f")
     if isinstance(value, float):  # JSON Schema counts 3.0 as an integer, and few programs read 1e-07
         return format(Decimal(repr(value)).normalize(), "f")
     return value if isinstance(value, str) else str(Decimal(value))

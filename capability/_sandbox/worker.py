@@ -99,7 +99,7 @@ class PythonWorker:
             self._turn.release()
 
     def _ask(self, request: Any, seconds: float, idle_seconds: float | None) -> Replies:
-        message = _values.dumps({"request": request, "cpu": math.ceil(seconds) + 1}).encode()
+        message = _values.dumps({"request": _values.for_python(request), "cpu": math.ceil(seconds) + 1}).encode()
         with self._my_turn():
             server = self._ready()
             deadline = time.monotonic() + seconds

@@ -9,9 +9,10 @@ from urllib.parse import unquote, urlsplit
 from capability import _contexts, _limits, _providers
 from capability._budget import Budget
 from capability._errors import CapabilityError
-from capability._intake import allowed_path, tagged_values
+from capability._intake import allowed_path
 from capability._lock.format import NAME as LOCK_NAME
 from capability._options import Options
+from capability._values import tagged_values
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://.*", re.IGNORECASE)
 # A name, with extras and a version or range. npm reads anything else after an @ as a path, a repository or an address.

@@ -80,7 +80,7 @@ def test_python_values_become_plain_data():
     colour = enum.Enum("Colour", {"RED": "red"})
     point = dataclasses.make_dataclass("Point", ["x"])
     value = (colour.RED, point(1), {10, 9}, Decimal("1.10"), datetime.date(2020, 1, 2), float("nan"), {1: b"a"})
-    expected = ["red", {"x": 1}, [9, 10], "1.10", "2020-01-02", {"$float": "nan"}, {"1": {"$bytes": "YQ=="}}]
+    expected = ["red", {"x": 1}, [9, 10], Decimal("1.10"), "2020-01-02", {"$float": "nan"}, {"1": {"$bytes": "YQ=="}}]
     assert _values.plain(value) == expected
 
 

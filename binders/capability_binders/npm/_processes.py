@@ -12,7 +12,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from capability import _limits, _values
+from capability import _limits, _numbers, _values
 from capability._errors import CapabilityError
 from capability._sandbox import Launch, Process
 from capability._sandbox.process import too_much_output
@@ -63,7 +63,7 @@ class Guest:
 
     def _write(self, message: dict[str, Any], seconds: float) -> None:
         text = _values.dumps(message)
-        if re.search(r"\d{16}", text):
+        if re.search(r"[\d.]{16}|E[-+]\d{3}", text):
             text = _values.dumps(self._exact(message))
         self.process.write(text.encode() + b"\n", time.monotonic() + seconds)
 
@@ -72,6 +72,9 @@ class Guest:
             return {key: self._exact(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._exact(item) for item in value]
+        if isinstance(value, Decimal) and _numbers.as_double(value) is None:
+            cause = "The input holds a decimal that a JavaScript number would round."
+            raise CapabilityError("INVALID_INPUT", cause, "Pass it as text, or with fewer digits.")
         return {self._mark: str(Decimal(value))} if isinstance(value, int) and abs(value) > _SAFE_INTEGER else value
 
     def _line(self, deadline: float) -> bytes:

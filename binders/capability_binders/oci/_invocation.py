@@ -1,6 +1,7 @@
 """An input read as one run of a command: its arguments, standard input and files."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -54,7 +55,7 @@ class Invocation:
             self.args.append(f"./{name}" if name.startswith("-") else name)
         elif isinstance(value, str) and "\0" in value:
             raise _invalid(f"Argument {len(self.args) + 1} holds a NUL character.", "Send such data as `stdin`.")
-        elif isinstance(value, str | int | float):
+        elif isinstance(value, str | int | float | Decimal):
             self.args.append(value if isinstance(value, str) else _values.dumps(value))
         else:
             raise _invalid(f"Argument {len(self.args) + 1} is not text, a number or a file.", "Write it as text.")

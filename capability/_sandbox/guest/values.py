@@ -38,7 +38,11 @@ def decode(value: Any, place: Callable[[dict[str, str]], str]) -> Any:
     if is_binary(value):
         return place(value) if "$file" in value else base64.b64decode(value["$bytes"])
     if value.keys() == {"$float"}:
-        return float(value["$float"])
+        if isinstance(number := value["$float"], dict):
+            from decimal import Decimal
+
+            return Decimal(number["exact"])
+        return float(number)
     return {key: decode(item, place) for key, item in value.items()}
 
 
