@@ -23,7 +23,7 @@ from capability._cli.common import (
 )
 from capability._cli.need import read_input
 from capability._cli.render import field, show_resolution
-from capability._evidence import exports, selection
+from capability._evidence import exports, selection, verification
 from capability._evidence.replay import replay as run_again
 from capability._evidence.replay import replay_job
 from capability._models import Receipt
@@ -120,7 +120,7 @@ def export(out: Path | None, form: str, **filters: Any) -> None:
             return
         with _files.replacing(out) as file:
             count = sum(bool(file.write(line.encode() + b"\n")) for line in lines) - (form == "jsonl")
-        public = store.receipts.key.public.hex()
+        public = store.receipts.existing_key().public.hex()
     document = {"out": str(out), "format": form, "receipts": count, "publicKey": public}
     emit(document, lambda: click.echo(f"Wrote {count} receipts to {out}.\nPublic key: {public}"))
 
@@ -131,21 +131,25 @@ def export(out: Path | None, form: str, **filters: Any) -> None:
 @json_option
 def verify(file: Path | None, given: str | None) -> None:
     """Check the store, or an export. Exits 1 and names the first receipt that was changed, dropped or reordered."""
-    public = exports.read_public_key(given) if given else None
+    public = verification.read_public_key(given) if given else None
     document: dict[str, Any] = {}
     if file:
-        verdict, used = exports.verify_export(file, public)
+        verdict, used = verification.verify_export(file, public)
         if used and not given:
             document["note"] = (
                 f"Checked against the file's own key, {used.hex()}. Anyone can make one: pin it with --key."
             )
     else:
         with _store() as store:
-            verdict = exports.verify_store(store, public)
-    broken = verdict.broken
+            verdict = verification.verify_store(store, public)
+    broken, summary = verdict.broken, f"{verdict.verified} receipts verified."
+    if part := verdict.selection:
+        document["selection"] = part
+        terms = "".join(f" --{name} {value}" for name, value in (part["filter"] or {}).items())
+        summary += f" This is a filtered export{terms and f' ({terms.strip()})'} from a chain of {part['of']}."
 
     def readable() -> None:
-        text = inert(broken.message, one_line=True) if broken else f"{verdict.verified} receipts verified."
+        text = inert(broken.message if broken else summary, one_line=True)
         click.secho(text, fg="red" if broken else "green", bold=True)
         if "note" in document:
             field("note", document["note"])

@@ -16,8 +16,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from capability._errors import CapabilityError
 from capability._evidence.chain import parsed, signed_digest
-from capability._evidence.exports import verify_store
+from capability._evidence.verification import verify_store
 from capability._store import Store
+from capability._store.receipts import is_whole
 
 _REST_PER_SECOND_OF_WORK = 30  # so that a long chain is read again less often
 _SHORTEST_REST_SECONDS = 0.2
@@ -87,15 +88,14 @@ class Audit:
         text = hashlib.sha256()
         for stored in islice(self._store.receipts.texts(), self._count):
             text.update(f"{stored}\n".encode())
-        return text.digest() == self._text.digest()
+        return text.digest() == self._text.digest() and not self._store.receipts.misfiled()
 
     def _extend(self) -> bool:
         """Verify the receipts that were added, and say whether they lead to the signed head."""
         head, total = self._store.receipts.snapshot()
-        if head is None and not total and not self._count:
-            self._state = {"state": "sound", "verified": 0}
-            return True
-        key = Ed25519PublicKey.from_public_bytes(self._store.receipts.key.public)
+        if not (head and is_whole(head)):
+            return False
+        key = Ed25519PublicKey.from_public_bytes(self._store.receipts.existing_key().public)
         for stored in islice(self._store.receipts.texts(after=self._count), max(total - self._count, 0)):
             receipt = parsed(stored)
             digest = signed_digest(receipt, key)
@@ -105,7 +105,7 @@ class Audit:
             self._text.update(f"{stored}\n".encode())
             if self._count % _PAGE == 0 and total - self._count > _PAGE:
                 self._state = {"state": "checking", "verified": self._count}
-        if not (head and signed_digest(head, key) and (head.get("digest"), total) == (self._last, self._count)):
+        if not (signed_digest(head, key) and (head.get("digest"), total) == (self._last, self._count)):
             return False
         self._state = {"state": "sound", "verified": self._count}
         return True

@@ -37,6 +37,7 @@ class Verdict:
 
     verified: int
     broken: Break | None = None
+    selection: dict[str, Any] | None = None  # if the head vouches for only some: `of` how many, and the `filter`
 
 
 def signed_digest(document: dict[str, Any], key: Ed25519PublicKey) -> str | None:
@@ -45,7 +46,7 @@ def signed_digest(document: dict[str, Any], key: Ed25519PublicKey) -> str | None
         payload = canonical({name: value for name, value in document.items() if name != "signature"})
         signature = base64.b64decode(document["signature"], validate=True)
         key.verify(signature, payload)
-    except (InvalidSignature, KeyError, TypeError, ValueError):
+    except (InvalidSignature, KeyError, TypeError, ValueError, RecursionError):
         return None
     # Base64's spare bits give one signature several spellings, and a changed byte must not go unseen.
     return (
@@ -60,7 +61,7 @@ def verify_chain(texts: Iterable[str], head: dict[str, Any] | None, public: byte
         return Verdict(0, Break("head", "The signed head is missing, so receipts may have been cut from the end."))
     if head.get("keyId") != key_id(public):
         return Verdict(0, Break("head", f"The chain names the key {head.get('keyId')}, not {key_id(public)}."))
-    if not signed_digest({name: value for name, value in head.items() if name != "publicKey"}, key):  # 1. the head
+    if "headVersion" not in head or not signed_digest(head, key):  # 1. the head
         return Verdict(0, Break("head", "The signed head was changed."))
     count, before, digest = 0, dict[str, Any](), None
     for sequence in chain.from_iterable(range(a, b + 1) for a, b in head.get("ranges", [[1, head["sequence"]]])):
@@ -86,7 +87,8 @@ def verify_chain(texts: Iterable[str], head: dict[str, Any] | None, public: byte
         return Verdict(
             count, Break("added", f"The head does not vouch for {name}, after the last receipt.", None, name)
         )
-    return Verdict(count)
+    selection = {"of": head["sequence"], "filter": head.get("filter")}
+    return Verdict(count, selection=selection if head["sequence"] and "ranges" in head else None)
 
 
 def _out_of_place(wanted: int, found: int, found_previous: str | None, neighbour: str, rest: Iterator[str]) -> Break:

@@ -19,6 +19,8 @@ def replay_job(engine: Engine, receipt: Receipt, input: Any, *, approved: bool) 
     binding = receipt.binding and engine.host.store.bindings.get(receipt.binding.digest)
     if not binding or receipt.purpose not in ("run", "replay"):
         raise CapabilityError("NOT_REPLAYABLE", f"{receipt.receipt_id} records no call of a stored binding.")
+    if receipt.binding and binding.digest != receipt.binding.digest:
+        raise CapabilityError("NOT_REPLAYABLE", f"The stored binding of {receipt.receipt_id} was changed.")
     if not is_harmless(binding):
         cause = (
             f"{binding.call} may have outside effects ({', '.join(binding.authority.effects)}), so it is not replayed."

@@ -59,6 +59,12 @@ class Database:
             finally:
                 self._connection.rollback()
 
+    @property
+    def in_transaction(self) -> bool:
+        """Whether what this thread writes now may still be rolled back."""
+        with self._lock:
+            return self._connection.in_transaction
+
     def close(self) -> None:
         """Close the file."""
         with self._lock:

@@ -1,11 +1,12 @@
 """The signed chain of receipts."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capability import _values
+from capability import _files, _values
 from capability._errors import CapabilityError
 from capability._models import Receipt
 from capability._store.database import Database
@@ -13,6 +14,12 @@ from capability._store.documents import Documents
 from capability._store.keys import SigningKey
 
 _PAGE = 500
+_START = {"headVersion": "1", "sequence": 0, "digest": None, "receiptId": None}
+
+
+def is_whole(head: dict[str, Any]) -> bool:
+    """Whether a document is the head of a whole chain. The same key signs receipts, and the heads of selections."""
+    return head.keys() == {*_START, "keyId", "signature"}
 
 
 class Receipts:
@@ -22,13 +29,27 @@ class Receipts:
         self._database = database
         self._documents = Documents(database)
         self._key_path = key_path
+        self._witness = key_path.with_suffix(".begun")  # outside the store, so that it outlasts an emptied one
         self._own_head: dict[str, Any] | None = None  # the last that this object signed
 
     @cached_property
     def key(self) -> SigningKey:
-        """The key that signs this home's receipts. Raises KEY_MISSING rather than sign one chain with two keys."""
-        if self._documents.has("chain", "head") and not self._key_path.exists():
-            cause = f"The store has receipts, but their signing key {self._key_path} is gone."
+        """The key that signs this home's receipts. Its first use signs the head of an empty chain."""
+        if self._key_path.exists() and self._has_begun(key := self.existing_key()):
+            return key
+        with self._database.transaction():
+            unused = not (self._documents.has("chain", "head") or self._last())
+            key = SigningKey(self._key_path) if unused else self.existing_key()
+            if unused and not self._has_begun(key):
+                self._documents.put("chain", "head", key.sign(_START)[0])
+        if not self._database.in_transaction:  # a witness to a head that is then rolled back would be a false alarm
+            _files.write_bytes(self._witness, f"{key.id}\n".encode(), mode=0o600)
+        return key
+
+    def existing_key(self) -> SigningKey:
+        """The key, with nothing written. Raises KEY_MISSING rather than let one chain be signed with two keys."""
+        if not self._key_path.exists():
+            cause = f"The store has a chain of receipts, but its signing key {self._key_path} is gone."
             remedy = f"Restore it, or move {self._database.path.name} away to begin a new chain."
             raise CapabilityError("KEY_MISSING", cause, remedy)
         return SigningKey(self._key_path)
@@ -37,6 +58,19 @@ class Receipts:
         """The signed head and the number of receipts, at one moment."""
         with self._database.transaction():
             return self._head(), self._database.rows("SELECT count(*) FROM receipts")[0][0]
+
+    def is_unused(self) -> bool:
+        """Whether nothing in the home shows that a chain was ever begun."""
+        return not (self._key_path.exists() or self._witness.exists()) and self.snapshot() == (None, 0)
+
+    def misfiled(self) -> tuple[int, str] | None:
+        """The sequence number and id in the first sound receipt that is stored under others, where lookups miss it."""
+        rows = self._database.rows(
+            """SELECT json_extract(document, '$.sequence'), json_extract(document, '$.receiptId') FROM receipts
+               WHERE CASE WHEN json_valid(document) THEN sequence IS NOT json_extract(document, '$.sequence')
+                   OR id IS NOT json_extract(document, '$.receiptId') END LIMIT 1"""
+        )
+        return rows[0] if rows else None
 
     def append(self, drafts: Sequence[Receipt]) -> list[Receipt]:
         """Number, chain, sign and store receipts, with one sync for all."""
@@ -71,11 +105,18 @@ class Receipts:
 
     def _end(self) -> dict[str, Any]:
         """What the next receipt links to. After tampering that is nothing, so that the break still shows."""
-        head = self._head()
-        last = self._database.rows("SELECT coalesce(max(sequence), 0) FROM receipts")[0][0]
-        if head and (head == self._own_head or self.key.has_signed(head)) and head["sequence"] >= last:
+        head, last = self._head(), self._last()
+        is_own = head and (head == self._own_head or (is_whole(head) and self.key.has_signed(head)))
+        if head and is_own and head["sequence"] >= last:
             return head
-        return {"sequence": last, "digest": None, "receiptId": None}
+        # A first receipt links to nothing anyway, so an emptied chain goes on from the second.
+        return _START | {"sequence": max(last, int(self._has_begun(self.key)))}
+
+    def _last(self) -> int:
+        return int(self._database.rows("SELECT coalesce(max(sequence), 0) FROM receipts")[0][0])
+
+    def _has_begun(self, key: SigningKey) -> bool:
+        return self._witness.exists() and _files.read_text(self._witness).strip() == key.id
 
     def starting(self, prefix: str) -> list[str]:
         """Up to two receipts whose ids start with `prefix`, as stored."""
@@ -87,9 +128,10 @@ class Receipts:
         rows = self._database.rows("SELECT document FROM receipts WHERE id = ?", receipt_id)
         return Receipt.model_validate(_values.loads(rows[0][0])) if rows else None
 
-    def texts(self, *, newest_first: bool = False, after: int = -1) -> Iterator[str]:
+    def texts(self, *, newest_first: bool = False, after: float = -math.inf) -> Iterator[str]:
         """The receipts as stored, from `after` on or newest first. They are read in pages, so memory stays flat."""
-        query, position = "SELECT sequence, document FROM receipts WHERE sequence ", 2**62 if newest_first else after
+        position = math.inf if newest_first else after
+        query = "SELECT sequence, CAST(document AS TEXT) FROM receipts WHERE sequence "
         query += "< ? ORDER BY sequence DESC LIMIT ?" if newest_first else "> ? ORDER BY sequence LIMIT ?"
         while rows := self._database.rows(query, position, _PAGE):
             position = rows[-1][0]

@@ -9,7 +9,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-from capability._evidence.exports import verify_export
+from capability._evidence.verification import verify_export
 
 EXPORT = Path("export.jsonl")
 

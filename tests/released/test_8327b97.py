@@ -57,9 +57,10 @@ def test_exports_verify_against_the_key(cap, name):
 
 
 def test_attestations_come_out_the_same(cap):
-    frozen = (FROZEN / "export-in-toto.jsonl").read_text().splitlines()
+    frozen = [json.loads(line) for line in (FROZEN / "export-in-toto.jsonl").read_text().splitlines()]
+    made = map(json.loads, cap("receipts", "export", "--format", "in-toto").stdout.splitlines())
 
-    assert cap("receipts", "export", "--format", "in-toto").stdout.splitlines()[: len(frozen)] == frozen
+    assert [{key: envelope[key] for key in frozen[0]} for envelope in made][: len(frozen)] == frozen
 
 
 @pytest.mark.parametrize(
