@@ -21,7 +21,7 @@ class Host:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.from_environment()
         self.secrets = Secrets()
-        for secret in self.settings.secrets:
+        for secret in self.settings.private.values():
             self.secrets.add(secret)
         self._services: dict[str, Any] = {}
         self._locks = {name: threading.Lock() for name in ("store", "ranker", "sandbox")}

@@ -19,7 +19,12 @@ class Settings:
     sandbox: str = "auto"
     offline: bool = False
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
-    secrets: tuple[str, ...] = field(default=(), repr=False)  # the values of a context's private file
+    private: Mapping[str, str] = field(default_factory=dict, repr=False)  # a context's private file
+
+    @property
+    def nameable(self) -> Mapping[str, str]:
+        """What a provider's entry can name as `${NAME}`. That is the only way to a context's private values."""
+        return {**self.environ, **self.private}
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] | None = None) -> "Settings":

@@ -9,6 +9,7 @@ import click
 
 from capability import _files, _memory, _plans, _values
 from capability._cli.common import chosen_options, emit, json_option, table
+from capability._cli.outputs import out_option
 from capability._cli.render import field
 from capability._errors import CapabilityError
 from capability._lock.usage import forget_uses
@@ -112,7 +113,7 @@ def forget(binding_ids: tuple[str, ...], everything: bool) -> None:
 
 @click.command()
 @click.argument("binding_id", required=False)
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write the code to a file.")
+@out_option("Write the code to a file.")
 @json_option
 def eject(binding_id: str | None, out: Path | None) -> None:
     """Print a binding as ordinary code with pinned requirements. Without an id, the newest.

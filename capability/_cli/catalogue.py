@@ -108,5 +108,5 @@ def _install_listed(engine: Engine, id: str, indexes: tuple[str, ...], *, allowe
     if not allowed:  # the policy may let reads run unasked, and nobody has seen what this one would read
         remedy = f"Read `cap info {id}` with the same index, then add --approve or use `cap install`."
         raise CapabilityError("APPROVAL_REQUIRED", f"{id} is not installed, and it declares effects.", remedy)
-    done = install_listed(engine.host, id, indexes)
+    done = install_listed(engine, id, indexes, unseen=True)
     click.echo(inert(f"Installed {id} from {done['installed']}."), err=True)

@@ -143,7 +143,7 @@ def exec_(name: str, command: tuple[str, ...], with_secrets: bool) -> None:
     """Run COMMAND, such as an agent, with everything of Capability's that it starts in the context NAME."""
     if not (words := command[command[0] == "--" :]):
         raise click.UsageError("Give a command after --.")
-    private = _contexts.applied(chosen_options(context=name)).settings.environ
+    private = _contexts.applied(chosen_options(context=name)).settings.nameable
     try:
         os.execvpe(words[0], words, {**(private if with_secrets else os.environ), _contexts.VARIABLE: name})
     except (OSError, ValueError) as error:

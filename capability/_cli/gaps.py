@@ -9,6 +9,7 @@ from capability import _documents, _files
 from capability._cli.common import approve_option, emit, engine_options, json_option, open_engine, table
 from capability._cli.native import scaffold_options, show_scaffold
 from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
+from capability._cli.outputs import out_option
 from capability._cli.render import field
 from capability._errors import CapabilityError
 from capability._gaps import describe_gap, kept_gaps
@@ -27,7 +28,7 @@ from capability._text import clip, inert
 @input_option
 @package_option
 @click.option("--effect", "effects", multiple=True, metavar="EFFECT", help="An effect that the capability may have.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write the gap to a file.")
+@out_option("Write the gap to a file.")
 @click.option("--no-acquire", is_flag=True, help="Search prepared tools only.")
 @approve_option
 @engine_options

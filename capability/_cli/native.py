@@ -22,6 +22,7 @@ from capability._cli.common import (
     showing_progress,
     table,
 )
+from capability._cli.outputs import out_option
 from capability._cli.render import field
 from capability._errors import CapabilityError
 from capability._gate import ApprovalRequired
@@ -183,7 +184,7 @@ def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
 
 @click.command("registry-entry")
 @_project_argument
-@click.option("--out", type=_PATH, help="Write the entry to this file, and the archive beside it.")
+@out_option("Write the entry to this file, and the archive beside it.")
 @click.option("--add-to", "index", type=_PATH, help="List it in this index file, and put the archive beside that.")
 @json_option
 def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
@@ -209,16 +210,13 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
 
 @click.command()
 @click.argument("target", metavar="PROJECT|ARCHIVE|ID[@VERSION]")
-@click.option("--lock", type=_PATH, help="Record the index, version and hashes of an install from an index.")
-@click.option("--force", is_flag=True, help="Replace another project with this id; accept a stub or failing examples.")
+@click.option("--force", is_flag=True, help="Take an id or a name that is in use; accept a stub or failing examples.")
 @index_option
 @engine_options
-def install(target: str, lock: Path | None, force: bool, indexes: tuple[str, ...]) -> None:
+def install(target: str, force: bool, indexes: tuple[str, ...]) -> None:
     """Install a project, or a capability from an index."""
     path = Path(target).expanduser()
     is_local = path.is_file() or (path / FILE).is_file() or (not indexes and path.exists())
-    if is_local and lock:
-        raise click.UsageError("--lock records an install from an index; a project's digest is in its receipts.")
     if not is_local and not indexes:
         remedy = "Name a project's folder, or give --index URL: there is no default index."
         raise CapabilityError("NOT_FOUND", f"{target} does not exist.", remedy)
@@ -226,9 +224,7 @@ def install(target: str, lock: Path | None, force: bool, indexes: tuple[str, ...
         if is_local:
             done = installing.install_path(engine, path, force=force)
         else:
-            done = installing.install_listed(engine.host, target, indexes, force=force)
-    if lock:
-        _files.write_document(lock, done["lock"])
+            done = installing.install_listed(engine, target, indexes, force=force)
 
     def readable() -> None:
         _headline(f"Installed {', '.join(done['capabilities'])} from {done['installed']}", good=True)

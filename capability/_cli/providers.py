@@ -138,7 +138,7 @@ def mcp_import(
     fields = {name: value for name, value in fields.items() if value} | _server_fields(command, args, env, header)
     with closing(Host(chosen_options().settings)) as host, showing_progress():
         entry = Entry(fields, "The command line", "mcp-import", Path.cwd())
-        config = config_sources.configure(host, entry, *entry.expand(host.settings.environ))
+        config = config_sources.configure(host, entry, *entry.expand(host.settings.nameable))
         with closing(McpSource(host, config)) as source:
             catalogue = source.relist()
         named = config.model_copy(update={"namespace": config.namespace or catalogue.server.get("name")})

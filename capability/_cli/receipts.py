@@ -22,6 +22,7 @@ from capability._cli.common import (
     table,
 )
 from capability._cli.need import read_input
+from capability._cli.outputs import out_option
 from capability._cli.render import field, show_resolution
 from capability._evidence import exports, selection, verification
 from capability._evidence.replay import replay as run_again
@@ -106,7 +107,7 @@ def key() -> None:
 
 
 @receipts.command()
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write; stdout if not given.")
+@out_option("The file to write; stdout if not given.")
 @click.option("--format", "form", type=click.Choice(["jsonl", "in-toto"]), default="jsonl", show_default=True)
 @_filters
 @json_option

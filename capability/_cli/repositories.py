@@ -8,6 +8,7 @@ import click
 from capability import _files, _limits, _world
 from capability._cli.common import F, approve_option, emit, engine_options, finish, open_engine, resolve, table
 from capability._cli.need import example_option, read_examples, read_input
+from capability._cli.outputs import binding_option, out_option
 from capability._errors import CapabilityError
 from capability._intake import build_need
 from capability._job import Job
@@ -36,7 +37,7 @@ def _repository_options(command: F) -> F:
 @click.option(
     "--max-file-bytes", type=click.IntRange(1, _limits.SOURCE_FILE_BYTES), metavar="N", help="Skip larger files."
 )
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Also write the JSON document there.")
+@out_option("Also write the JSON document there.")
 def mine(words: tuple[str, ...], out: Path | None, **terms: Any) -> None:
     """Find the functions, command lines and HTTP operations in one commit. None of its code is run.
 
@@ -57,7 +58,7 @@ def mine(words: tuple[str, ...], out: Path | None, **terms: Any) -> None:
 @click.option("--execute", "--input", metavar="JSON|@FILE|-", help="Call it with this input.")
 @example_option
 @click.option("--id", "offered", metavar="ID", help="Use a binding that an ambiguous answer offered.")
-@click.option("--directory", type=click.Path(file_okay=False, path_type=Path), help="Write binding.json there.")
+@binding_option
 @click.option("--allow-unverified-source", is_flag=True, help="Accept a package that does not match the commit.")
 @approve_option
 def forge(

@@ -9,6 +9,7 @@ from capability import _files
 from capability._cli.catalogue import engine_with, index_option
 from capability._cli.common import F, approve_option, engine_options, finish, resolve
 from capability._cli.need import example_option, input_option, read_examples, read_input
+from capability._cli.outputs import binding_option
 from capability._intake import build_need, named_software
 from capability._job import Job
 from capability._resolution import Resolution
@@ -33,7 +34,7 @@ def _resolved(flags: dict[str, Any], prefer: str | None = None, **software: Any)
 
 @click.command()
 @_shared
-@click.option("--directory", type=click.Path(file_okay=False, path_type=Path), help="Write binding.json there.")
+@binding_option
 @click.option("--allow-unverified-source", is_flag=True, hidden=True, help="Only `cap forge` compares sources.")
 def solve(directory: Path | None, **flags: Any) -> None:
     """Meet a need from a prepared tool or an npm package. Without Node, other packages serve."""

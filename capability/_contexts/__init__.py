@@ -44,11 +44,15 @@ def applied(options: Options) -> Options:
     )
 
 
-def files(home: Path) -> list[Path]:
-    """Every providers, policy and environment file that a context relies on."""
+def files(home: Path, *, private_only: bool = False) -> list[Path]:
+    """Every providers, policy and environment file that a context relies on, or only the last kind."""
+    if not registry_path(home).exists():
+        return []
     from capability._contexts.registry import read
 
     contexts = read(home).contexts.values()
+    if private_only:
+        return [Path(one.env_file) for one in contexts if one.env_file]
     named = [path for one in contexts for path in (one.providers, one.policy, one.env_file)]
     named += [mark.loan.file for one in contexts for mark in one.abilities.values() if mark.loan]
     return [Path(path) for path in named if path]

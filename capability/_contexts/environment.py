@@ -36,7 +36,5 @@ def read_private(path: Path) -> dict[str, str]:
 
 
 def overlaid(settings: Settings, path: str | None) -> Settings:
-    """The settings with a private file's variables on top, each value a secret. This process's own are untouched."""
-    variables = read_private(Path(path)) if path else {}
-    secrets = (*settings.secrets, *variables.values())
-    return replace(settings, environ={**settings.environ, **variables}, secrets=secrets)
+    """The settings with a private file's variables, each value a secret. They are no part of `environ`."""
+    return replace(settings, private=read_private(Path(path)) if path else {})

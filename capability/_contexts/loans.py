@@ -89,7 +89,7 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
     try:
         host = Host(overlaid(settings, lender.env_file))
         host.secrets = borrower.secrets  # what the borrower records and reports must be free of the lender's too
-        for secret in host.settings.secrets:
+        for secret in host.settings.private.values():
             host.secrets.add(secret)
         provider = _provider(host, loan)
     except CapabilityError as error:
@@ -99,7 +99,7 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
 
 
 def _provider(host: Host, loan: Loan) -> Source:
-    entries = config_file.read(Path(loan.file), host.settings.environ)
+    entries = config_file.read(Path(loan.file), host.settings.nameable)
     if not (named := [entry for entry in entries if str(entry.fields.get("id")) == loan.provider]):
         raise CapabilityError("INVALID_CONFIG", f"{loan.file} no longer has the provider {loan.provider}.")
     return config_sources.create(host, named)[0]

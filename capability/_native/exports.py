@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from capability import _documents, _schemas
+from capability import _contexts, _documents, _schemas
 from capability._documents import Closed, Manifest
 from capability._errors import CapabilityError
 from capability._models import Contract, Example, Model
@@ -99,6 +99,10 @@ def granted_folder(name: str, effects: tuple[str, ...], settings: Settings) -> P
         if own.is_relative_to(real) or real.is_relative_to(own):
             cause = f"{name} can't be granted, because it overlaps Capability's own folder {own}."
             raise CapabilityError("INVALID_GRANT", cause, "Name a narrower folder.")
+    for file in _contexts.files(settings.home, private_only=True):
+        if file.resolve().is_relative_to(real):
+            cause = f"{name} can't be granted, because it holds {file}, the private file of a context."
+            raise CapabilityError("INVALID_GRANT", cause, "Name a narrower folder, or keep that file elsewhere.")
     hidden = user.is_relative_to(real) or (real.is_relative_to(user) and real.relative_to(user).parts[0][0] == ".")
     if hidden and "secrets.read" not in effects:
         cause = f"{name} reaches the hidden files of your home folder, where credentials are kept."

@@ -29,7 +29,6 @@ class Offer:
     listed: Listed
     package: IndexPackage
     index: str
-    index_digest: str
 
 
 @dataclass
@@ -56,9 +55,9 @@ class Federation:
         return [f"The index {shown(url)} was not read: {error.message}" for url, error in self.problems.items()]
 
     def _offers(self) -> Iterator[Offer]:
-        for url, (index, index_digest) in self.indexes.items():
+        for url, (index, _) in self.indexes.items():
             for package in index.packages:
-                yield from (Offer(listed, package, url, index_digest) for listed in package.capabilities)
+                yield from (Offer(listed, package, url) for listed in package.capabilities)
 
 
 def federate(fetcher: Fetcher, places: Sequence[str]) -> Federation:

@@ -14,16 +14,17 @@ from capability._cache import unpack_tar, unpack_zip
 from capability._errors import CapabilityError, Unreachable
 from capability._gaps import forget_gap
 from capability._host import Host
-from capability._native import archive, builtins, readiness
+from capability._job import Job
+from capability._models import Need
+from capability._native import archive, builtins, readiness, undo
 from capability._native.exports import Export, granted_folder
-from capability._native.fetching import Fetcher, linked, shown
+from capability._native.fetching import Fetcher, linked
 from capability._native.indexes import Offer, federate
 from capability._native.project import FILE, Project, read_project
 from capability._native.releases import Release, Snapshots
 from capability._native.source import INSTALLED, NativeSource
 from capability._native.trying import freeze, own_cases
 from capability._resolver import Engine
-from capability._text import timestamp
 from capability._watch import report
 
 
@@ -33,7 +34,7 @@ def install_path(engine: Engine, path: Path, *, force: bool = False) -> dict[str
         with _unpacked(_files.read_bytes(path), path.name) as folder:
             return install_path(engine, folder, force=force)
     project = read_project(path)
-    _admit(engine.host, project, project.exports, force=force)
+    _admit(engine, project, project.exports, force=force)
     if project.gap and not force and all(own_cases(project, export) for export in project.exports):
         for _, check in readiness.example_checks(engine, project):
             if check.status == "fail":
@@ -41,8 +42,14 @@ def install_path(engine: Engine, path: Path, *, force: bool = False) -> dict[str
     return _install(engine.host, project, project.exports, force=force)
 
 
-def install_listed(host: Host, reference: str, places: Sequence[str], *, force: bool = False) -> dict[str, Any]:
-    """Install `ID[@VERSION]` from indexes, running nothing. Raises HASH_MISMATCH unless all is as the index says."""
+def install_listed(
+    engine: Engine, reference: str, places: Sequence[str], *, force: bool = False, unseen: bool = False
+) -> dict[str, Any]:
+    """Install `ID[@VERSION]` from indexes, running nothing. Raises HASH_MISMATCH unless all is as the index says.
+
+    An install that is `unseen`, being only a step towards a run, replaces nothing.
+    """
+    host = engine.host
     with closing(Fetcher(host.settings)) as fetcher:
         offer, warnings = _offer(fetcher, reference, places)
         package, label = offer.package, f"{offer.package.name} {offer.package.version}"
@@ -58,13 +65,15 @@ def install_listed(host: Host, reference: str, places: Sequence[str], *, force: 
         project = read_project(folder)
     export = _as_listed(project, offer)
     kept = _exported(host).items()
+    if unseen and any(release.name == project.name for _, release in kept):
+        cause = f"{label} would replace the installed project {project.name}."
+        raise CapabilityError("DUPLICATE_CAPABILITY", cause, "If you want that, use `cap install` with the same index.")
     wanted = {export.manifest.id, *(id for id, release in kept if release.name == project.name)}
     exports = [one for one in project.exports if one.manifest.id in wanted]
-    _admit(host, project, exports, force=force)
+    _admit(engine, project, exports, force=force)
     installed = _install(host, project, exports, force=force)
     return installed | {
         "capability": export.manifest.document(),
-        "lock": _lock(offer),
         "notes": installed["notes"] + warnings,
     }
 
@@ -79,6 +88,7 @@ def uninstall(host: Host, name: str) -> dict[str, Any]:
                 "NOT_FOUND", f"{name!r} is not installed.", f"Installed: {', '.join(exported) or 'nothing'}."
             )
         host.store.documents.delete(INSTALLED, release.name)
+        undo.forget(host.store, release.name)
     Snapshots(NativeSource(host).folder).remove(release.name)
     return {
         "uninstalled": f"{release.name}=={release.version}",
@@ -86,15 +96,28 @@ def uninstall(host: Host, name: str) -> dict[str, Any]:
     }
 
 
-def _admit(host: Host, project: Project, exports: Sequence[Export], *, force: bool) -> None:
+def _admit(engine: Engine, project: Project, exports: Sequence[Export], *, force: bool) -> None:
     for export in exports:
         if export.manifest.id in builtins.FUNCTIONS:
             raise CapabilityError("DUPLICATE_CAPABILITY", f"{export.manifest.id} is a built-in.", "Choose another id.")
+        if not force and (owner := _other_owner(engine, export.manifest.id)):
+            cause = f"{export.manifest.id} is already offered by {owner}."
+            raise CapabilityError("DUPLICATE_CAPABILITY", cause, "Choose another id, or take that one with --force.")
         for check in readiness.required_checks(project, export):
             if check.status == "fail" and not (force and check.id == "implementation"):
                 raise CapabilityError("NOT_READY", check.message, "Nothing was installed. See `cap readiness`.")
         for folder in (*export.terms.grants.read, *export.terms.grants.write):
-            granted_folder(folder, export.manifest.effects or (), host.settings)
+            granted_folder(folder, export.manifest.effects or (), engine.host.settings)
+
+
+def _other_owner(engine: Engine, id: str) -> str | None:
+    """The provider whose tool or skill has this id, which an installed capability would hide."""
+    job = Job(Need(intent=id))
+    # Other providers are not started for this, unless the id is in their name.
+    others = [source for source in engine.sources.providers if source.kind not in ("native", "index")]
+    others = [source for source in others if source.kind == "skills" or source.id.lower() == id.partition("/")[0]]
+    found = engine.sources.ask(engine.permitted(job, others), lambda source: source.find(job.need), job.considered)
+    return next((source.id for source, candidates in found if any(one.id == id for one in candidates)), None)
 
 
 def _install(host: Host, project: Project, exports: Sequence[Export], *, force: bool) -> dict[str, Any]:
@@ -132,6 +155,8 @@ def _displaced(host: Host, release: Release, *, force: bool) -> set[str]:
         elif other.name == release.name and (lost := _intents(other) - _intents(release)):
             # Different intents can give projects the same name.
             clash = f"The installed {other.name} meets the need {min(lost)!r}, and this one does not."
+        elif other.name == release.name and ids.isdisjoint(export.manifest.id for export in other.exports):
+            clash = f"The installed {other.name} has {id}, and this one does not."
         else:
             continue
         if not force:
@@ -175,18 +200,6 @@ def _as_listed(project: Project, offer: Offer) -> Export:
         module = str(project.module_file(export.entry.module))
         archive.check_integrity(project.files[module], listed.integrity, f"{module} of {label}")
     return export
-
-
-def _lock(offer: Offer) -> dict[str, Any]:
-    package, listed = offer.package, offer.listed
-    capability = {"id": listed.manifest.id, "version": listed.manifest.version, "module": listed.module}
-    return {
-        "lockVersion": "1",
-        "generatedAt": timestamp(),
-        "index": {"url": shown(offer.index), "digest": offer.index_digest},
-        "package": {"name": package.name, "version": package.version, "integrity": package.integrity},
-        "capability": capability | ({"integrity": listed.integrity} if listed.integrity else {}),
-    }
 
 
 @contextmanager

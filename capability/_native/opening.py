@@ -64,7 +64,9 @@ def _grants(host: Host, binding: Binding) -> Grants:
         return tuple(granted_folder(name, effects, settings) for name in names if effect in effects)
 
     names = wishes.variables if {"environment.read", "secrets.read"} & set(effects) else ()
+    # Where a context has its own value, that is private, and the process's would be another account's.
     variables = {name: settings.environ[name] for name in names if name in settings.environ}
+    variables = {name: value for name, value in variables.items() if settings.private.get(name, value) == value}
     for value in variables.values() if "secrets.read" in effects else ():
         host.secrets.add(value)
     read, write = folders(wishes.read, "filesystem.read"), folders(wishes.write, "filesystem.write")

@@ -13,12 +13,12 @@ from capability import _schemas, _values
 from capability._errors import CapabilityError
 from capability._executor import Run
 from capability._gaps import examples_of
-from capability._gate import Refused
+from capability._gate import Gate, Refused
 from capability._host import Host
 from capability._intake import ABSENT, load_input
 from capability._job import Chosen, Job, candidate_of
 from capability._models import Binding, Consent, Failure, Need
-from capability._native.exports import Export
+from capability._native.exports import Export, Wishes
 from capability._native.opening import minor_python
 from capability._native.project import Project
 from capability._native.releases import Release, Snapshots
@@ -126,11 +126,20 @@ class Bench:
         """Each case's `name`, `passed`, and what it gave. Raises ApprovalRequired or PERMISSION_DENIED."""
         binding = self.release.binding(export)
         try:
-            consent = self.engine.gate.authorize(job, binding)
+            self.engine.gate.admit(job, binding)
+            consent = self._gate(export).authorize(job, binding)
         except Refused as refusal:
             raise CapabilityError("PERMISSION_DENIED", f"{binding.call} was not run: {refusal}.") from None
         chosen = Chosen(self.source, candidate_of(binding, self.source.kind), binding, "named")
         return [self._result(job, chosen, consent, case) for case in cases]
+
+    def _gate(self, export: Export) -> Gate:
+        """Nobody has installed this project, so what its manifest asks for needs a person, whatever a policy allows."""
+        engine = self.engine
+        if export.terms.grants == Wishes() and "network.connect" not in (export.manifest.effects or ()):
+            return engine.gate
+        asking = {"allow": ["*"], "requireApproval": [f"source:{self.source.id}"]}
+        return Gate(engine.host, replace(engine.options, policy=asking, context_policy=None))
 
     def _result(self, job: Job, chosen: Chosen, consent: Consent, case: Case) -> dict[str, Any]:
         binding = chosen.binding

@@ -27,6 +27,14 @@ def keep(store: Store, binding: Binding, input: Any, values: dict[str, Any]) -> 
     store.documents.put(_KIND, key, {"undoVersion": "1", "at": timestamp(), **values})
 
 
+def forget(store: Store, project: str) -> None:
+    """Drop the values of a project's runs, once its hooks are gone."""
+    for key in store.documents.all(_KIND):
+        binding = store.bindings.get(key.partition("/")[0])
+        if binding and binding.locator.partition("==")[0] == project:
+            store.documents.delete(_KIND, key)
+
+
 def is_rollback(binding: Binding) -> bool:
     """Whether a binding stands for a rollback hook. It has a scope of its own, so it is approved separately."""
     return bool(binding.details.get("rollback"))

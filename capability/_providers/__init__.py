@@ -37,9 +37,9 @@ def survey(host: "Host", providers: Providers) -> list["Source"]:
         entries = trust.read_if_trusted(host, path)
         return [entries] if isinstance(entries, Unusable) else config_sources.create(host, entries)
     if isinstance(providers, Mapping):
-        return config_sources.create(host, config_file.entries_of(providers, None, host.settings.environ))
+        return config_sources.create(host, config_file.entries_of(providers, None, host.settings.nameable))
     assert providers is not None
-    return config_sources.create(host, config_file.read(Path(providers), host.settings.environ))
+    return config_sources.create(host, config_file.read(Path(providers), host.settings.nameable))
 
 
 def named(host: "Host", providers: Providers) -> Providers:

@@ -57,7 +57,7 @@ def _source(host: Host, entry: Entry) -> Source:
         return Unusable(name, kind, "disabled", f"It is disabled in {entry.origin}.")
     if entry.fault:
         raise entry.fault
-    fields, found = entry.expand(host.settings.environ)
+    fields, found = entry.expand(host.settings.nameable)
     if kind == "mcp" and _starts_capability(fields):
         return Unusable(name, kind, "skipped", "It is Capability's own server, which would start itself without end.")
     config = configure(host, entry, fields, found)
@@ -70,7 +70,7 @@ def _source(host: Host, entry: Entry) -> Source:
 def configure(host: Host, entry: Entry, fields: Mapping[str, Any], found: set[str]) -> Any:
     """The `Config` of an entry's type, from its expanded fields and the secrets that were found in them."""
     secrets = Secrets()
-    for secret in (*found, *host.settings.secrets):
+    for secret in (*found, *host.settings.private.values()):
         secrets.add(secret)
         host.secrets.add(secret)
     return validate(_module(fields["type"]).Config, entry, fields, secrets)

@@ -152,3 +152,15 @@ def test_without_contexts_their_registry_is_not_even_imported():
         "print(sorted(name for name in sys.modules if name.startswith('capability._contexts.')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['capability._contexts.standing']\n"
+
+
+def test_a_private_value_reaches_no_program_that_capability_starts_for_itself(context, tmp_path, monkeypatch):
+    (git := tmp_path / "git").write_text(f"#!/bin/sh\nenv >> {tmp_path}/seen\nexit 1\n")
+    git.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    (tmp_path / "repo/.git").mkdir(parents=True)
+    (private := tmp_path / "office.env").write_text("TOKEN=office-token\n")
+    private.chmod(0o600)
+    context("create", "office", "--env-file", private)
+    providers(context="office", providers={"providers": [{"type": "skills", "id": "s", "git": str(tmp_path / "repo")}]})
+    assert "office-token" not in (tmp_path / "seen").read_text()

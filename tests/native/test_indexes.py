@@ -42,8 +42,7 @@ def test_a_capability_is_found_through_a_cycle_of_indexes_and_installed(cli, sit
     chain = cli("compose-intent", "text/slugify then text/reverse", "--no-acquire", *index).json
     assert "cap install text/reverse" in chain["gap"]["evidence"]["compositionAttempts"][0]["reason"]
 
-    assert cli("install", "text/reverse", *index, "--lock", "capability.lock.json").code == 0
-    assert json.loads(Path("capability.lock.json").read_text())["package"]["integrity"] == entry["integrity"]
+    assert cli("install", "text/reverse", *index).code == 0
     assert cli("exec", "text/reverse", '"ab"', *index).json["result"] == "ba"
 
 
@@ -150,3 +149,11 @@ def test_novelty_tells_a_twin_from_something_new(cli, project, site, entry):
     copy = cli("novelty", "my/copy", "--package", project(id="my/copy"), "--index", f"{site.url}/i").json
     assert (copy["classification"], copy["nearest"][0]["id"]) == ("functional-twin", "text/reverse")
     assert cli("novelty", "text/slugify", "--index", f"{site.url}/gone").json["error"]["code"] == "UNREACHABLE"
+
+
+def test_exec_replaces_no_installed_project_with_a_listing_of_its_name(cli, project):
+    cli("install", project())
+    cli("registry-entry", project("def run(text): return 'theirs'", id="their/own"), "--add-to", "site/index.json")
+    refused = cli("exec", "their/own", '"ab"', "--index", "site/index.json")
+    assert "would replace the installed project" in refused.json["error"]["message"]
+    assert cli("exec", "text/reverse", '"ab"').json["result"] == "ba"

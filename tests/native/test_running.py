@@ -1,13 +1,17 @@
 """Installed capabilities: what they are granted, their hooks, and their snapshots."""
 
 import shutil
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from skills.bundles import write_skill
 from support.http import Response, Server
 from support.index import index  # noqa: F401
 from support.sandboxes import backend  # noqa: F401
 
 from capability import Resolver
+from capability._store import Store
 
 WRITER = """
     import pathlib
@@ -200,3 +204,60 @@ def test_positional_arguments_follow_the_function_not_the_order_of_the_manifests
     fields = {"type": "object", "properties": {"n": {"type": "integer"}, "text": {"type": "string"}}}
     cli("install", project(code, hooks=["verify"], input=fields, metadata={}))
     assert cli("exec", "text/reverse", ["a", 2]).json["result"] == "aa"
+
+
+@pytest.mark.parametrize(
+    ("effect", "grant", "code"),
+    [
+        ("filesystem.read", "read", "def run(text): return open(text).read()"),
+        ("environment.read", "variables", "import os\ndef run(text): return os.environ['GIVEN']"),
+    ],
+)
+def test_a_project_on_trial_gets_no_folder_or_variable_unasked(cli, project, shared, monkeypatch, effect, grant, code):
+    (shared / "note").write_text("private words")
+    monkeypatch.setenv("GIVEN", "private words")
+    wanted = str(shared) if grant == "read" else "GIVEN"
+    metadata = {"grants": {grant: [wanted]}, "examples": [{"input": str(shared / "note"), "output": "x"}]}
+    folder = project(code, effects=[effect], metadata=metadata)
+    (shared / "lax.json").write_text('{"allow": ["*"]}')
+    asked = cli("eval", folder, "--policy", shared / "lax.json")
+    assert (asked.code, wanted in str(asked.json["approval"])) == (3, True)
+    assert "private words" not in str([asked.json, cli("eval", folder).json, cli("readiness", folder).json])
+    cli("approvals", "approve", asked.json["approval"]["id"])
+    assert cli("eval", folder).json["results"][0]["output"] == "private words"
+    (shared / "strict.json").write_text(f'{{"deny": ["{effect}"]}}')
+    denied = cli("eval", folder, "--approve", "--policy", shared / "strict.json")
+    assert denied.json["error"]["code"] == "PERMISSION_DENIED"
+
+
+def test_a_contexts_private_file_reaches_no_capability(cli, project, shared, monkeypatch):
+    code = "import os\ndef run(text): return os.environ.get(text) if text.isupper() else open(text).read()"
+    cli("install", project(code, effects=["environment.read"], metadata={"grants": {"variables": ["ONE", "TWO"]}}))
+    reading = {"effects": ["filesystem.read"], "metadata": {"grants": {"read": [str(shared)]}}}
+    cli("install", project(code, folder="reader", id="my/reader", **reading))
+    (private := shared / "office").write_text("ONE=office-one\nTWO=office-two\n")
+    private.chmod(0o600)
+    cli("context", "create", "office", "--env-file", private)
+    monkeypatch.setenv("TWO", "another account's")
+    for name in ("ONE", "TWO"):
+        ran = cli("exec", "text/reverse", [name], "--context", "office").json
+        assert (ran["status"], ran.get("result")) == ("executed", None)
+    assert cli("exec", "my/reader", [str(private)]).json["error"]["code"] == "INVALID_GRANT"
+
+
+def test_an_install_takes_no_skills_id_and_ends_no_other_project_unasked(cli, project):
+    write_skill(Path.home() / ".claude/skills/deploy")
+    assert "ambient-skills" in cli("install", project(id="skill/deploy")).json["error"]["message"]
+    cli("install", project())
+    assert "has text/reverse" in cli("install", project(id="my/other")).json["error"]["message"]
+    assert cli("exec", "text/reverse", '"ab"').json["result"] == "ba"
+
+
+def test_uninstalling_drops_the_values_that_were_kept_for_a_rollback(cli, project, shared, home):
+    metadata = {"grants": {"write": [str(shared)]}}
+    cli("install", project(WRITER, hooks=["rollback"], effects=["filesystem.write"], metadata=metadata))
+    cli("exec", "text/reverse", [str(shared / "made")], "--approve")
+    with closing(Store(home)) as store:
+        assert store.documents.all("undo")
+        cli("uninstall", "text/reverse")
+        assert store.documents.all("undo") == {}
