@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from capability import _values
 from capability._errors import CapabilityError
-from capability._intake import load_input
+from capability._intake import with_input
 from capability._job import Chosen, Job
 from capability._models import Need
 from capability._resolution import Resolution
@@ -80,5 +80,5 @@ class Ability:
 
     def _job(self, input: Any) -> Job:
         own = _values.copied(input)  # a batch's generator may fill one object again and again
-        need = self._need.model_copy(update={"input": load_input(own, self._engine.options.folders)})
+        need = with_input(self._need, own, self._engine.options.folders)
         return Job(need, execute=True, approved=self._approved, budget=self._budget)

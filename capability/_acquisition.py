@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from capability._errors import CapabilityError, Unreachable
-from capability._gate import Refused
+from capability._gate import Denied, Refused
 from capability._job import Chosen, Job
 from capability._models import Binding, Considered
 from capability._ports import Candidate, Library, Operation, Polyglot, Source
@@ -64,6 +64,8 @@ class _Acquisition:
                     return chosen
             except Refused as refusal:
                 job.reject(candidate, str(refusal), denied=True)
+                if isinstance(refusal, Denied):
+                    return None
             except CapabilityError as error:
                 self._skip(source, candidate, error)
             if self._search.is_settled(waiting):

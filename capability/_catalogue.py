@@ -45,10 +45,11 @@ def info(engine: Engine, candidate_id: str, *, file: str | None = None) -> dict[
     if (binding := engine.stored_binding(candidate_id)) and hidden.keys().isdisjoint([binding.id, binding.contract.id]):
         return {"id": binding.id, "call": binding.call, "binding": binding.document()}
     job = Job(build_need(candidate_id))
-    offered = [(source, one) for source, group in engine.find_prepared(job) for one in group if one.id not in hidden]
-    for source, candidate in (pair for pair in offered if pair[1].id in (candidate_id, candidate_id.lower())):
+    if found := engine.lookup(job, candidate_id):
+        source, candidate = found
         if isinstance(source, Readable):
-            return candidate.document() | source.read(candidate, file, [one for _, one in offered])
+            visible = [one for _, group in engine.find_prepared(job) for one in group if one.id not in hidden]
+            return candidate.document() | source.read(candidate, file, visible)
         if file:
             raise CapabilityError("NOT_FOUND", f"{candidate.id} has no supporting files.")
         return candidate.document() | ({"manifest": candidate.contract.manifest()} if candidate.contract else {})

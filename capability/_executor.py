@@ -1,16 +1,17 @@
 """Run, verify, record: the only place where a chosen binding is called and a receipt is written."""
 
 import os
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from capability import _files, _limits, _schemas, _values
+from capability import _limits, _schemas, _values
 from capability._calls import Call, failure_of
 from capability._errors import CapabilityError, OutOfTime
 from capability._gate import effects_of, is_harmless
@@ -18,12 +19,12 @@ from capability._hashing import digest
 from capability._host import Host
 from capability._job import Chosen, Job, Trial
 from capability._models import Binding, Consent, Failure, Need, Ran, Receipt, Versioned
+from capability._out import write_out
 from capability._pool import Pool
 from capability._ports import Outcome, Runner, Source
 from capability._text import clip, timestamp
 
-_SHORTEST_QUOTE = 6  # hiding shorter texts would garble messages
-_SURE_QUOTE = 24
+_QUOTE_NOTHING = ("CANCELLED", "BUDGET_EXCEEDED", "NOT_PROVEN", "OUTPUT_TOO_LARGE")  # codes, by their messages
 
 
 @dataclass(frozen=True)
@@ -72,21 +73,26 @@ class Executor:
                 raise
         return self.record(binding, [amend(self.verify(job, binding, consent, call, **fields))])[0]
 
-    def verify(self, job: Job, binding: Binding, consent: Consent, call: Call, **fields: Any) -> Run:
+    def verify(self, job: Job, binding: Binding, consent: Consent | None, call: Call, **fields: Any) -> Run:
         """Check a call's outcome, deliver its file, and draft its receipt, which takes over the job's trials."""
         scrub, ending = self._host.secrets.scrub, call.ending
         fields = {"receipt_id": _new_id(), "purpose": "run", **fields, **(job.receipt_fields or {})}
+        written = False
+        if isinstance(ending, Outcome):
+            ending = replace(ending, value=scrub(ending.value))
         if isinstance(ending, Outcome) and job.need.out:
             try:
-                _write_out(Path(job.need.out), ending.value)
-            except CapabilityError as error:
-                ending = failure_of(error)
+                write_out(job.need, ending.value)
+                written = True
+            except CapabilityError as error:  # a call that had effects has happened, and its result must not be lost
+                ending = (
+                    failure_of(error) if is_harmless(binding) else replace(ending, notes=(*ending.notes, str(error)))
+                )
         if isinstance(ending, Failure):
             failure = ending.replace(
                 message=clip(scrub(ending.message), _limits.ERROR_CHARS), details=scrub(ending.details)
             )
-            told = failure.message if self._keep_values else _without_input(failure.message, job.input)
-            fields |= {"status": "failed", "error": failure.replace(message=told, details=None)}
+            fields |= {"status": "failed", "error": failure}
             return Run(self._draft(job, binding, consent, call, fields), error=failure)
         notes = list(ending.notes)
         # The call has happened, so a result that strays from its schema is no failure.
@@ -97,7 +103,7 @@ class Executor:
             metadata["out"] = job.out_name
         made = {"status": "succeeded", "output_hash": digest(ending.value), "output": self._kept(ending.value)}
         receipt = self._draft(job, binding, consent, call, made | fields | {"metadata": metadata or None})
-        return Run(receipt, {"$file": job.need.out} if job.need.out else ending.value, tuple(scrub(notes)))
+        return Run(receipt, {"$file": job.need.out} if written else ending.value, tuple(scrub(notes)))
 
     def record(self, binding: Binding, runs: Sequence[Run]) -> list[Run]:
         """Sign and store the receipts of one binding's calls."""
@@ -106,7 +112,7 @@ class Executor:
             store.bindings.keep(binding)
             for run in () if is_harmless(binding) else runs:
                 store.documents.delete("attempt", run.receipt.receipt_id)
-            receipts = store.receipts.append([run.receipt for run in runs])
+            receipts = store.receipts.append([self._discreet(run.receipt) for run in runs])
         return [replace(run, receipt=receipt) for run, receipt in zip(runs, receipts, strict=True)]
 
     @contextmanager
@@ -151,7 +157,9 @@ class Executor:
         }
         self._host.store.documents.put("attempt", receipt_id, trace)
 
-    def _draft(self, job: Job, binding: Binding, consent: Consent, call: Call, fields: dict[str, Any]) -> Receipt:
+    def _draft(
+        self, job: Job, binding: Binding, consent: Consent | None, call: Call, fields: dict[str, Any]
+    ) -> Receipt:
         trials = {trial.binding.scope: Ran.of(trial.binding) for trial in job.trials}
         job.trials.clear()
         return Receipt(
@@ -171,6 +179,13 @@ class Executor:
             trials=tuple(trials.values()) or None,
             **fields,
         )
+
+    def _discreet(self, receipt: Receipt) -> Receipt:
+        """An error's text may quote any part of the input, and a receipt holds values only on request."""
+        if not (error := receipt.error):
+            return receipt
+        told = error.message if self._keep_values or error.code in _QUOTE_NOTHING else _bare_facts(error)
+        return receipt.model_copy(update={"error": error.replace(message=told, details=None)})
 
     def _kept(self, value: Any) -> Any:
         return self._host.secrets.scrub(value) if self._keep_values else None
@@ -205,25 +220,17 @@ def invalid_input(operation: str, schema: Any, problems: list[str]) -> Capabilit
     return CapabilityError("INVALID_INPUT", cause, "Nothing was run.", {"id": operation, "inputSchema": schema})
 
 
-def _without_input(message: str, input: Any) -> str:
-    """Errors often quote what they were given, and a receipt holds values only on request."""
-    if isinstance(input, list | dict):
-        return reduce(_without_input, input.values() if isinstance(input, dict) else input, message)
-    if isinstance(input, str) and len(input) >= _SHORTEST_QUOTE:
-        for spelling in (input, repr(input)[1:-1]):
-            start = message.find(spelling[:_SURE_QUOTE])
-            if start >= 0:  # a long value may have been cut short
-                quoted = os.path.commonprefix([spelling, message[start:]])  # noqa: RUF071
-                message = message.replace(quoted, "[input]")
-    return message
+def _bare_facts(error: Failure) -> str:
+    details = {"exception": None if error.name == "CapabilityError" else error.name, **(error.details or {})}
+    facts = [
+        f"{label}{value}"
+        for key, label in (("exception", ""), ("status", "HTTP "), ("exitStatus", "exit status "))
+        if (value := details.get(key)) is not None and re.fullmatch(r"-?\d{1,3}|[A-Za-z_][\w.]{0,60}", str(value))
+    ]
+    done = details.get("completedSteps")
+    what = f"Step {len(done) + 1}" if isinstance(done, list) else "The call"
+    return f"{what} failed with {', '.join(facts) or error.code}."
 
 
 def _new_id() -> str:
     return f"receipt_{uuid.uuid4()}"
-
-
-def _write_out(path: Path, value: Any) -> None:
-    data = _values.as_bytes(value)
-    if data is None:
-        data = (value if isinstance(value, str) else _values.dumps(value, indent=2) + "\n").encode()
-    _files.write_bytes(path, data)

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from capability import _audit, _limits, _values
+from capability import _audit, _guarded, _limits, _schemas, _values
+from capability._hashing import digest
 from capability._host import Host
 from capability._job import Job
 from capability._models import OPAQUE, Approval, Binding, Consent, Need, Subject
 from capability._options import Options
-from capability._policy import Decision, covers, labels, load_policy
+from capability._policy import Decision, access_of, covers, labels, load_policy
+from capability._sources import Sources
 from capability._text import clip, inert, timestamp
 from capability._values import tagged_values
 
@@ -21,21 +23,32 @@ class Refused(Exception):
     """This binding may not run, whoever approves."""
 
 
-class ApprovalRequired(Exception):
-    """Nothing more can run until a person decides."""
+class Denied(Refused):
+    """A person refused this call, so nothing else is sought in its place."""
 
-    def __init__(self, subjects: Sequence[Subject]) -> None:
-        self.subjects = subjects
+
+class AboveCeiling(Refused):
+    """The caller ruled out one of this binding's effects. Another binding may do without it."""
+
+
+class ApprovalRequired(Exception):
+    """Nothing more can run until a person decides. `steps` are a chain's calls, in order."""
+
+    def __init__(self, subjects: Sequence[Subject], steps: Sequence[str] = ()) -> None:
+        self.subjects, self.steps = subjects, steps
+
+
+def file_effects(need: Need) -> tuple[str, ...]:
+    """The effects of handing a need's files in and out."""
+    reads = need.files or any(
+        "$file" in value for value in tagged_values([need.input, *(example.input for example in need.examples)])
+    )
+    return ("filesystem.read",) * bool(reads) + ("filesystem.write",) * bool(need.out)
 
 
 def effects_of(binding: Binding, need: Need) -> tuple[str, ...]:
     """All that a run may do: the binding's effects, and handing files in and out."""
-    effects = list(binding.authority.effects)
-    if any("$file" in value for value in tagged_values([need.input, *(example.input for example in need.examples)])):
-        effects.append("filesystem.read")
-    if need.out:
-        effects.append("filesystem.write")
-    return tuple(dict.fromkeys(effects))
+    return tuple(dict.fromkeys((*binding.authority.effects, *file_effects(need))))
 
 
 def is_harmless(binding: Binding) -> bool:
@@ -46,88 +59,110 @@ def is_harmless(binding: Binding) -> bool:
 class Gate:
     """Decides whether a binding may run for a job."""
 
-    def __init__(self, host: Host, options: Options) -> None:
+    def __init__(self, host: Host, options: Options, sources: Sources) -> None:
         self._host = host
         self._options = options
+        self._sources = sources
         self._last: tuple[Binding, tuple[str, ...], Decision] | None = None
         named, own = options.policy or host.settings.environ.get("CAPABILITY_POLICY") or None, options.context_policy
         self.policy = replace(load_policy(named or own), beside=load_policy(own) if named and own else None)
 
+    def admit_files(self, need: Need) -> None:
+        """Raise Refused if nothing could run with a need's files."""
+        if reason := self.policy.decide((), files=file_effects(need)).reason:
+            raise Refused(reason)
+
     def admit(self, job: Job, binding: Binding) -> Decision:
         """Apply every rule that no approval can lift. Raises Refused."""
-        need, effects = job.asked, effects_of(binding, job.asked)
-        hidden = self._options.hidden()
+        need, options = job.asked, self._options
+        hidden = options.hidden()
         names = (binding.contract.id, binding.id, binding.locator.partition("@")[0])
         for name in (*names, *(artifact.name for artifact in binding.artifacts)):
             if name.lower() in hidden:
                 raise Refused(hidden[name.lower()])
-        if self._options.read_only and (need.out or not (is_harmless(binding) or binding.contract.access == "read")):
+        if not options.acquire and self._sources.is_package(binding):
+            raise Refused("it is a package, and only prepared tools are allowed")
+        if options.read_only and (need.out or not (is_harmless(binding) or access_of(binding) == "read")):
             raise Refused("only reads are allowed, and it is not classified as one")
         if need.effects is not None and not binding.authority.contained:
             for effect in binding.authority.effects:
                 if not covers(need.effects, effect):
-                    raise Refused(f"its effect {effect} is above the need's ceiling")
-        decision = self._decide(binding, effects)
+                    raise AboveCeiling(f"its effect {effect} is above the need's ceiling")
+        decision = self._decide(binding, file_effects(need))
         if decision.verdict == "deny":
             raise Refused(decision.reason)
         return decision
 
     def authorize(self, job: Job, binding: Binding, others: Callable[[], Iterable[Binding]] = tuple) -> Consent:
-        """Say under whose approval a binding runs. Raises Refused or ApprovalRequired.
+        """The consent under which a binding runs. Raises Refused or ApprovalRequired.
 
-        `others` gives what else the job may run, so that a person is asked only once.
+        A request also covers `others`, so that a person is asked only once.
         """
-        decision, effects = self.admit(job, binding), effects_of(binding, job.asked)
-        approvals = self._host.store.approvals
-        if denial := self._covering(approvals.live("denied"), job, binding):
-            raise Refused(f"a person denied this call ({denial.id})")
-        sealed = binding.authority.contained and set(effects) <= {OPAQUE}
-        if decision.verdict == "allow" or (sealed and self._options.approve_sandboxed):
+        decision, need = self.admit(job, binding), job.asked
+        self.refuse_denied(job, binding, need)
+        warnings = _guarded.warnings(need, self._options.folders, self._host.configured)
+        if not warnings and (decision.verdict == "allow" or self._is_preapproved(binding, need)):
             return Consent(by="policy")
         if job.approved:
             return Consent(by="caller")
-        if grant := self._covering(job.grants, job, binding) or self._claim(job, binding):
+        grant = self._covering(job.grants, job, binding, once=bool(warnings))
+        if grant := grant or self._claim(job, binding, once=bool(warnings)):
             return Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)
-        raise ApprovalRequired([_subject(one, job.asked) for one in (binding, *others())])
+        raise ApprovalRequired([_subject(one, need, warnings) for one in (binding, *others())])
 
-    def _decide(self, binding: Binding, effects: tuple[str, ...]) -> Decision:
+    def refuse_denied(self, job: Job, binding: Binding, need: Need) -> None:
+        """Raise Denied if a person refused this binding on this need's input, in whatever words it was asked for."""
+        approvals = self._host.store.approvals
+        if not approvals.any_live("denied"):
+            return
+        for denial in approvals.about("denied", _input_hash(binding, need), job.arguments_hash):
+            if denial.context == self._options.context and any(one.scope == binding.scope for one in denial.subjects):
+                raise Denied(f"a person denied this call ({denial.id})")
+
+    def _is_preapproved(self, binding: Binding, need: Need) -> bool:
+        sandboxed = self._options.approve_sandboxed and binding.authority.contained
+        return sandboxed and set(effects_of(binding, need)) <= {OPAQUE}
+
+    def _decide(self, binding: Binding, files: tuple[str, ...]) -> Decision:
         # An ability asks the same question on every call.
-        if (last := self._last) and last[0] is binding and last[1] == effects:
+        if (last := self._last) and last[0] is binding and last[1] == files:
             return last[2]
-        faults = _audit.faults(binding)
-        unsound = faults and Decision("deny", f"its binding is unsound: {faults[0]}")
-        decision = unsound or self.policy.decide(effects, *labels(binding))
-        self._last = binding, effects, decision
+        if faults := _audit.faults(binding):
+            decision = Decision("deny", f"its binding is unsound: {faults[0]}")
+        else:
+            kind = next((one.kind for one in self._sources.providers if one.id == binding.source), binding.source)
+            decision = self.policy.decide(binding.authority.effects, *labels(binding, kind), files)
+        self._last = binding, files, decision
         return decision
 
-    def _covering(self, approvals: Sequence[Approval], job: Job, binding: Binding) -> Approval | None:
+    def _covering(self, approvals: Sequence[Approval], job: Job, binding: Binding, *, once: bool) -> Approval | None:
         for approval in approvals:
             shown = next((subject for subject in approval.subjects if subject.scope == binding.scope), None)
             if (
                 shown
                 and approval.context == self._options.context
                 and set(effects_of(binding, job.asked)) <= set(shown.effects)
-                and (approval.standing or approval.arguments_hash == job.arguments_hash)
+                and (approval.arguments_hash == job.arguments_hash or (approval.standing and not once))
             ):
                 return approval
         return None
 
-    def _claim(self, job: Job, binding: Binding) -> Approval | None:
+    def _claim(self, job: Job, binding: Binding, *, once: bool) -> Approval | None:
         store = self._host.store
         with store.transaction():
-            live = sorted(store.approvals.live("approved"), key=lambda approval: approval.standing)
-            if grant := self._covering(live, job, binding):
+            live = store.approvals.about("approved", job.arguments_hash, binding.scope)
+            if grant := self._covering(sorted(live, key=lambda one: one.standing), job, binding, once=once):
                 job.grants.append(grant if grant.standing else store.approvals.save(grant.replace(state="used")))
             return grant
 
-    def request(self, job: Job, wanted: Sequence[Subject]) -> Approval:
+    def request(self, job: Job, wanted: ApprovalRequired) -> Approval:
         """The pending request for a job, made now unless an identical one is waiting."""
         # The repeated call starts from the top, so it also needs what this one has already used up.
         subjects = {subject.scope: subject for grant in job.grants if not grant.standing for subject in grant.subjects}
-        subjects |= {subject.scope: subject for subject in wanted}
+        subjects |= {subject.scope: subject for subject in wanted.subjects}
         store = self._host.store
         with store.transaction():
-            for pending in store.approvals.live("pending"):
+            for pending in store.approvals.about("pending", job.arguments_hash):
                 same_call = (pending.arguments_hash, pending.context) == (job.arguments_hash, self._options.context)
                 if same_call and {subject.scope for subject in pending.subjects} == subjects.keys():
                     return pending
@@ -137,7 +172,7 @@ class Gate:
                 intent=self._host.secrets.scrub(job.asked.intent),
                 subjects=tuple(subjects.values()),
                 effects=tuple(dict.fromkeys(effect for subject in subjects.values() for effect in subject.effects)),
-                arguments=self._host.secrets.scrub(_arguments(job.asked)),
+                arguments=self._host.secrets.scrub(_arguments(job.asked, wanted.steps)),
                 arguments_hash=job.arguments_hash,
                 context=self._options.context,
                 created_at=timestamp(),
@@ -165,7 +200,7 @@ def describe(approval: Approval) -> list[tuple[str, str]]:
     return [(label, inert(text, one_line=True)) for label, text in rows if text] + arguments
 
 
-def _subject(binding: Binding, need: Need) -> Subject:
+def _subject(binding: Binding, need: Need, warnings: Sequence[str]) -> Subject:
     return Subject(
         scope=binding.scope,
         source=binding.source,
@@ -175,17 +210,35 @@ def _subject(binding: Binding, need: Need) -> Subject:
         effects=effects_of(binding, need),
         contained=binding.authority.contained,
         artifacts=binding.artifacts,
-        notices=binding.notices,
+        notices=(*warnings, *binding.notices),
+        input_hash=_input_hash(binding, need),
     )
 
 
-def _arguments(need: Need) -> dict[str, Any]:
-    shown = {
-        key: value for key, value in need.document().items() if key in ("examples", "symbol", "call", "out") and value
-    }
+def _input_hash(binding: Binding, need: Need) -> str:
+    """The same for every way to write one call's arguments."""
+    if need.examples and not need.has_input:
+        return digest([binding.scope, [example.document() for example in need.examples]])
+    args, kwargs = _values.arguments(_schemas.unaliased(binding.contract, {} if need.input is None else need.input))
+    names = () if binding.plan else binding.contract.positional or ()
+    if "*args" not in names:
+        args, kwargs = args[len(names) :], dict(zip(names, args, strict=False)) | kwargs
+    return digest([binding.scope, args, kwargs])
+
+
+def _arguments(need: Need, steps: Sequence[str]) -> dict[str, Any]:
+    examples = [example.document() for example in need.examples]
+    named = {"steps": list(steps), "files": list(need.files), "examples": examples}
+    shown: dict[str, Any] = {**named, "symbol": need.symbol, "call": need.call, "out": need.out}
+    shown = {key: value for key, value in shown.items() if value}
     if need.has_input:
-        shown["input"] = _values.plain(need.input)
-    for value in tagged_values(shown):
-        if (data := _values.as_bytes(value)) is not None:
-            value["$bytes"] = f"{len(data)} bytes, sha256 {hashlib.sha256(data).hexdigest()}"
-    return shown
+        shown["input"] = need.input
+    return {key: _by_hash(value) for key, value in shown.items()} if any(tagged_values(shown)) else shown
+
+
+def _by_hash(value: Any) -> Any:
+    if (data := _values.as_bytes(value)) is not None:
+        return value | {"$bytes": f"{len(data)} bytes, sha256 {hashlib.sha256(data).hexdigest()}"}
+    if isinstance(value, dict):
+        return {key: _by_hash(item) for key, item in value.items()}
+    return [_by_hash(item) for item in value] if isinstance(value, list) else value

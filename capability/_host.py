@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from capability._settings import Settings
@@ -23,6 +24,7 @@ class Host:
         self.secrets = Secrets()
         for secret in self.settings.private.values():
             self.secrets.add(secret)
+        self.configured: set[Path] = set()  # the files and folders that providers' entries refer to
         self._services: dict[str, Any] = {}
         self._locks = {name: threading.Lock() for name in ("store", "ranker", "sandbox")}
 

@@ -34,12 +34,15 @@ def build_need(
     if len(intent) > _limits.INTENT_CHARS:
         cause = f"The intent is longer than {_limits.INTENT_CHARS:,} characters."
         raise CapabilityError("TOO_LARGE", cause, "Put data in the input, not in the intent.")
-    pairs = [_example(example, folders) for example in examples or ()]
+    files: list[str] = []
+    pairs = [_example(example, folders, files) for example in examples or ()]
     if len(pairs) > _limits.EXAMPLES:
         raise CapabilityError("TOO_LARGE", f"There are more than {_limits.EXAMPLES} examples.", "Two or three will do.")
+    loaded = None if input is ABSENT else load_input(input, folders, files)
     return Need(
         intent=_values.plain(intent.strip()),
-        input=None if input is ABSENT else load_input(input, folders),
+        input=loaded,
+        files=tuple(dict.fromkeys(files)),
         has_input=input is not ABSENT,
         examples=tuple(pairs),
         packages=tuple(dict.fromkeys(_reference(text, folders) for text in _several(packages or ()))),
@@ -67,8 +70,18 @@ def named_software(
     return packages + ([f"oci:{oci}"] if oci else []), input
 
 
-def load_input(value: Any, folders: Folders) -> Any:
-    """Boundary data with each `$file` read now, so that what is approved, run and hashed is the same content."""
+def with_input(need: Need, value: Any, folders: Folders) -> Need:
+    """The same need with another input."""
+    files: list[str] = []
+    loaded = load_input(value, folders, files)
+    return need.model_copy(update={"input": loaded, "has_input": True, "files": tuple(files)})
+
+
+def load_input(value: Any, folders: Folders, files: list[str] | None = None) -> Any:
+    """Boundary data with each `$file` read now, so that what is approved, run and hashed is the same content.
+
+    The real path of each is added to `files`.
+    """
     value = _values.plain(value)
     if len(_values.dumps(value)) > _limits.INPUT_BYTES:
         raise CapabilityError("TOO_LARGE", f"The input is larger than {_limits.INPUT_BYTES // _limits.MIB} MiB.")
@@ -79,7 +92,10 @@ def load_input(value: Any, folders: Folders) -> Any:
         if "$file" in tagged:
             path = Path(tagged["$file"])
             if "$bytes" not in tagged:
-                tagged |= _values.binary(_files.read_bytes(allowed_path(path, folders), _limits.FILE_BYTES))
+                real = allowed_path(path, folders)
+                tagged |= _values.binary(_files.read_bytes(real, _limits.FILE_BYTES, follow_links=folders is None))
+                if files is not None:
+                    files.append(str(real))
             tagged["$file"] = path.name if path.name not in ("", "..") else "file"
         room -= len(_values.as_bytes(tagged) or b"")
         if room < 0:
@@ -115,7 +131,7 @@ def _several(values: Iterable[str]) -> Iterable[str]:
     return [str(values)] if isinstance(values, str | Path) else values
 
 
-def _example(example: Any, folders: Folders) -> Example:
+def _example(example: Any, folders: Folders, files: list[str]) -> Example:
     if isinstance(example, Example):
         example = example.input, example.output
     elif isinstance(example, Mapping) and example.keys() == {"input", "output"}:
@@ -123,10 +139,10 @@ def _example(example: Any, folders: Folders) -> Example:
     if not isinstance(example, list | tuple) or len(example) != 2:
         cause = "An example is not a pair."
         raise CapabilityError("INVALID_INPUT", cause, 'Write (input, output) or {"input": ..., "output": ...}.')
-    output = load_input(_values.copied(example[1]), folders)
+    output = load_input(_values.copied(example[1]), folders, files)
     for tagged in tagged_values(output):
         tagged.pop("$file", None)  # an expected file is its content, whatever it is called
-    return Example(input=load_input(_values.copied(example[0]), folders), output=output)
+    return Example(input=load_input(_values.copied(example[0]), folders, files), output=output)
 
 
 def _reference(text: str, folders: Folders) -> str:

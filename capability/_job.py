@@ -65,6 +65,7 @@ class Job:
     rivals: list[Candidate] = field(default_factory=list)
     compositions: list[Any] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)  # not yet in a receipt
+    denials: list[str] = field(default_factory=list)  # what was refused that ends the search
     grants: list[Approval] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     before_call: Callable[[], None] = lambda: None

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, computed_field, model_serializer
 from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
 
 from capability._hashing import digest
 from capability._text import timestamp
@@ -57,6 +58,7 @@ class Need(Model):
     symbol: str | None = None
     call: str | None = None
     out: str | None = Field(default=None, description="The absolute path of a file that takes the result.")
+    files: SkipJsonSchema[tuple[str, ...]] = Field(default=(), exclude=True)  # where its files were read from
 
     @property
     def has_data(self) -> bool:
@@ -313,6 +315,7 @@ class Subject(Model):
     contained: bool
     artifacts: tuple[Artifact, ...]
     notices: tuple[str, ...] = ()
+    input_hash: str | None = Field(default=None, description="Of the scope and the input, however that was spelled.")
 
 
 class Approval(Model):
@@ -323,7 +326,9 @@ class Approval(Model):
     intent: str
     subjects: tuple[Subject, ...]
     effects: tuple[str, ...]
-    arguments: dict[str, Any] = Field(description="What the approver sees; binary content is shown by size and hash.")
+    arguments: dict[str, Any] = Field(
+        description="What the approver sees, with binary content by size and hash. Empty once it is spent."
+    )
     arguments_hash: str
     context: str | None = None
     standing: bool = False

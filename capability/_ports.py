@@ -194,6 +194,14 @@ class Classified(Protocol):
 
 
 @runtime_checkable
+class Remote(Protocol):
+    """A source whose `find` may start a program or send a request."""
+
+    def known(self) -> Sequence[Candidate]:
+        """The tools that it can list without doing either."""
+
+
+@runtime_checkable
 class Readable(Protocol):
     """A source whose candidates have content to load, such as skills."""
 

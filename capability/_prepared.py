@@ -1,13 +1,14 @@
 """Meeting a need with a tool that the user already has."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from capability._executor import invalid_input
-from capability._gate import Refused, is_harmless
+from capability._gate import AboveCeiling, Refused, is_harmless
 from capability._job import Chosen, Job
 from capability._models import Assurance, Need
-from capability._ports import Answering, Candidate, Source
+from capability._ports import Answering, Candidate, Remote, Source
 from capability._schemas import misfit
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def choose_prepared(engine: "Engine", job: Job, *, verbatim_only: bool = False) 
     texts = {c.id: (*c.phrases, c.description) if verbatim_only else c.phrases for c in ranked}
     verbatim = [candidate for candidate in ranked if _is_made_for(job.need, candidate, texts[candidate.id])]
     if len(verbatim) == 1:
-        return bind_prepared(engine, job, sources[verbatim[0].source], verbatim[0], "ranked")
+        return _first_bound(engine, job, sources, verbatim, meant=True)
     if verbatim_only or not ranked:
         return None
     choice = choose(engine.host.ranker, job.need, [one for one in ranked if not is_reading(one)])
@@ -52,13 +53,38 @@ def choose_prepared(engine: "Engine", job: Job, *, verbatim_only: bool = False) 
     if choice.misfit:
         candidate, problems = choice.misfit
         raise invalid_input(candidate.id, candidate.contract and candidate.contract.input, problems)
-    for candidate in [choice.best] if choice.best else choice.rivals:
+    return _first_bound(engine, job, sources, [choice.best] if choice.best else choice.rivals, meant=bool(choice.best))
+
+
+def note_barred(engine: "Engine", job: Job) -> None:
+    """Note a denial if the need means a tool of a provider that may not be used, so that nothing stands in for it."""
+    from capability._choosing import choose
+
+    for source in [] if job.external_only else engine.sources.providers:
+        if reason := engine.barred(source):
+            with suppress(Exception):  # its trouble is beside the point
+                tools = source.known() if isinstance(source, Remote) else source.find(job.need)
+                choice = choose(engine.host.ranker, job.need, engine.rank(job.need.intent, [(source, tools)], _WEIGHED))
+                rivals = [] if job.need.examples else choice.rivals
+                if meant := choice.best or (choice.misfit and choice.misfit[0]) or next(iter(rivals), None):
+                    job.reject(meant, reason, denied=True)
+                    job.denials.append(reason)
+
+
+def _first_bound(
+    engine: "Engine", job: Job, sources: dict[str, Source], candidates: list[Candidate], *, meant: bool
+) -> Chosen | None:
+    """The tool that is `meant`, or the first of some rivals that passes the examples. The others go to `job.rivals`."""
+    before = len(job.rejections)
+    for candidate in candidates:
         chosen = bind_prepared(engine, job, sources[candidate.source], candidate, "ranked")
-        if chosen and (choice.best or chosen.assurance == "examples"):
+        if chosen and (meant or chosen.assurance == "examples"):
             job.rivals.clear()
             return chosen
         if chosen:
             job.rivals.append(candidate)
+    if meant or not job.need.examples:
+        job.denials += [rejection.reason for rejection in job.rejections[before:] if rejection.denied]
     return None
 
 
@@ -91,7 +117,7 @@ def bind_prepared(engine: "Engine", job: Job, source: Source, candidate: Candida
             return chosen
         failure = engine.executor.failed_example(job, source, binding, engine.gate.authorize(job, binding))
     except Refused as refusal:
-        job.reject(candidate, str(refusal), denied=True)
+        job.reject(candidate, str(refusal), denied=not isinstance(refusal, AboveCeiling))
         return None
     if failure:
         job.reject(candidate, failure)

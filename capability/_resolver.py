@@ -20,7 +20,7 @@ from capability._lock.usage import asking, note_use
 from capability._models import Assurance, Binding, Considered, Need
 from capability._options import Options
 from capability._ports import Candidate, Classified, Source
-from capability._prepared import bind_prepared, choose_prepared
+from capability._prepared import bind_prepared, choose_prepared, note_barred
 from capability._resolution import Resolution, Status
 from capability._sources import Found, Sources
 from capability._turns import Turns
@@ -32,9 +32,9 @@ class Engine:
     def __init__(self, options: Options) -> None:
         self.options = options = applied(options)
         self.host = Host(options.settings)
-        self.gate = Gate(self.host, options)
-        self.executor = Executor(self.host, keep_values=options.keep_values)
         self.sources = Sources(self.host, options.providers, options.borrowed)
+        self.gate = Gate(self.host, options, self.sources)
+        self.executor = Executor(self.host, keep_values=options.keep_values)
         self._proving = Turns()
         if options.locked:
             from capability._lock.format import find_lock, read_lock
@@ -67,11 +67,18 @@ class Engine:
                     raise
                 job.considered.clear()
                 job.rejections.clear()
+                job.denials.clear()
                 return self._attempt(job, recall=False)
         except ApprovalRequired as request:
             return self.awaiting(job, request)
 
     def _attempt(self, job: Job, *, recall: bool) -> Resolution:
+        self.gate.policy.check_sources(self.sources.names)
+        try:
+            self.gate.admit_files(job.need)
+        except Refused as refusal:
+            job.denials.append(str(refusal))
+            return self.unmet(replace(job, need=Need(intent=job.need.intent)))
         chosen = self.select(job, recall=recall)
         if not chosen:
             return self.unmet(job)
@@ -105,7 +112,9 @@ class Engine:
         # Reading matter, such as a skill, can't take an input; then it is the answer only if nothing else is.
         if prepared and (prepared.candidate.executable or not need.has_data):
             return prepared
-        if not need.examples and any(rival.executable or not need.has_data for rival in job.rivals):
+        if not need.packages and not job.rivals:
+            note_barred(self, job)
+        if job.denials or (not need.examples and any(rival.executable or not need.has_data for rival in job.rivals)):
             return None
         return self.select_package(job, recall=recall) or (None if job.rivals else prepared)
 
@@ -134,7 +143,7 @@ class Engine:
         chosen = (None if job.need.packages else choose_prepared(self, job, verbatim_only=True)) or plan_chain(
             self, job, steps
         )
-        if not chosen and job.need.examples:
+        if not chosen and job.need.examples and not job.denials:
             chosen = self.select_package(job, recall=recall)
             return chosen if chosen and chosen.assurance == "examples" else None
         return chosen
@@ -164,10 +173,14 @@ class Engine:
             ranked += self.rank(intent, self.find_packages(job), limit)
         return sorted(ranked, key=lambda candidate: -candidate.score)[:limit]
 
-    def find_prepared(self, job: Job) -> Found:
-        """Every provider's catalogue."""
-        sources = [] if job.external_only else self.permitted(job, self.sources.providers)
-        return self.sources.ask(sources, lambda source: source.find(job.need), job.considered)
+    def find_prepared(self, job: Job, among: list[Source] | None = None) -> Found:
+        """The catalogue of every provider, or of some."""
+        sources = [] if job.external_only else self.permitted(job, self.sources.providers if among is None else among)
+        found = self.sources.ask(sources, lambda source: source.find(job.need), job.considered)
+        for source, tools in found:
+            if self.sources.lists_all(source):
+                self.gate.policy.check_tools(source.id, tools)
+        return found
 
     def find_packages(self, job: Job) -> Found:
         """Every binder's part of the atlas, and its live hits if the owner turned those on."""
@@ -191,9 +204,14 @@ class Engine:
         return [candidate for candidate in ranked if candidate.id.lower() not in hidden][:limit]
 
     def lookup(self, job: Job, candidate_id: str) -> tuple[Source, Candidate] | None:
-        """A prepared tool by its id."""
-        if candidate_id.lower() not in self.options.hidden():
-            for source, candidates in self.find_prepared(job):
+        """A prepared tool by its id. Providers that the id does not name are asked last, since one may be slow."""
+        if candidate_id.lower() in self.options.hidden():
+            return None
+        words = {*candidate_id.lower().split("/"), "native", "skills"}
+        providers = self.sources.providers
+        likely = [source for source in providers if {source.id.lower().partition("@")[0], source.kind} & words]
+        for among in (likely, [source for source in providers if source not in likely]):
+            for source, candidates in self.find_prepared(job, among):
                 for candidate in candidates:
                     if candidate.id in (candidate_id, candidate_id.lower()):
                         return source, candidate
@@ -214,7 +232,7 @@ class Engine:
 
     def awaiting(self, job: Job, request: ApprovalRequired) -> Resolution:
         """The resolution of a job that waits for a person."""
-        approval = self.gate.request(job, request.subjects)
+        approval = self.gate.request(job, request)
         advice = f"A person must run `cap approvals approve {approval.id}`; then repeat this call unchanged."
         return self.answer(
             job,
@@ -253,16 +271,19 @@ class Engine:
         """Leave out, and so never start, the sources of which nothing could run."""
         permitted = []
         for source in sources:
-            reason = self.gate.policy.decide((), [f"source:{source.id}"]).reason
-            if self.options.read_only and isinstance(source, Classified) and not source.offers_reads:
-                reason = "only reads are allowed, and none of its tools is classified as one"
-            if reason:
+            if reason := self.barred(source):
                 job.considered.append(
                     Considered(provider=source.id, kind=source.kind, state="unavailable", detail=reason)
                 )
             else:
                 permitted.append(source)
         return permitted
+
+    def barred(self, source: Source) -> str:
+        """Why nothing of a source could run, if that is so."""
+        if self.options.read_only and isinstance(source, Classified) and not source.offers_reads:
+            return "only reads are allowed, and none of its tools is classified as one"
+        return self.gate.policy.decide((), [f"source:{source.id}", f"source:{source.kind}"]).reason
 
     def picked(self, job: Job, candidate_id: str) -> Chosen | None:
         """The stored binding or prepared tool with an id; None if it is refused. Raises NOT_FOUND."""
@@ -332,6 +353,8 @@ class Engine:
 def _gap_advice(job: Job) -> str:
     if denied := next((rejection for rejection in job.rejections if rejection.denied), None):
         return f"{denied.candidate.id} was not run: {denied.reason}. Only the owner can change that."
+    if job.denials:
+        return f"Nothing was run: {job.denials[0]}. Only the owner can change that."
     if any(entry.provider == "lock" for entry in job.considered):
         return "Nothing in the lock meets this need. Meet it once without the lock, then run `cap lock`."
     if missed := [entry.provider for entry in job.considered if entry.state == "unreachable"]:

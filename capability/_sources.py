@@ -33,13 +33,22 @@ class Sources:
         self._borrowed = borrowed
         self._binders: dict[str, Source] = {}
         self._lock = threading.RLock()
-        configured = _providers.load(host, providers)
+        configured = self._configured = _providers.load(host, providers)
         self._own: list[Source] = [*_native.sources(host), *configured, *skills.ambient(host, configured)]
 
     @property
     def providers(self) -> list[Source]:
         """Its own, then those that other contexts lend it."""
         return [*self._own, *self._borrowed(self._host, self._own)]
+
+    def names(self) -> set[str]:
+        """What `source:` can mean here."""
+        named = {name.lower() for source in self.providers for name in (source.id, source.kind)}
+        return named | {*self.schemes, "app"}
+
+    def lists_all(self, source: Source) -> bool:
+        """Whether a provider lists all its tools. One of the application's, or of another context, may show a few."""
+        return source in self._configured
 
     def add(self, source: Source) -> None:
         """Register a provider."""

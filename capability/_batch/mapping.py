@@ -26,13 +26,12 @@ LULL = object()  # among the inputs: no more are ready, so hand back what is und
 _CHUNKS_AHEAD = 16  # for each lane
 _RECEIPTS_PER_SYNC = 16
 _REPORT_SECONDS = 1.0
-_UNASKED = Consent(by="policy")
 
 
 @dataclass(frozen=True, slots=True)
 class _Item:
     job: Job
-    consent: Consent
+    consent: Consent | None = None
     fault: CapabilityError | None = None  # why it can't be run
 
 
@@ -82,19 +81,19 @@ class Batch:
 
     def _item(self, input: Any) -> _Item:
         checkpoint()
-        job, consent = self._blank.again(), _UNASKED
+        job = self._blank.again()
         try:
             if isinstance(input, CapabilityError):
                 raise input
             job = self._job_for(input)
             if not self._at_once_allowed:  # then it is checked and authorized when its turn comes
-                return _Item(job, consent)
+                return _Item(job)
             checked_input(self._chosen.binding, job.input)
             return _Item(job, self._engine.gate.authorize(job, self._chosen.binding))
         except CapabilityError as fault:
-            return _Item(job, consent, fault)
+            return _Item(job, fault=fault)
         except Refused as refusal:
-            return _Item(job, consent, CapabilityError("PERMISSION_DENIED", f"It may not run: {refusal}."))
+            return _Item(job, fault=CapabilityError("PERMISSION_DENIED", f"It may not run: {refusal}."))
         except ApprovalRequired as request:
             raise self._unapproved(self._engine.awaiting(job, request)) from None
 

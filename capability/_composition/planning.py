@@ -25,7 +25,7 @@ from capability._models import (
     Need,
     Subject,
 )
-from capability._prepared import choose_prepared
+from capability._prepared import choose_prepared, note_barred
 from capability._watch import report
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def plan_chain(engine: "Engine", job: Job, intents: Sequence[str]) -> Chosen | N
             job.compositions.append({"steps": list(intents), "unmet": intent, "reason": str(unmet)})
             job.notes.append(f"Step {number}, {intent!r}, is unmet: {unmet}.")
             return None
-    return planner.composite()
+    return planner.composite(intents)
 
 
 class _Planner:
@@ -85,10 +85,10 @@ class _Planner:
             self._wanted += request.subjects
             self._values, self._blind = None, True
 
-    def composite(self) -> Chosen:
+    def composite(self, intents: Sequence[str]) -> Chosen:
         bindings = [step.binding for step in self._steps]
         if self._wanted:
-            authorize_all(self._engine, self._job, bindings, self._wanted)
+            authorize_all(self._engine, self._job, bindings, intents, self._wanted)
         if strays := feeding.unused(self._extras[-1], bindings):
             raise invalid_input("the chain", bindings[0].contract.input, [f"no step takes {strays[0]}"])
         proven = self._values is not None and self._job.need.examples
@@ -106,6 +106,10 @@ class _Planner:
             chosen = self._picked(step, step.id)
         else:
             chosen = None if need.packages else choose_prepared(engine, step)
+            if not (chosen or step.rivals or need.packages):
+                note_barred(engine, step)
+            if job.denials:
+                raise _Unmet(job.denials[0])
             if not (chosen and chosen.candidate.executable) and not any(rival.executable for rival in step.rivals):
                 step = job.step(self._with_values(need, last))
                 chosen = _memory.recall(engine, step) if self._is_far_fetched(step) else engine.select_package(step)
@@ -167,7 +171,7 @@ class _Planner:
 
 
 def authorize_all(
-    engine: "Engine", job: Job, bindings: Sequence[Binding], wanted: Sequence[Subject] = ()
+    engine: "Engine", job: Job, bindings: Sequence[Binding], steps: Sequence[str], wanted: Sequence[Subject] = ()
 ) -> list[Consent]:
     """The consent for each binding. Raises Refused, or one ApprovalRequired for all that lack it."""
     consents, wanted = [], list(wanted)
@@ -177,12 +181,13 @@ def authorize_all(
         except ApprovalRequired as request:
             wanted += request.subjects
     if wanted:
-        raise ApprovalRequired(wanted)
+        raise ApprovalRequired(wanted, steps)
     return consents
 
 
 def composite_of(intent: str, steps: Sequence[Chosen], assurance: Assurance) -> Chosen:
     """The steps as one choice, whose effects are the union of theirs."""
+    steps = [inner for step in steps for inner in step.steps or [step]]
     binding = _joined(intent, [step.binding for step in steps])
     return Chosen(steps[-1].source, candidate_of(binding, COMPOSITION), binding, assurance, tuple(steps))
 

@@ -9,6 +9,7 @@ from capability._composition import feeding
 from capability._composition.planning import authorize_all
 from capability._errors import CapabilityError
 from capability._executor import Run
+from capability._gate import Denied
 from capability._job import Chosen, Job
 from capability._models import Failure, Isolation, Need, Receipt
 from capability._ports import Outcome
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 
 def run_chain(engine: "Engine", job: Job, chain: Chosen) -> Run:
     """Raises Refused or ApprovalRequired before step one. A later failure says which steps had run."""
-    consents = authorize_all(engine, job, [step.binding for step in chain.steps])
+    bindings = [step.binding for step in chain.steps]
+    consents = authorize_all(engine, job, bindings, [binding.call for binding in bindings])
     started, previous = time.time(), None
     value, extras = feeding.split_input(job.input, chain.steps[0].binding)
     runs: list[Run] = []
@@ -29,7 +31,12 @@ def run_chain(engine: "Engine", job: Job, chain: Chosen) -> Run:
         # The last step is asked for the caller's file, and the composite delivers it.
         wanted = {"metadata": {"out": job.out_name}} if job.out_name and step is chain.steps[-1] else None
         try:
+            engine.gate.refuse_denied(job, step.binding, need)
             runs.append(engine.executor.run(replace(job.step(need), trials=[], receipt_fields=wanted), step, consent))
+        except Denied as denial:
+            if not runs:
+                raise
+            failure = Failure(code="PERMISSION_DENIED", message=f"It may not run: {denial}.")
         except CapabilityError as refusal:
             if not runs:
                 raise

@@ -2,8 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -63,8 +65,21 @@ def _source(host: Host, entry: Entry) -> Source:
     config = configure(host, entry, fields, found)
     if not config.enabled:
         return Unusable(config.id, kind, "disabled", f"It is disabled in {entry.origin}.")
+    host.configured.update(_paths(fields, entry.folder, folders=kind in ("skills", "documents")))
     source: Source = _module(kind).create(host, config)
     return source
+
+
+def _paths(value: Any, base: Path, *, folders: bool) -> Iterator[Path]:
+    """What an entry's fields name on disk. A folder in a program's arguments is what it works on, and is left out."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths(item, base, folders=folders)
+    elif isinstance(value, str) and value:
+        with suppress(OSError, ValueError, RuntimeError):
+            path = base / Path(value.rpartition("=")[2]).expanduser()
+            if path.is_file() or (folders and path.is_dir()):
+                yield path.resolve()
 
 
 def configure(host: Host, entry: Entry, fields: Mapping[str, Any], found: set[str]) -> Any:

@@ -15,13 +15,11 @@ from capability import _limits
 from capability._gate import describe
 from capability._models import Approval
 from capability._store import Store
-from capability._text import clip
 
 Answer = Literal["yes", "no", "none"]
 Context = ServerRequestContext[Any, Any]
 
 _KEY = "approval"
-_SANDBOXED_LINE_CHARS = 1_000
 # Some hosts accept a form by themselves if it has nothing to fill in.
 _FORM = {
     "type": "object",
@@ -45,14 +43,12 @@ def asks_by_retry(context: Context) -> bool:
 
 
 def fits(approval: Approval) -> bool:
-    """Whether a dialog can hold all that matters of a request."""
+    """Whether a dialog can hold the whole request."""
     return len(_question(approval)) <= _limits.MCP_QUESTION_CHARS
 
 
 def _question(approval: Approval) -> str:
     lines = [f"{label}: {text}" for label, text in describe(approval)]
-    if all(subject.contained for subject in approval.subjects):  # then the end of a long argument can do no harm
-        lines = [clip(line, _SANDBOXED_LINE_CHARS) for line in lines]
     # Indented, it stays plain text in a host that renders Markdown.
     return "\n".join([f"An agent asks to run this ({approval.id}).", "", *(f"    {line}" for line in lines)])
 

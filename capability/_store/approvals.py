@@ -1,6 +1,7 @@
 """Approval requests and their decisions."""
 
 import time
+from contextlib import suppress
 
 from capability import _limits, _values
 from capability._errors import CapabilityError
@@ -9,23 +10,49 @@ from capability._store.database import Database
 from capability._text import timestamp
 
 _LIVE = ("pending", "approved", "denied")
+_OVERDUE = f"state IN {_LIVE} AND expires_at <= ?"
 
 
 class Approvals:
-    """Only the host's own routes call `approve`: nothing that a model sends reaches it."""
+    """Only the host's own routes call `approve`: nothing that a model sends reaches it.
+
+    An approval's arguments are kept only while somebody may have to read them.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        with suppress(CapabilityError):  # a store that can't be written can still be read
+            self._expire()
 
     def save(self, approval: Approval) -> Approval:
         """Add or replace an approval."""
+        if spent := approval.state not in _LIVE or approval.standing:
+            approval = approval.replace(arguments={})
+        keys = {approval.arguments_hash}
+        keys |= {subject.scope for subject in approval.subjects if approval.standing}
+        keys |= {subject.input_hash for subject in approval.subjects if subject.input_hash}
         row = approval.id, approval.state, approval.expires_at, _values.dumps(approval.document())
-        self._database.rows("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", *row)
+        with self._database.transaction(erasing=spent):
+            self._expire()
+            self._database.rows("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", *row)
+            self._database.rows("DELETE FROM approval_keys WHERE id = ?", approval.id)
+            for key in keys if approval.state in _LIVE else ():
+                self._database.rows("INSERT INTO approval_keys VALUES (?, ?)", key, approval.id)
         return approval
 
     def live(self, state: str) -> list[Approval]:
         """The unexpired approvals in a state."""
         return self._select("WHERE state = ? AND expires_at > ?", state, timestamp())
+
+    def any_live(self, state: str) -> bool:
+        """Whether there is an unexpired approval in a state."""
+        query = "SELECT 1 FROM approvals WHERE state = ? AND expires_at > ? LIMIT 1"
+        return bool(self._database.rows(query, state, timestamp()))
+
+    def about(self, state: str, *keys: str) -> list[Approval]:
+        """The live approvals with one of these as their arguments hash, a subject's input hash or a standing scope."""
+        named = f"SELECT id FROM approval_keys WHERE key IN ({', '.join('?' * len(keys))})"
+        return [approval for approval in self._select(f"WHERE id IN ({named})", *keys) if approval.state == state]
 
     def waiting(self) -> list[str]:
         """The ids of the requests that wait, oldest first, without reading their arguments."""
@@ -65,6 +92,18 @@ class Approvals:
                 cause = f"{approval_id} is {approval.state}."
                 raise CapabilityError("APPROVAL_CLOSED", cause, "Repeat the call to get a new request.")
             return self.save(approval.replace(**changes))
+
+    def _expire(self) -> None:
+        rows, now = self._database.rows, timestamp()
+        if not rows(f"SELECT 1 FROM approvals WHERE {_OVERDUE} LIMIT 1", now):
+            return
+        # What store format 1 kept has no input hash, and stays whole.
+        emptied = (
+            "iif(json_type(document, '$.subjects[0].inputHash') IS NULL, document, json_set(document, ?, json('{}')))"
+        )
+        with self._database.transaction(erasing=True):
+            rows(f"DELETE FROM approval_keys WHERE id IN (SELECT id FROM approvals WHERE {_OVERDUE})", now)
+            rows(f"UPDATE approvals SET state = 'expired', document = {emptied} WHERE {_OVERDUE}", "$.arguments", now)
 
     def _select(self, where: str, *parameters: str) -> list[Approval]:
         rows = self._database.rows(f"SELECT document FROM approvals {where}", *parameters)

@@ -20,6 +20,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE documents (kind TEXT NOT NULL, key TEXT NOT NULL, document TEXT NOT NULL,
                                    PRIMARY KEY (kind, key))""",
     ),
+    (
+        """CREATE TABLE approval_keys (key TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (key, id)) WITHOUT ROWID""",
+        """CREATE INDEX keys_of_approval ON approval_keys (id)""",
+        """INSERT INTO approval_keys
+           SELECT json_extract(document, '$.argumentsHash'), id FROM approvals
+           WHERE state IN ('pending', 'approved', 'denied')
+           UNION SELECT json_extract(subject.value, '$.scope'), approvals.id
+           FROM approvals, json_each(document, '$.subjects') AS subject
+           WHERE state = 'approved' AND json_extract(document, '$.standing')""",
+    ),
 )
 
 _BUSY_SECONDS = 60
@@ -31,12 +41,14 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
         self.path = path
         self._lock = threading.RLock()
+        self._erased = False
         with self._guarded():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not path.exists():  # opening and closing a live file would drop this process's SQLite locks
                 path.touch(mode=0o600)
             self._connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._connection.execute("PRAGMA synchronous = FULL")
+            self._connection.execute("PRAGMA secure_delete = ON")
             if self._format(len(migrations)) < len(migrations):
                 self._migrate(migrations)
 
@@ -46,9 +58,13 @@ class Database:
             return self._connection.execute(query, parameters).fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Hold the write lock; all of it is on disk at the end, or none. An inner transaction joins the outer one."""
+    def transaction(self, *, erasing: bool = False) -> Iterator[None]:
+        """Hold the write lock; all of it is on disk at the end, or none. An inner transaction joins the outer one.
+
+        With `erasing`, what it deletes is also taken out of the write-ahead log.
+        """
         with self._guarded():
+            self._erased |= erasing
             if self._connection.in_transaction:
                 yield
                 return
@@ -58,6 +74,8 @@ class Database:
                 self._connection.commit()
             finally:
                 self._connection.rollback()
+            if self._erased:
+                self._empty_log()
 
     @property
     def in_transaction(self) -> bool:
@@ -69,6 +87,14 @@ class Database:
         """Close the file."""
         with self._lock:
             self._connection.close()
+
+    def _empty_log(self) -> None:
+        # It waits for no other process: if one is in the way, the next transaction tries again.
+        self._connection.execute("PRAGMA busy_timeout = 0")
+        try:
+            self._erased = bool(self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+        finally:
+            self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def _format(self, newest: int) -> int:
         found: int = self.rows("PRAGMA user_version")[0][0]

@@ -77,7 +77,8 @@ def test_a_failure_says_which_steps_had_run(resolver):
     resolution = chain(resolver, [-1], approved=True)
     assert (resolution.status, len(resolution.receipt.steps)) == ("failed", 2)
     assert [step["call"] for step in resolution.error.details["completedSteps"]] == ["app/add_up_prices"]
-    assert "Step 2 of 2" in resolution.receipt.error.message
+    assert "Step 2 of 2" in resolution.error.message
+    assert resolution.receipt.error.message == "Step 2 failed with ValueError."
 
 
 def test_one_unmet_step_makes_the_whole_a_gap(resolver, billing):

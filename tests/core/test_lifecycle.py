@@ -198,7 +198,7 @@ def test_a_receipt_does_not_keep_an_input_that_its_error_quotes(resolver, text):
 
     resolution = resolver.need("parse a number", input=[text], execute=True)
     assert text[:3] in resolution.error.message
-    assert "float: '[input]" in resolution.receipt.error.message and text[:3] not in resolution.receipt.error.message
+    assert resolution.receipt.error.message == "The call failed with ValueError."
 
 
 def test_a_file_that_cannot_be_written_stops_the_call_before_its_effects(resolver, billing, tmp_path):

@@ -46,6 +46,10 @@ class McpSource:
             raise CapabilityError("INVALID_CONFIG", cause, "Disable that entry.")
         return self.candidates(catalogue)
 
+    def known(self) -> Sequence[Candidate]:
+        """The tools that it last listed, however long ago."""
+        return self.candidates(last) if (last := self._cache.last()) else ()
+
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """Pin a tool to its definition."""
         return tools.binding(self._config, candidate)
