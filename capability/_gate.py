@@ -13,7 +13,7 @@ from capability._host import Host
 from capability._job import Job
 from capability._models import OPAQUE, Approval, Binding, Consent, Need, Subject
 from capability._options import Options
-from capability._policy import Decision, access_of, covers, labels, load_policy
+from capability._policy import Decision, access_of, covers, labels, load_policy, strictest
 from capability._sources import Sources
 from capability._text import clip, inert, timestamp
 from capability._values import tagged_values
@@ -38,17 +38,15 @@ class ApprovalRequired(Exception):
         self.subjects, self.steps = subjects, steps
 
 
-def file_effects(need: Need) -> tuple[str, ...]:
-    """The effects of handing a need's files in and out."""
-    reads = need.files or any(
-        "$file" in value for value in tagged_values([need.input, *(example.input for example in need.examples)])
-    )
-    return ("filesystem.read",) * bool(reads) + ("filesystem.write",) * bool(need.out)
-
-
 def effects_of(binding: Binding, need: Need) -> tuple[str, ...]:
     """All that a run may do: the binding's effects, and handing files in and out."""
-    return tuple(dict.fromkeys((*binding.authority.effects, *file_effects(need))))
+    files = ["filesystem.read"] * _reads_files(need) + ["filesystem.write"] * bool(need.out)
+    return tuple(dict.fromkeys((*binding.authority.effects, *files)))
+
+
+def _reads_files(need: Need) -> bool:
+    given = [need.input, *(example.input for example in need.examples)]
+    return bool(need.files) or any("$file" in value for value in tagged_values(given))
 
 
 def is_harmless(binding: Binding) -> bool:
@@ -63,13 +61,13 @@ class Gate:
         self._host = host
         self._options = options
         self._sources = sources
-        self._last: tuple[Binding, tuple[str, ...], Decision] | None = None
+        self._last: tuple[Binding, Decision] | None = None
         named, own = options.policy or host.settings.environ.get("CAPABILITY_POLICY") or None, options.context_policy
         self.policy = replace(load_policy(named or own), beside=load_policy(own) if named and own else None)
 
     def admit_files(self, need: Need) -> None:
         """Raise Refused if nothing could run with a need's files."""
-        if reason := self.policy.decide((), files=file_effects(need)).reason:
+        if reason := self._decide_files(need).reason:
             raise Refused(reason)
 
     def admit(self, job: Job, binding: Binding) -> Decision:
@@ -88,7 +86,7 @@ class Gate:
             for effect in binding.authority.effects:
                 if not covers(need.effects, effect):
                     raise AboveCeiling(f"its effect {effect} is above the need's ceiling")
-        decision = self._decide(binding, file_effects(need))
+        decision = strictest([self._decide(binding), self._decide_files(need)])
         if decision.verdict == "deny":
             raise Refused(decision.reason)
         return decision
@@ -123,16 +121,19 @@ class Gate:
         sandboxed = self._options.approve_sandboxed and binding.authority.contained
         return sandboxed and set(effects_of(binding, need)) <= {OPAQUE}
 
-    def _decide(self, binding: Binding, files: tuple[str, ...]) -> Decision:
+    def _decide_files(self, need: Need) -> Decision:
+        return self.policy.decide_files(reads=_reads_files(need), out=need.out)
+
+    def _decide(self, binding: Binding) -> Decision:
         # An ability asks the same question on every call.
-        if (last := self._last) and last[0] is binding and last[1] == files:
-            return last[2]
+        if (last := self._last) and last[0] is binding:
+            return last[1]
         if faults := _audit.faults(binding):
             decision = Decision("deny", f"its binding is unsound: {faults[0]}")
         else:
             kind = next((one.kind for one in self._sources.providers if one.id == binding.source), binding.source)
-            decision = self.policy.decide(binding.authority.effects, *labels(binding, kind), files)
-        self._last = binding, files, decision
+            decision = self.policy.decide(binding.authority.effects, *labels(binding, kind))
+        self._last = binding, decision
         return decision
 
     def _covering(self, approvals: Sequence[Approval], job: Job, binding: Binding, *, once: bool) -> Approval | None:

@@ -19,7 +19,7 @@ _CHANGES = (
     *("process.spawn", "email.send", "secrets.read", "custom:*"),
 )
 _WRITES = frozenset({"filesystem.write", "git.commit", "git.push", "database.write", "email.send"})
-_LABELS = ("source:", "tool:", "access:", "package:", "license:")
+_LABELS = ("source:", "tool:", "access:", "package:", "license:", "out:")
 _KEYS = {
     "allow": "allow",
     "deny": "deny",
@@ -45,17 +45,17 @@ class Policy:
     require_approval: tuple[str, ...] = _CHANGES
     beside: "Policy | None" = None  # another policy that must agree
 
-    def decide(
-        self, effects: Sequence[str], own: Sequence[str] = (), inherited: Sequence[str] = (), files: Sequence[str] = ()
-    ) -> Decision:
-        """Judge a run by its effects, its own labels, the labels of what it depends on, and the effects of its files.
+    def decide(self, effects: Sequence[str], own: Sequence[str] = (), inherited: Sequence[str] = ()) -> Decision:
+        """Judge a run by its effects, its own labels, and the labels of what it depends on.
 
-        A dependency's label can deny a run or make it ask, but never lets it through. No label allows the files.
+        A dependency's label can deny a run or make it ask, but never lets it through.
         """
-        policies = [policy for policy in (self, self.beside) if policy]
-        decisions = [policy._alone(effects, own, inherited) for policy in policies]
-        decisions += [policy._alone(files, (), ()) for policy in policies if files]
-        return max(decisions, key=lambda decision: ("allow", "ask", "deny").index(decision.verdict))
+        return strictest(policy._alone(effects, own, inherited) for policy in (self, self.beside) if policy)
+
+    def decide_files(self, *, reads: bool, out: str | None) -> Decision:
+        """Judge handing files in and out, which no rule on a tool or package allows."""
+        decisions = [self.decide(["filesystem.read"])] if reads else []
+        return strictest([*decisions, *([self.decide(["filesystem.write"], [f"out:{out}"])] if out else [])])
 
     def check_sources(self, known: Callable[[], Collection[str]]) -> None:
         """Raise INVALID_CONFIG for a restriction that nearly spells one of these sources' names, and so misses it.
@@ -91,6 +91,11 @@ class Policy:
         if _first(own, _labels(self.allow)):
             return Decision("allow")
         return Decision("ask" if _first(effects, self.require_approval) else "allow")
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    """The decision that lets the least happen."""
+    return max(decisions, key=lambda one: ("allow", "ask", "deny").index(one.verdict), default=Decision("allow"))
 
 
 def covers(patterns: Iterable[str], name: str) -> bool:
@@ -146,6 +151,8 @@ def load_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None) -> Po
 
 
 def _pattern(text: str, origin: str) -> str:
+    if (path := text.strip().removeprefix("out:").lstrip()) != text.strip() and path.startswith(("/", "~")):
+        text = f"out:{Path(path).expanduser().resolve()}"  # as a need's `out` is
     # A pattern that can match nothing would leave its writer believing that something is denied.
     pattern = re.sub(r"^licence:", "license:", re.sub(r":\s+", ":", text.strip().lower()))
     prefixed = pattern.startswith((*_LABELS, "custom:"))
@@ -164,12 +171,14 @@ def _pattern(text: str, origin: str) -> str:
 def _malformed(pattern: str) -> str | None:
     """How to write a label that no binding could have."""
     prefix, colon, name = pattern.partition(":")
-    if colon and (not name or re.search(r"[?\[\],|]", name) or (" " in name and prefix != "license")):
+    if colon and (not name or re.search(r"[?\[\],|]", name) or (" " in name and prefix not in ("license", "out"))):
         return "Give one name a pattern; only a * at the end stands for other text."
     if prefix == "access" and not any(covers([name], access) for access in get_args(Access)):
         return f"The classes are {', '.join(get_args(Access))}."
     if prefix == "tool" and "/" not in name and not name.endswith("*"):
         return "A tool's id is PROVIDER/NAME, as `cap find` shows it."
+    if prefix == "out" and not name.startswith(("/", "*")):
+        return "Write out:* or a full path, such as out:/srv/reports/*."
     if prefix == "source" and "/" in name:
         return f"For tools, write tool:{name}."
     if prefix == "package" and ":" not in name and re.search("^@|/", name):

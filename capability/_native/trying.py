@@ -139,7 +139,7 @@ class Bench:
         if export.terms.grants == Wishes() and "network.connect" not in (export.manifest.effects or ()):
             return engine.gate
         asking = {"allow": ["*"], "requireApproval": [f"source:{self.source.id}"]}
-        return Gate(engine.host, replace(engine.options, policy=asking, context_policy=None))
+        return Gate(engine.host, replace(engine.options, policy=asking, context_policy=None), engine.sources)
 
     def _result(self, job: Job, chosen: Chosen, consent: Consent, case: Case) -> dict[str, Any]:
         binding = chosen.binding

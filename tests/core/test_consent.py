@@ -83,10 +83,11 @@ def test_a_file_that_configures_a_tool_always_asks(name, tmp_path, monkeypatch, 
     providers = {
         "providers": [*ECHO["providers"], command("cat", "Show a form", "format.txt", "{text}", program="cat")]
     }
-    policy = {"allow": ["access:read", "filesystem.write"], "requireApproval": ["process.spawn", "custom:*"]}
+    policy = {"allow": ["access:read", f"out:{tmp_path}/*"]}
 
     with Resolver(providers=providers, policy=policy, acquire=False) as resolver:
         assert echo(resolver, out="plain.txt").status == "executed"
+        assert echo(resolver, out="../beside.txt").status == "approval_required"
         other = echo(resolver, out=".other").approval
         store.approvals.approve(other.id, by="cli", standing=True)
         asked = echo(resolver, out=name)

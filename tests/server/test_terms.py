@@ -17,7 +17,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture
 def allowed(policy):
-    return policy(allow=["source:office", "filesystem.*"], requireApproval=["process.spawn", "custom:*"])
+    return policy(allow=["source:office", "out:*"])
 
 
 @pytest.fixture
