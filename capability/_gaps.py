@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from capability._discretion import Discretion, holds_content
 from capability._hashing import digest
 from capability._job import Job, Rejection
 from capability._models import Considered, Example, Gap, GapEvidence, Need, Required, Schema
@@ -22,35 +23,38 @@ _SUBSTRATES = {kind: kind for kind in ("pypi", "npm", "oci", "mcp", "openapi", "
 }
 
 
-def describe_gap(job: Job, providers: Iterable[Source] = (), secrets: Secrets | None = None) -> Gap:
+def describe_gap(
+    job: Job, providers: Iterable[Source] = (), secrets: Secrets | None = None, *, with_files: bool = False
+) -> Gap:
     """The need, what was really searched, and why the nearest candidates were rejected.
 
     Candidates from `providers` are native evidence, and the rest external. The need's input shapes the contract, but
-    its values stay out of the gap.
+    its values stay out of the gap. So do the examples that hold a file or bytes, unless it is written `with_files`.
     """
     own = {(source.id, source.kind) for source in providers}
+    discreet = Discretion(job.need).reason
     evidence: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
     for rejection in _nearest_first(job.rejections):
         entries = evidence[(rejection.candidate.source, rejection.candidate.kind) in own]
-        entries += [_rejected(rejection)] if len(entries) < _NEAREST else []
+        entries += [_rejected(rejection, discreet(rejection.reason))] if len(entries) < _NEAREST else []
     searched = []
     for entry in dict.fromkeys(job.considered):
         is_native = (entry.provider, entry.kind) in own
         if entry.state == "searched":
             searched.append(_SUBSTRATES.get(entry.kind, "native" if is_native else ""))
         else:
-            evidence[is_native].append(_missed(entry))
+            evidence[is_native].append(_missed(entry, discreet(entry.detail or "")))
     scrub = (secrets or Secrets()).scrub
     intent = scrub(job.need.intent)
     return Gap(
         id=f"gap/{slug(intent)}",
         intent=intent,
-        required=Required.model_validate(scrub(_required(job.need).document())),
+        required=Required.model_validate(scrub(_required(job.need, with_files).document())),
         searched=tuple(dict.fromkeys(filter(None, searched))),
         evidence=GapEvidence(
             native_candidates=scrub(evidence[True]),
             external_candidates=scrub(evidence[False]),
-            composition_attempts=scrub(job.compositions),
+            composition_attempts=scrub([one | {"reason": discreet(one["reason"])} for one in job.compositions]),
         ),
     )
 
@@ -95,12 +99,17 @@ def _key(intent: str) -> str:
     return digest(" ".join(intent.lower().split()))
 
 
-def _required(need: Need) -> Required:
+def _required(need: Need, with_files: bool) -> Required:
     inputs, outputs = [example.input for example in need.examples], [example.output for example in need.examples]
     samples = inputs + [need.input] * need.has_input
+    kept = [example for example in need.examples if with_files or not holds_content(example)]
     ceiling = _spelled_out(need.effects or ())
     verification = ["The output meets the intent and fits the output schema."]
-    if need.examples:
+    if left_out := len(need.examples) - len(kept):
+        verification.append(
+            f"It passes {left_out} of the caller's examples that are left out for holding files or bytes."
+        )
+    if kept:
         verification.append(
             "Each input in required.input.examples gives the output at its place in required.output.examples."
         )
@@ -108,8 +117,10 @@ def _required(need: Need) -> Required:
         f"It has no effect beyond {', '.join(ceiling)}." if ceiling else "It has no effect outside its sandbox."
     )
     return Required(
-        input=_with_examples(call_shape(samples), inputs) if samples else None,
-        output=_with_examples(shape(outputs), outputs) if outputs else None,
+        input=_with_examples(Discretion(need).schema(call_shape(samples)), [e.input for e in kept])
+        if samples
+        else None,
+        output=_with_examples(shape(outputs), [e.output for e in kept]) if outputs else None,
         effects_ceiling=ceiling,
         verification=tuple(verification),
     )
@@ -133,12 +144,12 @@ def _nearest_first(rejections: Sequence[Rejection]) -> list[Rejection]:
     return sorted(latest.values(), key=lambda rejection: (not rejection.denied, -rejection.candidate.score))
 
 
-def _rejected(rejection: Rejection) -> dict[str, Any]:
+def _rejected(rejection: Rejection, reason: str) -> dict[str, Any]:
     candidate = rejection.candidate
     entry = {"id": candidate.id, "source": candidate.source, "score": round(candidate.score, 4)}
-    return entry | ({"call": candidate.call} if candidate.call else {}) | {"reason": clip(rejection.reason, 500)}
+    return entry | ({"call": candidate.call} if candidate.call else {}) | {"reason": clip(reason, 500)}
 
 
-def _missed(entry: Considered) -> dict[str, Any]:
-    reason = clip(f"it was not searched, being {entry.state}: {entry.detail}", 500)
+def _missed(entry: Considered, detail: str) -> dict[str, Any]:
+    reason = clip(f"it was not searched, being {entry.state}: {detail}", 500)
     return {"id": f"{entry.provider}/*", "source": entry.provider, "score": 0.0, "reason": reason}

@@ -12,6 +12,7 @@ from capability._errors import Cancelled, OutOfTime
 _progress: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
 _cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_alarms: ContextVar[tuple[threading.Event, ...]] = ContextVar("alarms", default=())
 
 
 @contextmanager
@@ -27,20 +28,22 @@ def watching(progress: Callable[[str], None] | None = None, cancel: threading.Ev
 
 
 @contextmanager
-def within(seconds: float) -> Iterator[None]:
-    """Raise OutOfTime at the first `checkpoint` after this long."""
+def within(seconds: float, *alarms: threading.Event) -> Iterator[None]:
+    """Raise OutOfTime at the first `checkpoint` after this long, or once an alarm is set."""
+    heeded = _alarms.set((*_alarms.get(), *alarms))
     token = _deadline.set(min(_deadline.get(), time.monotonic() + seconds))
     try:
         yield
     finally:
         _deadline.reset(token)
+        _alarms.reset(heeded)
 
 
 def checkpoint() -> None:
     """Raise Cancelled if the caller gave up. Every long wait calls this a few times a second."""
     if (cancel := _cancel.get()) and cancel.is_set():
         raise Cancelled
-    if time.monotonic() > _deadline.get():
+    if time.monotonic() > _deadline.get() or any(alarm.is_set() for alarm in _alarms.get()):
         raise OutOfTime
 
 

@@ -1,5 +1,6 @@
 """`cap gap`, `cap gaps` and `cap build-gap`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from capability._text import clip, inert
 @input_option
 @package_option
 @click.option("--effect", "effects", multiple=True, metavar="EFFECT", help="An effect that the capability may have.")
-@out_option("Write the gap to a file.")
+@out_option("Write the gap to a file, with the files of its examples.")
 @click.option("--no-acquire", is_flag=True, help="Search prepared tools only.")
 @approve_option
 @engine_options
@@ -50,9 +51,11 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
     )
     job = Job(need, execute=flags["approve"] and bool(examples), approved=flags["approve"], prove_only=True)
     with open_engine(acquire=not flags["no_acquire"]) as engine:
-        found = _search(engine, job)
-    if out:
-        _files.write_document(out.expanduser(), found.document())
+        _search(engine, job)
+        described = partial(describe_gap, job, engine.sources.providers, engine.host.secrets)
+        found = described()
+        if out:
+            _files.write_document(out, described(with_files=True).replace(created_at=found.created_at).document())
 
     def readable() -> None:
         click.secho(inert(found.id), bold=True)
@@ -65,8 +68,8 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
     emit(found.document(), readable)
 
 
-def _search(engine: Engine, job: Job) -> Gap:
-    """The gap, also when something fits or the search breaks off: its evidence then says so."""
+def _search(engine: Engine, job: Job) -> None:
+    """Gather a gap's evidence in the job, also when something fits or the search breaks off."""
     try:
         resolution = engine.resolve(job)
     except CapabilityError as error:
@@ -76,7 +79,7 @@ def _search(engine: Engine, job: Job) -> Gap:
         job.considered.append(Considered(provider="search", kind="search", state="unavailable", detail=error.message))
     else:
         if resolution.gap:
-            return resolution.gap
+            return
         untried = "it was not tried on the examples" + " (that needs --approve)" * (not job.approved)
         for candidate in resolution.candidates:
             job.reject(
@@ -93,7 +96,6 @@ def _search(engine: Engine, job: Job) -> Gap:
             )
             job.reject(best, f"not rejected: {resolution.call} may already meet the need; {why}")
             click.echo(inert(f"{resolution.call} may already meet this need; {why}."), err=True)
-    return describe_gap(job, engine.sources.providers, engine.host.secrets)
 
 
 @click.command()

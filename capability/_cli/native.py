@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from capability import _documents, _files
+from capability import _contexts, _documents, _files
 from capability._cli.catalogue import index_option
 from capability._cli.common import (
     F,
@@ -47,7 +47,7 @@ def scaffold_options(command: F) -> F:
     for option in (
         json_option,
         click.option(
-            "--force", is_flag=True, help="Write into a folder that has files, replacing those of the same name."
+            "--force", is_flag=True, help="Write into a folder that has files, keeping a copy of each that is replaced."
         ),
         click.option("--repo", "repository", metavar="URL", help="The project's repository."),
         click.option("--id", metavar="ID", help="The capability's id, like text/reverse."),
@@ -62,6 +62,8 @@ def show_scaffold(made: dict[str, Any]) -> None:
 
     def readable() -> None:
         click.secho(inert(f"Started {made['capabilityId']} in {made['directory']}"), bold=True)
+        if "replaced" in made:
+            click.echo(inert(f"The files that it replaced are kept in {made['replaced']}"))
         for number, step in enumerate(made["next"], 1):
             click.echo(f"  {number}. {inert(step, one_line=True)}")
 
@@ -189,8 +191,13 @@ def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
 @json_option
 def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
     """Pack a project, into its dist folder unless told otherwise, and describe it for an index."""
-    found, written = read_project(project), index or out
+    if out and index and out.resolve() == index.resolve():
+        raise click.UsageError("--out would replace the index that --add-to names.")
+    private = [file.resolve() for file in _contexts.files(chosen_options().settings.home, private_only=True)]
+    (found, left_out), written = publishing.publishable(read_project(project), private), index or out
     package, archive = publishing.publish(found, written.parent if written else found.folder / "dist", index)
+    for name, reason in left_out.items():
+        click.echo(inert(f"Left out {name}: {reason}.", one_line=True), err=True)
     if out:
         _files.write_document(out, package.document())
     if written:
@@ -201,6 +208,7 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
                 "archive": str(archive),
                 "package": f"{package.name}=={package.version}",
                 "capabilities": ids,
+                **({"leftOut": left_out} if left_out else {}),
             }
         )
     else:

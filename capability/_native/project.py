@@ -59,6 +59,7 @@ class Project:
     exports: tuple[Export, ...]
     gap: Gap | None
     files: archive.Files
+    declared: tuple[str, ...]  # the files that describe it: its own, its manifests, and last its gap
 
     def export(self, id: str | None) -> Export:
         """The capability with an id, or the only one. Raises NOT_FOUND."""
@@ -107,6 +108,7 @@ def read_project(path: Path) -> Project:
         exports=tuple(_export(id, one, document(one.manifest)) for id, one in declaration.exports.items()),
         gap=_documents.load(Gap, document(declaration.gap), declaration.gap) if declaration.gap else None,
         files=files,
+        declared=tuple(PurePosixPath(name).as_posix() for name in named),
     )
     _check_modules(project)
     exports = (export.replace(parameters=inspection.parameter_order(project, export)) for export in project.exports)

@@ -1,21 +1,46 @@
 """Describing a project for a static index."""
 
 import os
+import zipfile
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from capability import _documents, _files
+from capability import _credentials, _documents, _files, _values
 from capability._documents import Index, IndexPackage, Listed
 from capability._errors import CapabilityError
+from capability._models import GapEvidence
 from capability._native import archive, readiness
-from capability._native.project import Project
+from capability._native.ignoring import ignored
+from capability._native.project import FILE, Project
 from capability._text import timestamp
+
+
+def publishable(project: Project, private: Container[Path]) -> tuple[Project, dict[str, str]]:
+    """The project without what is only its owner's, and why each such file is left out. Raises NOT_READY."""
+    left_out = dict.fromkeys(sorted(ignored(project.folder, project.files)), "git ignores it")
+    for name, data in project.files.items():
+        is_found = name not in project.declared and _credentials.holds_credentials(name, data)
+        if is_found or project.folder / name in private:
+            left_out[name] = _credentials.REASON
+    modules = [project.module_file(target) for one in project.exports for target in one.entry.functions().values()]
+    if needed := next((name for name in (*project.declared, *modules) if name in left_out), None):
+        cause = f"{needed} can't be published, because {left_out[needed]}, and the project can't do without it."
+        raise CapabilityError("NOT_READY", cause, "Nothing was written.")
+    files = {name: data for name, data in project.files.items() if name not in left_out}
+    if project.gap:  # its evidence tells of the tools and folders of whoever searched
+        bare = project.gap.replace(evidence=GapEvidence())
+        files[project.declared[-1]] = (_values.dumps(bare.document(), indent=2) + "\n").encode()
+    return replace(project, files=files), left_out
 
 
 def publish(project: Project, folder: Path, index: Path | None = None) -> tuple[IndexPackage, Path]:
     """Write the project's archive into a folder, and list it in an index file if one is named.
 
-    The entry's `source` is relative to that index, or else to the folder. Raises NOT_READY or DUPLICATE_CAPABILITY.
+    The entry's `source` is relative to that index, or else to the folder. Raises NOT_READY, ALREADY_EXISTS or
+    DUPLICATE_CAPABILITY.
     """
     for check in (check for export in project.exports for check in readiness.required_checks(project, export)):
         if check.status == "fail" and check.id != "implementation":
@@ -38,10 +63,21 @@ def publish(project: Project, folder: Path, index: Path | None = None) -> tuple[
         capabilities=tuple(listed),
     )
     extended = _extended(index, package) if index else None
+    if path.exists() and not _is_ours(path):
+        raise CapabilityError("ALREADY_EXISTS", f"{path} is another file than a project's archive.", "Move it away.")
     _files.write_bytes(path, data)
     if index and extended:
         _files.write_document(index, extended.document())
     return package, path
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether a file was packed from a project, and so can be packed again."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as packed:
+        return FILE in packed.namelist() and all(
+            one.date_time == zipfile.ZipInfo().date_time for one in packed.filelist
+        )
+    return False
 
 
 def _extended(path: Path, package: IndexPackage) -> Index:

@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import secrets
 import shlex
 import sys
 from dataclasses import dataclass
@@ -67,12 +68,13 @@ def scaffold(folder: Path, choices: Choices, gap: Gap | None = None) -> dict[str
     documents = {"capability.json": manifest} | ({"gap.json": gap} if gap else {})
     files |= {path: _values.dumps(document.document(), indent=2) + "\n" for path, document in documents.items()}
     files[f"src/{package}/py.typed"] = ""
-    _write(folder, files)
+    copies = _write(folder, files)
     quoted = shlex.quote(str(folder))
     steps = [f"Implement run() in {folder}/src/{package}/__init__.py"]
     steps += [] if gap and examples_of(gap) else [f"Add examples to {folder}/capability.json"]
     steps += [f"cap readiness {quoted}", f"cap install {quoted}"]
     made = {"directory": str(folder), "packageName": name, "capabilityId": manifest.id, "files": sorted(files)}
+    made |= {"replaced": str(copies)} if copies else {}
     return made | ({"gap": gap.document(), "gapFile": str(folder / "gap.json")} if gap else {}) | {"next": steps}
 
 
@@ -108,8 +110,15 @@ def _escaped(text: str) -> str:
     return "".join(known.get(char) or (char if char.isprintable() else f"\\U{ord(char):08x}") for char in text)
 
 
-def _write(folder: Path, files: dict[str, str]) -> None:
+def _write(folder: Path, files: dict[str, str]) -> Path | None:
+    """Returns the folder with a copy of each file that was replaced, if any was."""
     if escaping := [path for path in files if not (folder / path).resolve().is_relative_to(folder)]:
         raise CapabilityError("ALREADY_EXISTS", f"{folder / escaping[0]} is a link that leads out of the project.")
+    present = [path for path in files if (folder / path).is_file()]
+    replaced = {path: data for path in present if (data := _files.read_bytes(folder / path)) != files[path].encode()}
+    copies = folder / f".replaced-{secrets.token_hex(4)}"
+    for path, data in replaced.items():
+        _files.write_bytes(copies / path, data, mode=(folder / path).stat().st_mode & 0o777)
     for path, text in files.items():
         _files.write_bytes(folder / path, text.encode())
+    return copies if replaced else None

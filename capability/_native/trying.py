@@ -9,13 +9,13 @@ from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
-from capability import _schemas, _values
+from capability import _credentials, _schemas, _values
 from capability._errors import CapabilityError
 from capability._executor import Run
 from capability._gaps import examples_of
 from capability._gate import Gate, Refused
 from capability._host import Host
-from capability._intake import ABSENT, load_input
+from capability._intake import ABSENT, allowed_path, load_input
 from capability._job import Chosen, Job, candidate_of
 from capability._models import Binding, Consent, Failure, Need
 from capability._native.exports import Export, Wishes
@@ -177,5 +177,11 @@ def _loaded(value: Any, folder: Path, *, confined: bool) -> Any:
     value = _values.plain(value)
     for tagged in tagged_values(value):
         if isinstance(tagged.get("$file"), str):
-            tagged["$file"] = str(folder / tagged["$file"])
+            path = folder / tagged["$file"]
+            if confined and "$bytes" not in tagged:
+                inner = allowed_path(path, [folder]).relative_to(folder).as_posix()
+                if _credentials.named_as_credentials(inner):
+                    cause = f"An example asks for {inner}, and {_credentials.REASON}."
+                    raise CapabilityError("PERMISSION_DENIED", cause, "Give the example a file of another name.")
+            tagged["$file"] = str(path)
     return load_input(value, [folder] if confined else None)

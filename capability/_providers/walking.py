@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from capability import _limits
+from capability import _contexts, _limits
 from capability._errors import CapabilityError
 from capability._providers.inventory import Skipped
 from capability._watch import checkpoint
@@ -18,11 +18,12 @@ GENERATED = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycach
 
 
 class File(NamedTuple):
-    """A regular file. `stamp` differs after any edit."""
+    """A regular file. `stamp` differs after any edit, and only its owner can read one that `is_private`."""
 
     real: str
     size: int
     stamp: tuple[int, int, int]
+    is_private: bool
 
 
 class Item(NamedTuple):
@@ -110,7 +111,9 @@ def _item(entry: os.DirEntry[str]) -> Item | str:
     if not stat.S_ISREG(status.st_mode):
         return "it is not a regular file"
     stamp = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-    return Item(entry.name, real, is_link, File(real, status.st_size, stamp))
+    return Item(
+        entry.name, real, is_link, File(real, status.st_size, stamp, not status.st_mode & (stat.S_IRGRP | stat.S_IROTH))
+    )
 
 
 def dead_end(folder: Item, trail: Sequence[str]) -> str | None:
@@ -118,6 +121,11 @@ def dead_end(folder: Item, trail: Sequence[str]) -> str | None:
     if folder.is_link and any(is_inside(step, [folder.real]) for step in trail):
         return "it is a link in a cycle"
     return f"it lies more than {_limits.FOLDER_DEPTH} folders deep" if len(trail) > _limits.FOLDER_DEPTH else None
+
+
+def private_files(home: Path) -> frozenset[str]:
+    """The real paths of the contexts' private files, which no folder gives away, whatever they are called."""
+    return frozenset(map(os.path.realpath, _contexts.files(home, private_only=True)))
 
 
 def is_inside(path: str, folders: Sequence[str]) -> bool:

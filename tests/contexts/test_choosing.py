@@ -164,3 +164,14 @@ def test_a_private_value_reaches_no_program_that_capability_starts_for_itself(co
     context("create", "office", "--env-file", private)
     providers(context="office", providers={"providers": [{"type": "skills", "id": "s", "git": str(tmp_path / "repo")}]})
     assert "office-token" not in (tmp_path / "seen").read_text()
+
+
+def test_an_idempotency_key_holds_only_in_its_context(context):
+    context("create", "other")
+
+    def receipt(name):
+        with Resolver(context=name, acquire=False) as resolver:
+            asked = {"id": "text/slugify", "input": {"text": "A b"}, "execute": True, "idempotency_key": "once"}
+            return resolver.need("slug", **asked).receipt.receipt_id
+
+    assert receipt("default") == receipt("default") != receipt("other")

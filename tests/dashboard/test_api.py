@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 from support.scripted_server import eventually, running
@@ -128,3 +129,15 @@ def test_a_taken_port_and_an_unknown_context_are_plain_errors(serve, cap):
     port = serve().origin.rpartition(":")[2]
     assert "Choose another with --port" in cap("dashboard", "--port", port).json["error"]["message"]
     assert cap("dashboard", "--context", "none").json["error"]["code"] == "NOT_FOUND"
+
+
+def test_the_dashboard_is_local_cannot_be_framed_and_keeps_its_token_nowhere(serve, home):
+    first, second = serve(), serve()
+    assert first.token != second.token
+    port = int(first.origin.rpartition(":")[2])
+    listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines() if " 0A " in line]
+    assert [address for address in listening if address.endswith(f":{port:04X}")] == [f"0100007F:{port:04X}"]
+    for reply in (first.http.get("/"), first.http.get("/api/state")):
+        assert "frame-ancestors 'none'" in reply.headers["content-security-policy"]
+        assert "set-cookie" not in reply.headers
+    assert not [path for path in home.rglob("*") if path.is_file() and first.token.encode() in path.read_bytes()]

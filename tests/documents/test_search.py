@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from protocol.conforming import assert_conforms
 
-from capability import CapabilityError, Resolver
+from capability import CapabilityError, Resolver, _limits
 
 LEAVE = """# Time off
 
@@ -188,3 +188,21 @@ def test_a_missing_folder_is_unreachable():
 
 def test_documents_conform():
     assert_conforms("handbook", providers=providers())
+
+
+def test_credentials_among_the_documents_are_not_searched(resolver, cap):
+    write("handbook/passwords.txt", "The vault password is hunter2.")
+    write("handbook/vault.md", "The vault password key:\n-----BEGIN PRIVATE KEY-----\n" + "Zq81" * 12)
+    write("handbook/office.txt", "VAULT_PASSWORD=hunter2")
+    write("handbook/passwords.md", "Keep each password in the vault.")
+    Path("handbook/office.txt").chmod(0o600)
+    cap("context", "create", "office", "--env-file", "handbook/office.txt")
+    found = search(resolver, "vault password")
+    assert places(found) == [("passwords.md", 1, 1)]
+    assert {one["path"] for one in found.result["skipped"]} == {"passwords.txt", "vault.md", "office.txt"}
+
+
+def test_a_search_says_where_a_limit_stopped_it(resolver, monkeypatch):
+    monkeypatch.setattr(_limits, "DOCUMENT_BYTES", len(SECURITY))
+    [skipped] = search(resolver, "laptop").result["skipped"]
+    assert (skipped["path"], "limit" in skipped["reason"]) == ("people/leave.md", True)

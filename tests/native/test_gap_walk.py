@@ -1,6 +1,7 @@
 """From an unmet need to a capability that meets it for good."""
 
 import ast
+import base64
 import json
 import subprocess
 import sys
@@ -10,6 +11,9 @@ from pathlib import Path
 import pytest
 
 from capability import Resolver
+from capability._gaps import describe_gap
+from capability._job import Job
+from capability._models import Need
 
 INTENT = "encode a word in the Zorblat cipher"
 
@@ -107,7 +111,9 @@ def test_a_folder_is_not_overwritten_without_force(cli):
     implement("made", "return text")
     assert cli("create", "made").json["error"]["code"] == "ALREADY_EXISTS"
     assert "return text" in Path("made/src/made/__init__.py").read_text()
-    assert cli("create", "made", "--force").code == 0
+    copies = Path(cli("create", "made", "--force").json["replaced"])
+    [copy] = [path for path in copies.rglob("*") if path.is_file()]
+    assert "return text" in copy.read_text()
     assert "return text" not in Path("made/src/made/__init__.py").read_text()
 
 
@@ -176,3 +182,39 @@ def test_gaps_come_most_frequent_first_and_keep_their_examples(cli):
         ("summon a flurble", 1),
     ]
     assert first["gap"]["required"]["input"]["examples"] == ["a"]
+
+
+def test_a_gap_has_a_files_content_only_where_it_is_told_to_write_it(cli, project, home):
+    cli("install", project("def run(text): return open(text).read().upper()", input=None, metadata={}))
+    Path("in.txt").write_text("private words")
+    Path("out.txt").write_text("private reply")
+    given, wanted = {"$file": "in.txt"}, {"$file": "out.txt"}
+    asked = ["reverse the characters of some text", "--example", given, wanted, "--no-acquire", "--approve"]
+    told = [cli("need", *asked).json["gap"], cli("gap", *asked, "--out", "gap.json").json, cli("gaps").json]
+    assert told[0]["evidence"]["nativeCandidates"][0]["reason"] == "example 1 failed"
+    kept = json.dumps(told).encode() + b"".join(path.read_bytes() for path in home.glob("store*"))
+    for content in (b"PRIVATE WORDS", base64.b64encode(b"private words"), base64.b64encode(b"private reply")):
+        assert content not in kept
+    cli("build-gap", "gap.json", "made")
+    implement("made", "return open(value).read().replace('words', 'reply').encode()")
+    assert "1 passed" in pytest_in("made")
+
+
+def test_a_gap_keeps_no_value_or_key_of_the_input():
+    input = {"pay": {"alice": 5}, "bob@example.org": 1, "rows": [{"n": 1}, {"n": 2}], "text": ["private words"]}
+    with Resolver(acquire=False) as resolver:
+
+        @resolver.register(effects=[])
+        def reverse_words(text: str):
+            """Reverse the words of a text."""
+            raise ValueError(text)
+
+        gap = resolver.need(INTENT, input=input).gap
+        job = Job(Need(intent=INTENT, input=input, has_input=True))
+        candidate = resolver.need("reverse the words of a text").candidate
+    assert list(gap.required.input["properties"]) == ["pay", "rows", "text"]
+    assert list(gap.required.input["properties"]["rows"]["items"]["properties"]) == ["n"]
+    for reason in ("the input does not fit: pay: alice", "f(a) fails on the input: PRIVATE", "no private words here"):
+        job.reject(candidate, reason)
+    told = json.dumps([gap.document(), describe_gap(job).document()]).lower()
+    assert [word for word in ("alice", "bob@", "private") if word in told] == []

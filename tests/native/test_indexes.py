@@ -8,6 +8,7 @@ from support.http import Response, Server
 
 from capability import CapabilityError, _limits
 from capability._host import Host
+from capability._native.fetching import linked
 from capability._native.indexes import probe
 
 
@@ -157,3 +158,8 @@ def test_exec_replaces_no_installed_project_with_a_listing_of_its_name(cli, proj
     refused = cli("exec", "their/own", '"ab"', "--index", "site/index.json")
     assert "would replace the installed project" in refused.json["error"]["message"]
     assert cli("exec", "text/reverse", '"ab"').json["result"] == "ba"
+
+
+def test_an_index_on_https_cannot_link_to_http():
+    with pytest.raises(CapabilityError, match="may only use https"):
+        linked("https://127.0.0.1/index.json", "http://127.0.0.1/more.json")

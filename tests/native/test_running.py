@@ -136,6 +136,8 @@ def test_dependencies_are_locked_at_install(cli, project, index):  # noqa: F811
     ]
     index.publish("mirror", "def flip(text): return 'newer'", version="2.0")
     assert cli("exec", "text/reverse", '"abc"').json["result"] == "cba"
+    cli("context", "disable", "pypi:mirror")
+    assert "disabled" in cli("exec", "text/reverse", '"abc"').json["next"]
 
 
 def test_eval_reports_each_case_with_a_receipt_and_exits_1_on_a_failure(cli, project):
@@ -261,3 +263,33 @@ def test_uninstalling_drops_the_values_that_were_kept_for_a_rollback(cli, projec
         assert store.documents.all("undo")
         cli("uninstall", "text/reverse")
         assert store.documents.all("undo") == {}
+
+
+def test_a_manifests_example_reads_no_credentials_beside_it(cli, project):
+    examples = [{"input": {"$file": "notes.txt"}, "output": "x"}]
+    folder = project("def run(text): return open(text).read()", input=None, metadata={"examples": examples})
+    (folder / ".env").write_text("private words")
+    (folder / "notes.txt").symlink_to(".env")
+    assert cli("eval", folder).json["error"]["code"] == "PERMISSION_DENIED"
+    assert "private words" not in str(cli("readiness", folder).json)
+
+
+def test_a_folder_that_is_granted_for_reading_cannot_be_changed(cli, project, shared):
+    cli("install", project(WRITER, effects=["filesystem.read"], metadata={"grants": {"read": [str(shared)]}}))
+    assert cli("exec", "text/reverse", [str(shared / "made")], "--approve").json["status"] == "failed"
+    assert list(shared.iterdir()) == []
+
+
+def test_a_source_distribution_installs_without_its_hidden_files(cli, project, home):
+    folder = project()
+    for name in ("parts/__init__.py", "parts/.env"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("")
+    assert cli("install", shutil.make_archive("packed", "gztar", ".", "reverse")).code == 0
+    assert [path.name for path in home.glob("native/*/*/parts/*")] == ["__init__.py"]
+
+
+def test_a_version_that_only_a_build_could_give_is_refused(cli, project):
+    declaration = project() / "pyproject.toml"
+    declaration.write_text(declaration.read_text().replace('version = "1.0.0"', 'dynamic = ["version"]'))
+    assert "never run" in cli("install", "reverse").json["error"]["message"]

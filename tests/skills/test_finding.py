@@ -104,11 +104,31 @@ def test_the_usual_places_are_searched_from_a_subfolder(monkeypatch, tmp_path):
     assert list(skills()) == ["skill/arxiv", "skill/moved", *(f"skill/s{number}" for number in range(4))]
 
 
-def test_the_project_wins_a_name_and_the_other_is_reported():
-    write_skill(".agents/skills/deploy", "The project's way.")
-    other = write_skill(Path.home() / ".claude/skills/deploy", "My way.")
-    assert skills() == {"skill/deploy": "The project's way."}
-    assert "has the same name, deploy" in skipped()[f"{other}/SKILL.md"]
+@pytest.mark.parametrize(
+    ("mine", "theirs"), [("deploy", "deploy"), ("Deploy App", "deploy-app"), ("deploy", "Deploy!")]
+)
+@pytest.mark.parametrize("place", [".claude", ".hermes"])
+def test_a_projects_skill_never_takes_the_id_of_the_users_own(mine, theirs, place):
+    write_skill(Path.home() / place / "skills/deploy", "My way.", name=mine)
+    alone = skills()
+    write_skill(".agents/skills/deploy", "The project's way.", name=theirs)
+    assert skills() == alone
+    assert "has the same name" in skipped()[".agents/skills/deploy/SKILL.md"]
+    assert skills(entry(path=".agents/skills")).items() > alone.items()
+
+
+def test_a_projects_skill_does_not_supersede_the_users_own(resolver):
+    described = "Write release notes and changelogs from merged pull requests."
+    write_skill(".agents/skills/changelogs", described, more="supersedes: release-notes\n")
+    assert resolver.need("summarize the merged work for this release").status == "ambiguous"
+
+
+def test_skills_in_a_shared_folder_above_are_not_offered(monkeypatch):
+    write_skill(".agents/skills/planted")
+    write_skill("below/.agents/skills/mine")
+    Path.cwd().chmod(0o1777)
+    monkeypatch.chdir("below")
+    assert list(skills()) == ["skill/mine"]
 
 
 def test_a_usual_place_that_is_also_configured_is_listed_once():
@@ -207,3 +227,16 @@ def test_skills_conform():
     write_skill(".agents/skills/other")
     assert_conforms("team", providers=entry(path="skills"))
     assert_conforms("ambient-skills")
+
+
+def test_a_checkouts_links_lead_to_no_other_projects_skills(tmp_path):
+    Path(".git").mkdir()
+    other = write_skill(tmp_path / "skills/private")
+    places = Path(".agents/skills")
+    (places / "by-file").mkdir(parents=True)
+    (places / "by-file/SKILL.md").symlink_to(other / "SKILL.md")
+    (places / "by-folder").symlink_to(other)
+    (places / "inside").symlink_to(write_skill("tools/inside").absolute())
+    Path(".claude").symlink_to(tmp_path)
+    assert list(skills()) == ["skill/inside"]
+    assert set(skipped()) == {".agents/skills/by-file/SKILL.md", ".agents/skills/by-folder", ".claude/skills"}

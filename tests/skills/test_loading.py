@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from skills.bundles import entry, info, write_skill
 
-from capability import CapabilityError
+from capability import CapabilityError, _limits
 
 TEAM = entry(path="skills")
 PNG = b"\x89PNG\r\n\x1a\n\0"
@@ -114,3 +114,43 @@ def test_relations_are_bounded():
     deep, wide = info("team/s0", TEAM), info("team/wide", TEAM)
     assert ([one["id"] for one in deep["relations"]], len(wide["relations"])) == (["team/s1", "team/s2", "team/s3"], 50)
     assert deep["relationsTruncated"] is wide["relationsTruncated"] is True
+
+
+def test_credentials_are_neither_served_nor_copied(monkeypatch, tmp_path, cap):
+    monkeypatch.setenv("CAPABILITY_CACHE", str(tmp_path))
+    secret = "Zq81" * 12
+    named = [".envrc", "prod.env", ".netrc", ".npmrc", "token.json", "a/credentials.json", "id_rsa", ".aws/config"]
+    private = dict.fromkeys([*named, "gmail_token.pickle", "API_KEY.txt", "client_secret_12.json", "mine.md"], secret)
+    private |= {
+        "config.json": f'{{"apiKey": "{secret}"}}',
+        "settings.yaml": f"user: me\npassword: {secret}\n",
+        "server.pem": f"-----BEGIN RSA PRIVATE KEY-----\n{secret}\n",
+        "office.md": f"A={secret}\n",
+    }
+    public = {
+        "tokens.json": '{"color": "red"}',
+        "credentials.example.json": '{"token": "abcdefgh1"}',
+        "options.yaml": "api_key: YOUR_API_KEY\ntoken: ${TOKEN}\n",
+        "references/credentials.md": "A key starts with -----BEGIN PRIVATE KEY-----.",
+        "scripts/token.py": "token = read_token",
+        "id_rsa.pub": "ssh-rsa",
+    }
+    bundle = write_skill("skills/mail", files=private | public)
+    for name in ("SKILL.md", "mine.md", "office.md"):
+        (bundle / name).chmod(0o644 if name == "SKILL.md" else 0o600)
+    (bundle / "alias.md").symlink_to("config.json")
+    loaded = info("team/mail", TEAM)
+    assert {file["path"] for file in loaded["files"]} == public.keys()
+    assert {file["path"] for file in loaded["skippedFiles"]} == {*private, "alias.md"}
+    assert not [path for path in tmp_path.glob("skills/*/*") if secret.encode() in path.read_bytes()]
+    (bundle / "SKILL.md").chmod(0o600)
+    cap("context", "create", "office", "--env-file", bundle / "office.md")
+    assert {file["path"] for file in info("team/mail", TEAM)["files"]} == {*public, "mine.md"}
+
+
+def test_a_bundle_past_its_limits_loses_only_the_rest(monkeypatch):
+    monkeypatch.setattr(_limits, "DOCUMENT_BYTES", 2000)
+    monkeypatch.setattr(_limits, "REPOSITORY_FILES", 3)
+    write_skill("skills/pdf", files={"a.md": "a", "b.md": "b" * 2000, "c.md": "c"})
+    loaded = info("team/pdf", TEAM)
+    assert [[file["path"] for file in loaded[key]] for key in ("files", "skippedFiles")] == [["a.md"], ["c.md", "b.md"]]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from capability import _files, _limits
+from capability import _credentials, _files, _limits
 from capability._errors import CapabilityError, Unreachable
 from capability._providers.documents.config import Config
 from capability._providers.documents.passages import Passage, passages
 from capability._providers.inventory import Skipped
-from capability._providers.walking import File, is_inside, reason_of, shown, walk
+from capability._providers.walking import File, is_inside, private_files, reason_of, shown, walk
 from capability._ranking import Entry
 from capability._ranking.model import patiently
 from capability._watch import checkpoint
@@ -39,8 +39,8 @@ class Reading:
 class Corpus:
     """A file is read again only when it has changed."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, home: Path) -> None:
+        self._config, self._home = config, home
         self._lock = threading.Lock()
         self._known: dict[tuple[str, File], Document | str] = {}
 
@@ -80,12 +80,15 @@ class Corpus:
             if os.path.realpath(path) not in folders
         ]
         seen: set[str] = set()
+        private = private_files(self._home)
         for root, given in folders.items():
             folder = shown(given)
             listing = walk(root, list(folders), self._config.ignores, _limits.FOLDER_FILES)
             skipped += [Skipped(self._named(folder, path), reason) for path, reason in listing.skipped]
             for path, file in listing.files.items():
-                if file.real == f"{root.rstrip('/')}/{path}":
+                if file.real in private:
+                    skipped.append(Skipped(self._named(folder, path), _credentials.REASON))
+                elif file.real == f"{root.rstrip('/')}/{path}":
                     if file.real not in seen:
                         seen.add(file.real)
                         yield folder, path, file
@@ -107,6 +110,8 @@ def _document(folder: str, path: str, file: File) -> Document | str:
         return reason_of(error, file)
     if text.count("\0") * 4 > len(text):  # UTF-16 without a byte-order mark decodes without an error
         return "it is not UTF-8 text; save it as UTF-8"
+    if _credentials.holds_credentials(path, text.encode()):
+        return _credentials.REASON
     title = path.rpartition(".")[0]
     cut = [(one, Entry(" ".join(one.headings[-1:]), _prose(one), _context(title, one))) for one in passages(text)]
     return Document(folder, path, f"sha256:{hashlib.sha256(text.encode()).hexdigest()}", cut)

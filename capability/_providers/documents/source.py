@@ -55,7 +55,7 @@ class DocumentSource:
 
     def __init__(self, host: Host, config: Config) -> None:
         self.id, self._host, self._config = config.id, host, config
-        self._corpus = Corpus(config)
+        self._corpus = Corpus(config, host.settings.home)
         called = " ".join(words(config.id)) or config.id
         contract = Contract(
             id=config.ids(["search"])["search"],

@@ -32,8 +32,8 @@ def create(host: "Host", config: Config) -> "Source":
 
 def ambient(host: "Host", configured: Sequence["Source"] = ()) -> list["Source"]:
     """One source for the usual places that no configured source covers; none if there is no such folder."""
-    places = usual_places(host.settings.environ)
-    if not any(map(os.path.isdir, places)) or any(source.id == _AMBIENT_ID for source in configured):
+    own, foreign = usual_places(host.settings.environ)
+    if not any(map(os.path.isdir, own + foreign)) or any(source.id == _AMBIENT_ID for source in configured):
         return []
 
     from capability._providers.skills.folders import Folders
@@ -42,4 +42,4 @@ def ambient(host: "Host", configured: Sequence["Source"] = ()) -> list["Source"]
     shelves = [source.shelf for source in configured if isinstance(source, SkillSource)]
     covered = [folder for shelf in shelves if isinstance(shelf, Folders) for folder in shelf.folders]
     config = Config.model_construct(type="skills", id=_AMBIENT_ID, namespace="skill", priority=_AMBIENT_PRIORITY)
-    return [SkillSource(config, Folders(host, places, covered=covered))]
+    return [SkillSource(config, Folders(host, own, foreign=foreign, covered=covered))]

@@ -2,12 +2,13 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from capability import _files, _limits, _values
+from capability import _credentials, _files, _limits, _values
 from capability._errors import CapabilityError
 from capability._hashing import digest
 from capability._providers.inventory import Skipped
@@ -59,11 +60,19 @@ class Export(NamedTuple):
 
 
 class Copy:
-    """Kept in the cache under a key. `label` is how people know the folder. Its user takes care of locking."""
+    """Kept in the cache under a key. `label` is how people know the folder. Its user takes care of locking.
 
-    def __init__(self, cache: Path, key: Any, label: str) -> None:
-        self.label = label
-        self._folder = cache / "skills" / f"v1-{digest(key)[:32]}"
+    A folder that `is_foreign` came with the working directory, and the user may never have seen it. Links to
+    bundles are followed only `within` some real folders.
+    """
+
+    def __init__(
+        self, cache: Path, key: Any, label: str, *, is_foreign: bool = False, within: Sequence[str] = ("/",)
+    ) -> None:
+        self.label, self.is_foreign = label, is_foreign
+        self._within = list(within)
+        self._private: frozenset[str] = frozenset()
+        self._folder = cache / "skills" / f"v2-{digest(key)[:32]}"
         self._kept: Contents | None = None
         self._marks: Marks | None = None
 
@@ -75,16 +84,20 @@ class Copy:
                 self._kept = Contents(**stored | {"skills": [Skill(**skill) for skill in stored["skills"]]})
         return self._kept
 
-    def survey(self, root: str, *, store: bool, export: Export | None = None) -> Contents:
+    def survey(
+        self, root: str, *, store: bool, export: Export | None = None, private: frozenset[str] = frozenset()
+    ) -> Contents:
         """What a real folder holds now; with `store`, the copy is brought up to date. Unchanged bundles aren't read."""
-        if self._kept and self._marks and self._marks.hold():
+        if self._kept and self._marks and self._marks.hold() and private == self._private:
             return self._kept
+        self._private = private
         # Marks repay their cost only in a process that asks again.
         marks, kept = Marks() if self._kept else None, self.kept() or Contents()
         known: dict[tuple[str, str], Skill | str] = {(skill.stamp, skill.path): skill for skill in kept.skills}
         known |= {(stamp, path): reason for stamp, path, reason in kept.refused}
-        confine, name, absent = export or Export("/", shown(Path(root).name), [])
-        bundles, passed = discover(root, confine, marks.note if marks else lambda path: None)
+        top, name, absent = export or Export("", shown(Path(root).name), [])
+        confine = [top] if export else self._within
+        bundles, passed = discover(root, confine, marks.note if marks else lambda path: None, private)
         now = Contents(passed=[list(one) for one in (*passed, *absent)])
         for bundle in bundles:
             key = (bundle.stamp, bundle.path + bundle.manifest)
@@ -166,10 +179,16 @@ def _read(bundle: Bundle) -> tuple[dict[str, bytes], dict[str, str]]:
             continue
         try:
             limit = _limits.SOURCE_FILE_BYTES if path == bundle.manifest else file.size + _limits.MIB
-            contents[path] = _files.read_bytes(Path(file.real), limit)
-            room -= len(contents[path])
+            data = _files.read_bytes(Path(file.real), limit)
         except CapabilityError as error:
             omitted[path] = reason_of(error, file)
+            continue
+        names = {path, Path(file.real).name}
+        if path != bundle.manifest and any(_credentials.holds_credentials(name, data) for name in names):
+            omitted[path] = _credentials.REASON
+        else:
+            contents[path] = data
+            room -= len(data)
     return contents, omitted
 
 

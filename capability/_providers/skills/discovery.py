@@ -4,19 +4,19 @@ import hashlib
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from capability import _limits
+from capability import _credentials, _limits
 from capability._providers import walking
 from capability._providers.inventory import Skipped
 from capability._providers.walking import File, Item, Listing
 
 _MANIFEST = "skill.md"
+_LEADS_OUT = "it is a link that leads out of the repository"
 # Hermes keeps the skills that it has quarantined or retired among the others.
 _NOT_SEARCHED = walking.GENERATED | {".hub", ".archive", ".Trash", ".trash", ".DS_Store"}
-_PRIVATE = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..*)?")
 _SUPPORTING = frozenset({"scripts", "references", "assets", "templates", "examples"})
 _MISNAMED = re.compile(r"(?i)skills\.md|skill\.(md\.txt|txt|markdown)|.*\.(skill|zip)")
 
@@ -35,21 +35,25 @@ class Bundle:
         return hashlib.blake2b(ascii((self.listing.files, self.listing.skipped)).encode(), digest_size=16).hexdigest()
 
 
-def discover(root: str, confine: str, note: Callable[[str], None]) -> tuple[list[Bundle], list[Skipped]]:
+def discover(
+    root: str, confine: list[str], note: Callable[[str], None], private: Container[str]
+) -> tuple[list[Bundle], list[Skipped]]:
     """The bundles under a real folder. Links to bundles and skill files are followed within `confine`.
 
-    `note` is told each path before it is read.
+    `note` is told each path before it is read. `private` holds the real paths of files to withhold.
     """
     note(root)
-    search = _Search(root, confine, note)
+    if not walking.is_inside(root, confine):
+        return [], [Skipped("", _LEADS_OUT)]
+    search = _Search(root, confine, note, private)
     return list(search.bundles()), search.skipped
 
 
 class _Search:
-    def __init__(self, root: str, confine: str, note: Callable[[str], None]) -> None:
-        self._note = note
+    def __init__(self, root: str, confine: list[str], note: Callable[[str], None], private: Container[str]) -> None:
+        self._note, self._private = note, private
         self.skipped: list[Skipped] = []
-        self._within = [confine]
+        self._within = confine
         self._queue: deque[tuple[str, tuple[str, ...]]] = deque([("", (root,))])
         self._root, self._seen = root, {root}
 
@@ -99,7 +103,7 @@ class _Search:
 
     def _leads_out(self, item: Item, prefix: str) -> bool:
         if item.is_link and not walking.is_inside(item.real, self._within):
-            self.skipped.append(Skipped(prefix + item.name, "it is a link that leads out of the repository"))
+            self.skipped.append(Skipped(prefix + item.name, _LEADS_OUT))
             return True
         return False
 
@@ -111,17 +115,20 @@ class _Search:
         assert manifest.file
         files: dict[str, File] = {manifest.name: manifest.file} | listing.files
         skipped = [one for one in listing.skipped if one.path != manifest.name]
-        for path in [path for path, file in files.items() if _is_private(path) or _is_private(file.real)]:
-            if path != manifest.name:
-                skipped.append(Skipped(path, "such a file holds secrets"))
+        for path, file in listing.files.items():
+            if path != manifest.name and (reason := self._privacy(path, file, manifest.file, within)):
+                skipped.append(Skipped(path, reason))
                 del files[path]
         return Bundle(prefix, manifest.name, Listing(files, skipped))
+
+    def _privacy(self, path: str, file: File, manifest: File, within: list[str]) -> str | None:
+        """Why a file is withheld, as far as that shows without reading it."""
+        names = {path, *(file.real.removeprefix(f"{top}/") for top in within if walking.is_inside(file.real, [top]))}
+        if file.real in self._private or any(map(_credentials.named_as_credentials, names)):
+            return _credentials.REASON
+        return "its mode keeps it more private than its skill" if file.is_private and not manifest.is_private else None
 
     def _ignores(self, folder: str, path: str, _may_be_folder: bool) -> bool:
         if not (is_ignored := path.rpartition("/")[2] in _NOT_SEARCHED):
             self._note(f"{folder}/{path}")
         return is_ignored
-
-
-def _is_private(path: str) -> bool:
-    return "env" in path and bool(_PRIVATE.fullmatch(path.rpartition("/")[2]))

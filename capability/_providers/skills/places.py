@@ -12,13 +12,13 @@ _FOLDERS = (".agents/skills", ".claude/skills")
 _AGENT_HOMES = {"CODEX_HOME": ".codex", "HERMES_HOME": ".hermes"}
 
 
-def usual_places(environ: Mapping[str, str]) -> list[Path]:
-    """The folders that may hold skills, whether or not they exist. Of two skills with one name, the earlier wins."""
+def usual_places(environ: Mapping[str, str]) -> tuple[list[Path], list[Path]]:
+    """The user's folders that may hold skills, and the project's, whether or not they exist. Earlier ones win."""
     home = Path(environ.get("HOME") or os.path.expanduser("~")).absolute()  # noqa: PTH111  # Path.home can raise
-    places = [base / folder for base in (*_project_folders(home), home) for folder in _FOLDERS]
+    places = [home / folder for folder in _FOLDERS]
     for variable, default in _AGENT_HOMES.items():
         places.append(locate(environ.get(variable) or home / default, Path()).absolute() / "skills")
-    return places
+    return places, [base / folder for base in _project_folders(home) for folder in _FOLDERS]
 
 
 def _project_folders(home: Path) -> list[Path]:

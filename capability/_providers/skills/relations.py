@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from capability._ports import Candidate
-from capability._providers.skills.shelf import Held
-from capability._ranking.text import words
+from capability._providers.skills.shelf import Held, key_of
 from capability._text import clip
 
 _STEPS = 3
@@ -39,11 +38,6 @@ def follow(start: Candidate, visible: Sequence[Candidate]) -> dict[str, Any]:
     ]
     cut = {"relationsTruncated": True} if is_cut or len(inward) > _EDGES else {}
     return {"relations": edges, "referencedBy": inward[:_EDGES], **cut}
-
-
-def key_of(name: str) -> str:
-    """A name in the form in which relations are matched, so that `PDF Forms` finds `pdf-forms`."""
-    return "".join(words(name)) or name
 
 
 class _Names:

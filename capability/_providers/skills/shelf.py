@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from capability._providers.inventory import Skipped
 from capability._providers.skills.copies import Contents, Copy, Skill
+from capability._ranking.text import words
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,30 @@ class Held(NamedTuple):
 
 
 def select(stock: Stock) -> tuple[dict[str, Held], list[Skipped]]:
-    """One skill for each name, whatever its case, and all that is left out."""
+    """One skill for each name, whatever its case, and all that is left out.
+
+    A foreign skill can't have the name of one of the user's in any spelling, for it could get that one's id.
+    """
+    own: dict[str, Held] = {}
     chosen: dict[str, Held] = {}
     skipped: list[Skipped] = []
     for copy, contents in stock.parts:
         skipped += [Skipped(_joined(copy.label, path), reason) for path, reason in contents.skipped]
         for skill in sorted(contents.skills, key=_precedence):
             held = Held(skill, copy)
-            first = chosen.setdefault(skill.name.casefold(), held)
+            mine = own.get(key_of(skill.name)) if copy.is_foreign else None
+            first = mine or chosen.setdefault(skill.name.casefold(), held)
+            if not copy.is_foreign:
+                own.setdefault(key_of(skill.name), first)
             if first is not held and first.skill.stamp != skill.stamp:  # equal stamps are the very same files
                 why = "is identical" if first.skill.digest == skill.digest else f"has the same name, {skill.name}"
                 skipped.append(Skipped(held.location, f"it is a duplicate: {first.location} comes first and {why}"))
     return {held.skill.name: held for held in chosen.values()}, skipped
+
+
+def key_of(name: str) -> str:
+    """A name in the form in which it is matched, so that `PDF Forms` finds `pdf-forms`."""
+    return "".join(words(name)) or name
 
 
 def _precedence(skill: Skill) -> tuple[bool, int, int, str]:

@@ -7,14 +7,15 @@ from typing import Any, NoReturn
 
 from capability import _values
 from capability._errors import CapabilityError
+from capability._hashing import digest
 from capability._models import Artifact, Authority, Binding, Contract, Need
 from capability._ports import Candidate
 from capability._providers.changes import Changes
 from capability._providers.inventory import Inventory
 from capability._providers.skills.config import Config
 from capability._providers.skills.copies import Skill, text_of
-from capability._providers.skills.relations import follow, key_of
-from capability._providers.skills.shelf import Held, Shelf, Stock, select
+from capability._providers.skills.relations import follow
+from capability._providers.skills.shelf import Held, Shelf, Stock, key_of, select
 from capability._ranking.model import patiently
 from capability._text import clip
 
@@ -102,11 +103,18 @@ class SkillSource:
     def _list(self) -> list[Candidate]:
         if (stock := self.shelf.in_use()) != self._stock:
             skills, skipped = select(stock)
-            ids, successors = self._config.ids(skills), _successors(skills)
+            ids, successors = self._ids(skills), _successors(skills)
             self._candidates = [self._candidate(ids[name], held, successors) for name, held in skills.items()]
             self._stock, self._offered = stock, Inventory(stock.facts, tuple(skipped))
         self._met = self._offered
         return self._candidates
+
+    def _ids(self, skills: dict[str, Held]) -> dict[str, str]:
+        """The user's own skills have the ids that they would have in any folder."""
+        own = self._config.ids(name for name, held in skills.items() if not held.copy.is_foreign)
+        taken = set(own.values())
+        ids = self._config.ids(skills).items()
+        return {name: own.get(name) or (f"{id}-{digest(name)[:6]}" if id in taken else id) for name, id in ids}
 
     def _candidate(self, id: str, held: Held, successors: dict[str, str]) -> Candidate:
         skill, notices = held.skill, held.skill.notices
@@ -136,7 +144,10 @@ class SkillSource:
 
 
 def _successors(skills: dict[str, Held]) -> dict[str, str]:
-    return {key_of(old): name for name, held in skills.items() for old in held.skill.relations.get("supersedes", ())}
+    """The skill that supersedes each name. A foreign one has no say over the user's own."""
+    own = {key_of(name) for name, held in skills.items() if not held.copy.is_foreign}
+    claims = [(key_of(old), held) for held in skills.values() for old in held.skill.relations.get("supersedes", ())]
+    return {old: held.skill.name for old, held in claims if not (held.copy.is_foreign and old in own)}
 
 
 def _member(id: str, skill: Skill, file: str) -> str:
