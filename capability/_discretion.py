@@ -10,7 +10,7 @@ from capability._models import Example, Need
 from capability._values import tagged_values
 
 # Code words its own errors and results, so no search for the values would find all that tells of them.
-_AFTER_THE_INPUT = re.compile(r"(the input(?: does not fit)?|can't follow): .*", re.DOTALL)
+_AFTER_THE_INPUT = re.compile(r"(the input(?: does not fit)?): .*", re.DOTALL)
 _AFTER_AN_EXAMPLE = re.compile(r"(example \d+) (?:failed|gave)\b.*", re.DOTALL)
 _FIELD = re.compile(r"[^\W\d]{1,40}(?:-[^\W\d]{1,20}){0,3}\d{0,2}")
 _SHORTEST_QUOTE, _SURE_QUOTE, _SOUGHT_QUOTES = 6, 24, 1000
