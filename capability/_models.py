@@ -181,6 +181,8 @@ class Isolation(Model):
     runtime: str | None = None
     image: str | None = None
     network: bool | None = None
+    time_zone: str | None = Field(default=None, description="The guest's `TZ`, unless that was UTC.")
+    locale: dict[str, str] | None = Field(default=None, description="Its locale variables, unless they chose C.UTF-8.")
     shared_process: bool | None = None
     host: str | None = Field(default=None, description="The cluster worker, if the call ran on one.")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from capability._errors import CapabilityError
+from capability._private_cache import keep_private
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,16 @@ class Settings:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] | None = None) -> "Settings":
-        """Read `CAPABILITY_*` from the given variables, or from this process's."""
+        """Read `CAPABILITY_*` from the given variables, or from this process's, and see that the cache is private."""
         environ = dict(os.environ if environ is None else environ)
         sandbox = environ.get("CAPABILITY_SANDBOX", "").strip().lower() or "auto"
         if sandbox not in ("auto", "docker", "linux"):
             raise CapabilityError("INVALID_CONFIG", f"CAPABILITY_SANDBOX is {sandbox!r}.", "Use auto, docker or linux.")
+        cache = _folder(environ.get("CAPABILITY_CACHE") or platformdirs.user_cache_dir("capability"))
+        keep_private(cache)
         return cls(
             home=_folder(environ.get("CAPABILITY_HOME") or platformdirs.user_data_dir("capability")),
-            cache=_folder(environ.get("CAPABILITY_CACHE") or platformdirs.user_cache_dir("capability")),
+            cache=cache,
             sandbox=sandbox,
             offline=switch(environ, "CAPABILITY_OFFLINE"),
             environ=environ,

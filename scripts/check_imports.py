@@ -14,7 +14,7 @@ def core(names: str) -> tuple[str, ...]:
     return tuple(f"capability._{name}" for name in names.split())
 
 
-FOUNDATION = core("errors files hashing limits models schemas settings text values watch yaml")
+FOUNDATION = core("errors files hashing limits models private_cache schemas settings text values watch yaml")
 DECIDERS = core("api resolver executor gate server")
 
 # (importers, what they may not import, exceptions, why)

@@ -27,6 +27,10 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith("CAPABILITY_") and not name.startswith("CAPABILITY_TEST_"):
             monkeypatch.delenv(name)
+        if name.startswith(("LANG", "LC_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.setenv("LANG", "C.UTF-8")
     for name in (
         "CODEX_HOME",
         "HERMES_HOME",

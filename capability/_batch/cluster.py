@@ -2,6 +2,7 @@
 
 import atexit
 import threading
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from capability._models import Binding, Failure, Isolation
 from capability._options import Options
 from capability._ports import Outcome
 from capability._resolver import Engine
+from capability._sandbox.region import Region, in_region
 from capability._watch import checkpoint
 
 _starting = threading.Lock()
@@ -21,7 +23,7 @@ _starting = threading.Lock()
 class Cluster:
     """The scheduler hands a lost worker's chunk to another, which is safe because these calls are harmless."""
 
-    def __init__(self, address: str, binding: Binding, share_process: bool) -> None:
+    def __init__(self, address: str, binding: Binding, share_process: bool, region: Region) -> None:
         try:
             from distributed import Client
         except ImportError:
@@ -36,10 +38,11 @@ class Cluster:
         self.chunk = 256 if share_process else 32
         self.lanes = sum(self._client.nthreads().values())
         self._binding, self._share_process = _values.dumps(binding.document()), share_process
+        self._region = _values.dumps(asdict(region))
 
     def submit(self, inputs: list[Any]) -> "_Remote":
         """Start calls."""
-        arguments = self._binding, self._share_process, _values.dumps(inputs)
+        arguments = self._binding, self._share_process, self._region, _values.dumps(inputs)
         return _Remote(self._client, self._client.submit(_on_worker, *arguments, pure=False), len(inputs))
 
     def abandon(self) -> None:
@@ -83,14 +86,15 @@ class _Remote:
         raise Unreachable("CLUSTER_UNREACHABLE", "The cluster has no workers left.", "Items up to here have receipts.")
 
 
-def _on_worker(document: str, share_process: bool, given: str) -> str:
+def _on_worker(document: str, share_process: bool, region: str, given: str) -> str:
     from distributed import get_worker
 
     binding, inputs = Binding.model_validate(_values.loads(document)), _values.loads(given)
     with _starting:
         engine = _worker_engine()
     try:
-        calls = call_each(engine.executor.pool, engine.sources.of(binding), binding, share_process, inputs)
+        with in_region(Region(**_values.loads(region))):
+            calls = call_each(engine.executor.pool, engine.sources.of(binding), binding, share_process, inputs)
     except CapabilityError as error:
         calls = [Call.unmade(error)] * len(inputs)
     return _values.dumps([_written(call, str(get_worker().address)) for call in calls])

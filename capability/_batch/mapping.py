@@ -76,8 +76,9 @@ class Batch:
         if not free or chosen.source in engine.sources.providers:
             raise CapabilityError("INVALID_INPUT", "Only one sandboxed package, with no budget, runs on a cluster.")
         from capability._batch.cluster import Cluster
+        from capability._sandbox.region import current_region
 
-        return Cluster(cluster, chosen.binding, share_process)
+        return Cluster(cluster, chosen.binding, share_process, current_region(engine.host.settings.environ))
 
     def _item(self, input: Any) -> _Item:
         checkpoint()

@@ -12,6 +12,7 @@ from capability._job import Job
 from capability._models import Failure, Need, Receipt
 from capability._resolution import Resolution
 from capability._resolver import Engine
+from capability._sandbox.region import Region, in_region
 
 
 def replay_job(engine: Engine, receipt: Receipt, input: Any, *, approved: bool) -> Job:
@@ -33,8 +34,12 @@ def replay_job(engine: Engine, receipt: Receipt, input: Any, *, approved: bool) 
 
 
 def replay(engine: Engine, receipt: Receipt, job: Job) -> Resolution:
-    """Run the job. The resolution is `failed`, with the code REPLAY_DIFFERS, if it ends otherwise than the receipt."""
-    resolution = engine.resolve(job)
+    """Run the job in the receipt's time zone and locale.
+
+    The resolution is `failed`, with the code REPLAY_DIFFERS, if it ends otherwise than the receipt.
+    """
+    with in_region(_region(engine, receipt)):
+        resolution = engine.resolve(job)
     if not resolution.receipt:
         return resolution
     then, now = _ending(receipt), _ending(resolution.receipt)
@@ -42,6 +47,13 @@ def replay(engine: Engine, receipt: Receipt, job: Job) -> Resolution:
         return replace(resolution, notes=(*resolution.notes, f"It ended as {receipt.receipt_id} did, with {now}."))
     error = Failure(code="REPLAY_DIFFERS", message=f"The receipt has {then}; the replay has {now}.")
     return replace(resolution, status="failed", error=error, next="The call depends on more than its input and bytes.")
+
+
+def _region(engine: Engine, receipt: Receipt) -> Region:
+    """A composite's region is that of its sandboxed steps."""
+    steps = filter(None, map(engine.host.store.receipts.get, receipt.steps or ()))
+    own = Region.of_call(receipt.isolation) if receipt.isolation else Region()
+    return next((region for step in steps if (region := _region(engine, step)) != own), own)
 
 
 def _ending(receipt: Receipt) -> str:

@@ -11,6 +11,7 @@ from capability._host import Host
 from capability._models import Binding, Isolation
 from capability._ports import Outcome
 from capability._sandbox import Grants, PythonWorker
+from capability._sandbox.refusals import naming_limits
 from capability._text import clip
 
 _GUEST = Path(__file__).with_name("guest")
@@ -36,6 +37,7 @@ class Functions:
         """Where calls run."""
         return self._worker.isolation
 
+    @naming_limits()
     def call(self, role: str, label: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """One call in a new fork. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
         request = {"role": role, "args": args, "kwargs": kwargs, "chars": _limits.OUTPUT_BYTES}

@@ -11,6 +11,7 @@ from capability import _limits
 from capability._errors import CapabilityError
 from capability._models import Isolation
 from capability._sandbox.process import Process
+from capability._sandbox.region import Region
 
 Runtime = Literal["python", "node"]
 
@@ -22,8 +23,9 @@ GUEST_CODE = Path(__file__).with_name("guest")
 GUEST_ROOT = PurePosixPath("/capability")
 GUEST_SCRATCH = str(GUEST_ROOT / "scratch")
 SCRATCH_VARIABLES = ("HOME", "TMPDIR")
+ZONE_VARIABLES = ("TZDIR", "PYTHONTZPATH")  # set where the machine keeps its time zones in an unusual place
 
-_FIXED_VARIABLES = {"LANG": "C.UTF-8", "TZ": "UTC", "OPENSSL_CONF": "/dev/null"}
+_FIXED_VARIABLES = {"OPENSSL_CONF": "/dev/null"}
 _PYTHON_VARIABLES = {
     "PYTHONHASHSEED": "0",
     # Native thread pools don't survive a fork, and their buffers would count against the memory limit.
@@ -74,6 +76,7 @@ class Launch:
     mounts: Sequence[Path] = ()
     grants: Grants = NO_GRANTS
     cpu_seconds: int = _limits.CALL_SECONDS * 2
+    region: Region = field(default_factory=Region)
 
     def __post_init__(self) -> None:
         sys.audit("capability.launch", self.mounts)  # `cap conformance` listens for code that is run too early
@@ -94,7 +97,8 @@ class Launch:
 
     def variables(self) -> dict[str, str]:
         """The guest's whole environment, apart from the names of its scratch folder."""
-        return {**_FIXED_VARIABLES, **(_PYTHON_VARIABLES if self.runtime == "python" else {}), **self.grants.variables}
+        fixed = _FIXED_VARIABLES | (_PYTHON_VARIABLES if self.runtime == "python" else {})
+        return {**fixed, **self.grants.variables, **self.region.variables()}
 
     def limits(self) -> dict[str, int]:
         """The resource limits of each guest process, by their names in setrlimit(2)."""
@@ -122,6 +126,11 @@ class Sandbox(ABC):
     @abstractmethod
     def node(self) -> Interpreter | None:
         """The Node that guests get, if there is one."""
+
+    @property
+    @abstractmethod
+    def region(self) -> Region:
+        """The time zone and locale for a call that starts now. Raises INVALID_CONFIG."""
 
     @abstractmethod
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:

@@ -10,6 +10,7 @@ from capability._models import Isolation
 from capability._sandbox.base import NO_GRANTS, Grants, Interpreter, Launch, Runtime, Sandbox
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import Process
+from capability._sandbox.region import Region
 from capability._settings import Settings
 
 # How long `auto` believes that an engine cannot serve. Asking costs more than a whole repeated call.
@@ -82,6 +83,10 @@ class _DockerFirst(Sandbox):
     @property
     def node(self) -> Interpreter | None:
         return self._for_node.node
+
+    @property
+    def region(self) -> Region:
+        return self._docker.region
 
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:
         return self._serving(runtime).isolation(runtime, grants)

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import json
 import os
+import posixpath
 import socket
 import ssl
 import subprocess
@@ -20,15 +21,18 @@ from docker.errors import DockerException, NotFound
 from docker.types import LogConfig, Mount, Ulimit
 
 from capability import _limits
-from capability._errors import Unreachable
+from capability._errors import CapabilityError, Unreachable
 from capability._sandbox.base import GUEST_SCRATCH, NOBODY
 from capability._sandbox.process import CHUNK_BYTES, KILLED, Process, Started
+from capability._sandbox.region import Region, current_region
+from capability._sandbox.region_files import region_binds, region_variables
 from capability._settings import Settings
 from capability._text import clip, inert
 from capability._watch import report
 
 OWNER_LABEL = "capability.owner"
 _ENGINE_SECONDS = 30
+_SEALED = "ro,size=4096"
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,13 @@ class Container:
     binds: Sequence[tuple[str, str, bool]] = ()
     """Host path, path inside, and whether it may be written."""
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    region: Region = field(default_factory=Region)
+    """What it names replaces the image's own time zone or locale."""
     network: bool = False
     scratch: str = GUEST_SCRATCH
     more_scratch: Sequence[str] = ()
+    writable_volumes: bool = False
+    """Whether each VOLUME of the image is more scratch. Otherwise it is empty and read-only."""
     folder: str | None = None
     user: str = f"{NOBODY}:{NOBODY}"
     limits: Mapping[str, int] = field(default_factory=dict)
@@ -66,6 +74,11 @@ class Engine:
         self._claim: BinaryIO | None = None
         self._owner = os.getpid()
         self._uncertain = False
+
+    @property
+    def region(self) -> Region:
+        """The time zone and locale for a container that starts now. Raises INVALID_CONFIG."""
+        return current_region(self._settings.environ)
 
     def image(self, reference: str) -> dict[str, Any] | None:
         """What the engine knows of an image that it holds."""
@@ -123,6 +136,11 @@ class Engine:
         limits = container.limits.items()
         uid = container.user.partition(":")[0]  # must own scratch, whose mode the runtime takes from the image
         scratch = f"rw,noexec,nosuid,nodev,uid={uid},size={_limits.SCRATCH_BYTES}"
+        binds = [*container.binds, *region_binds(container.region, self._settings.cache)]
+        # The engine would give each VOLUME a folder on its own disk, which no limit covers and nothing wipes.
+        declared = (self.api.inspect_image(container.image).get("Config") or {}).get("Volumes") or ()  # type: ignore[no-untyped-call]
+        volumes = {posixpath.normpath("/" + volume.lstrip("/")) for volume in declared} - {bind[1] for bind in binds}
+        in_memory = dict.fromkeys(volumes, scratch if container.writable_volumes else _SEALED)
         profile = self.api.create_host_config(
             auto_remove=True,
             network_mode="bridge" if container.network else "none",
@@ -135,17 +153,18 @@ class Engine:
             nano_cpus=10**9,
             pids_limit=_limits.PROCESSES,
             ulimits=[Ulimit(name=name, soft=value, hard=value + (name == "cpu")) for name, value in limits],
-            tmpfs=dict.fromkeys((container.scratch, *container.more_scratch), scratch),
-            mounts=[Mount(target, source, "bind", read_only=not write) for source, target, write in container.binds],
+            tmpfs=in_memory | dict.fromkeys((container.scratch, *container.more_scratch), scratch),
+            mounts=[Mount(target, source, "bind", read_only=not write) for source, target, write in binds],
             log_config=LogConfig(type="none"),
         )
         # /dev/mqueue is writable in every container, and nothing here would wipe it between calls.
-        profile["Tmpfs"]["/dev/mqueue"] = "ro,size=4096"
+        profile["Tmpfs"]["/dev/mqueue"] = _SEALED
+        variables = {**region_variables(container.region), **container.variables}
         created = self.api.create_container(
             container.image,
             command=None if container.command is None else list(container.command),
             entrypoint=None if container.entrypoint is None else list(container.entrypoint),
-            environment=dict(container.variables),
+            environment=[name if value is None else f"{name}={value}" for name, value in variables.items()],
             working_dir=container.folder,
             user=container.user,
             hostname="sandbox",
@@ -155,7 +174,16 @@ class Engine:
             host_config=profile,
             use_config_proxy=False,  # the user's proxy addresses can hold passwords
         )
+        if declared:
+            self._refuse_volumes(created["Id"])
         return str(created["Id"])
+
+    def _refuse_volumes(self, identifier: str) -> None:
+        mounts = self.api.inspect_container(identifier)["Mounts"]
+        if uncovered := [mount["Destination"] for mount in mounts if mount["Type"] == "volume"]:
+            self.api.remove_container(identifier, force=True, v=True)
+            cause = f"The image declares the volume {clip(uncovered[0], 100)!r}, which no limit would cover."
+            raise CapabilityError("NO_SANDBOX", cause, "Use an image whose volumes have absolute paths.")
 
     def _guard(self) -> None:
         """Before the first container exists, arrange for its removal."""

@@ -30,6 +30,7 @@ from capability._sandbox.base import (
 from capability._sandbox.containers import Container, Engine
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import Process
+from capability._sandbox.region import Region
 from capability._settings import Settings
 
 # The host's own minor version, so that what is mined from its standard library holds in the sandbox.
@@ -101,9 +102,14 @@ class DockerSandbox(Sandbox):
         except CapabilityError:
             return None
 
+    @property
+    def region(self) -> Region:
+        return self._engine.region
+
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:
         pin = self._pin(runtime)
-        return Isolation(kind=self.kind, runtime=f"{runtime} {pin.version}", image=pin.name, network=grants.network)
+        place = Isolation(kind=self.kind, runtime=f"{runtime} {pin.version}", image=pin.name, network=grants.network)
+        return self.region.recorded(place)
 
     def start(self, launch: Launch) -> Process:
         return self._start(launch, self._pin(launch.runtime).id)
@@ -178,6 +184,7 @@ class DockerSandbox(Sandbox):
                 entrypoint=[executable],
                 binds=[*binds, *((path, path, writable) for path, writable in granted.items())],
                 variables=launch.variables() | dict.fromkeys(SCRATCH_VARIABLES, GUEST_SCRATCH),
+                region=launch.region,
                 network=launch.grants.network,
                 folder=GUEST_SCRATCH,
                 user=user,

@@ -22,6 +22,7 @@ from capability._sandbox.base import (
     NO_GRANTS,
     NOBODY,
     SCRATCH_VARIABLES,
+    ZONE_VARIABLES,
     Grants,
     Interpreter,
     Launch,
@@ -31,6 +32,7 @@ from capability._sandbox.base import (
 )
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import CHUNK_BYTES, Process, Started
+from capability._sandbox.region import ZONES, Region, current_region
 from capability._sandbox.syscalls import MACHINES
 from capability._settings import Settings
 from capability._watch import checkpoint
@@ -72,9 +74,14 @@ class LinuxSandbox(Sandbox):
     def node(self) -> Interpreter | None:
         return self._node.interpreter if self._node else None
 
+    @property
+    def region(self) -> Region:
+        return current_region(self._settings.environ)
+
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:
         version = self._installed(runtime).interpreter.version
-        return Isolation(kind=self.kind, mode=self.mode, runtime=f"{runtime} {version}", network=grants.network)
+        place = Isolation(kind=self.kind, mode=self.mode, runtime=f"{runtime} {version}", network=grants.network)
+        return self.region.recorded(place)
 
     def start(self, launch: Launch) -> Process:
         try:
@@ -142,15 +149,21 @@ def _plan(launch: Launch, installed: runtimes.Installed, *, own_root: bool) -> d
     binds += [(str(mount.resolve()), place, False) for mount, place in places.items()]
     binds += [(path, path, writable) for path, writable in granted.items()]
     needed = [mount.resolve() for mount in launch.mounts] + [Path(installed.executable), *installed.folders]
+    variables = installed.variables | launch.variables()
+    if (zone := launch.region.zone_file()) and not zone.is_relative_to(ZONES):
+        zones = str(zone).removesuffix(f"/{launch.region.time_zone}")
+        binds.append((zones, zones, False))
+        needed.append(Path(zones))
+        variables |= dict.fromkeys(ZONE_VARIABLES, zones)
     as_nobody = not granted and _can_become_nobody() and all(_nobody_reads(path, own_root) for path in needed)
     counted_forks = own_root and (as_nobody or os.getuid() != 0)
     rules = seccomp.allow_list(own_root=own_root, counted_forks=counted_forks, network=grants.network)
-    scratch = GUEST_SCRATCH if own_root else f"{tempfile.gettempdir()}/capability-scratch-{os.urandom(8).hex()}"
+    scratch = GUEST_SCRATCH if own_root else _disk_scratch()
     as_nobody = as_nobody and (own_root or _nobody_reaches(Path(scratch)))
     return {
         "owner": os.getpid(),
         "command": launch.command(installed.executable, places),
-        "variables": installed.variables | launch.variables() | dict.fromkeys(SCRATCH_VARIABLES, scratch),
+        "variables": variables | dict.fromkeys(SCRATCH_VARIABLES, scratch),
         "own_root": own_root,
         "as_nobody": as_nobody,
         "network": grants.network,
@@ -165,6 +178,11 @@ def _plan(launch: Launch, installed: runtimes.Installed, *, own_root: bool) -> d
         "signalling": [seccomp.number(name, machine) for name in ("kill", "tkill", "tgkill")],
         **{name: seccomp.number(name, machine) for name in ("seccomp", "pivot_root")},
     }
+
+
+def _disk_scratch() -> str:
+    """A free path, as the kernel will spell it when the supervisor asks what a guest has open."""
+    return str(Path(tempfile.gettempdir()).resolve() / f"capability-scratch-{os.urandom(8).hex()}")
 
 
 def _can_become_nobody() -> bool:
@@ -192,6 +210,7 @@ class _Supervised(Process):
 
     def __init__(self, python: runtimes.Installed, plan: dict[str, Any]) -> None:
         super().__init__()
+        self._scratch: str | None = None if plan["own_root"] else plan["scratch"]
         report, reporting = os.pipe()
         with os.fdopen(report, "rb", buffering=0) as reports:
             try:
@@ -262,3 +281,8 @@ class _Supervised(Process):
             self._child.wait()
         for pipe in self._pipes:
             pipe.close()
+        if self._scratch and self._child.returncode < 0:  # the supervisor was killed before it could tidy up
+            from capability._sandbox.launcher.scratch import remove_tree
+
+            with contextlib.suppress(OSError):
+                remove_tree(self._scratch)

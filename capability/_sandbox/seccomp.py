@@ -13,12 +13,21 @@ _WORD = 0xFFFFFFFF
 
 
 class Rule(NamedTuple):
-    """What happens to a call whose argument, under a mask, has a value. The default matches every call."""
+    """What happens to a call whose argument, under a mask, has a value. The default matches every call.
+
+    `only` narrows it to calls in which another argument, by its position, has exactly a value.
+    """
 
     argument: int = 0
     mask: int = 0
     value: int = 0
     action: int = _ALLOW
+    only: tuple[int, int] | None = None
+
+    def tests(self) -> list[tuple[int, int, int]]:
+        """Each argument, mask and value that must match."""
+        first = [(self.argument, self.mask, self.value)] if self.mask else []
+        return first + ([(self.only[0], _WORD, self.only[1])] if self.only else [])
 
 
 Rules = dict[str, list[Rule]]
@@ -48,13 +57,14 @@ _SIGNALS = "kill tkill tgkill"
 _CLONE_THREAD, _CLONE_PARENT, _CLONE_NAMESPACES = 0x10000, 0x8000, 0x7E020000
 _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN = 0x1, 0x20, 0x100
 _O_WRONLY, _O_RDWR, _O_TRUNC = 0o1, 0o2, 0o1000
-_AF_INET, _AF_INET6, _SOCK_STREAM = 2, 10, 1
+_AF_UNIX, _AF_INET, _AF_INET6, _SOCK_STREAM = 1, 2, 10, 1
 # TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 _IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)
 # Duplicates, flags and record locks; not F_SETOWN, which sends signals, nor leases.
 _FCNTLS = (0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030, 1032)
-# Dumpability, thread names, mapping names and questions about privileges; not the parent-death signal.
-_PRCTLS = (2, 3, 4, 15, 16, 21, 23, 39, 0x53564D41)
+# Thread names, mapping names and questions about privileges.
+_PRCTLS = (2, 3, 15, 16, 21, 23, 39, 0x53564D41)
+_SET_DEATH_SIGNAL, _SET_DUMPABLE, _SIGKILL = 1, 4, 9
 
 
 def allow_list(*, own_root: bool, counted_forks: bool, network: bool) -> Rules:
@@ -79,10 +89,16 @@ def allow_list(*, own_root: bool, counted_forks: bool, network: bool) -> Rules:
         "openat": _no_truncating_reads(2),
         "ioctl": _one_of(1, *_IOCTLS),
         "fcntl": _one_of(1, *_FCNTLS),
-        "prctl": _one_of(0, *_PRCTLS),
+        "prctl": [
+            *_one_of(0, *_PRCTLS),
+            Rule(0, _WORD, _SET_DEATH_SIGNAL, only=(1, _SIGKILL)),  # it can be set, but not undone
+            # A process that is not dumpable hides its open files from the supervisor, which must count them.
+            *(_one_of(0, _SET_DUMPABLE) if own_root else ()),
+        ],
         "prlimit64": _one_of(0, 0),
         "socket": _one_of(0, _AF_INET, _AF_INET6) if network else [],
-        "socketpair": [Rule(1, 0xF, _SOCK_STREAM)],  # a datagram pair can send to any socket that has a path
+        # A datagram pair can send to any socket that has a path, and another family reaches its own kernel code.
+        "socketpair": [Rule(1, 0xF, _SOCK_STREAM, only=(0, _AF_UNIX))],
     }
 
 
@@ -109,11 +125,14 @@ def program(rules: Mapping[str, list[Rule]], machine: str, *, supervised: bool =
         if (call := number(name, machine)) is None:
             continue
         block = []
-        for argument, mask, value, action in choices:
-            if mask:
-                block += [(_LOAD, 0, 0, 16 + 8 * argument), (_AND, 0, 0, mask), (_JUMP_IF_EQUAL, 0, 1, value)]
-            block.append((_RETURN, 0, 0, action if supervised or action != _ASK_SUPERVISOR else refuse))
-        if not choices or choices[-1].mask:
+        for rule in choices:
+            asked_in_vain = rule.action == _ASK_SUPERVISOR and not supervised
+            steps = [(_RETURN, 0, 0, refuse if asked_in_vain else rule.action)]
+            for argument, mask, value in rule.tests():
+                loading = [(_LOAD, 0, 0, 16 + 8 * argument), (_AND, 0, 0, mask)]
+                steps = [*loading, (_JUMP_IF_EQUAL, 0, len(steps), value), *steps]
+            block += steps
+        if not choices or choices[-1].tests():
             block.append((_RETURN, 0, 0, refuse))
         code += [(_JUMP_IF_EQUAL, 0, len(block), call), *block]
     # ENOSYS makes C libraries fall back on older calls, as from clone3 to clone. x32 numbers end here too.
@@ -125,7 +144,10 @@ def docker_profile(*, network: bool) -> dict[str, Any]:
     """The same allow-list in the JSON form that an engine takes."""
     calls: list[dict[str, Any]] = [{"names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": 38}]  # Linux's ENOSYS
     for name, choices in allow_list(own_root=True, counted_forks=True, network=network).items():
-        for argument, mask, value, _ in choices:
-            test = {"index": argument, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": value}
-            calls.append({"names": [name], "action": "SCMP_ACT_ALLOW", "args": [test] if mask else []})
+        for rule in choices:
+            tests = [
+                {"index": argument, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": value}
+                for argument, mask, value in rule.tests()
+            ]
+            calls.append({"names": [name], "action": "SCMP_ACT_ALLOW", "args": tests})
     return {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": calls}

@@ -8,14 +8,16 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from capability import _limits, _values
 from capability._errors import CapabilityError
 from capability._models import Isolation
-from capability._sandbox.base import GUEST_CODE, NO_GRANTS, SCRATCH_VARIABLES, Grants, Launch, Sandbox
+from capability._sandbox.base import GUEST_CODE, NO_GRANTS, SCRATCH_VARIABLES, ZONE_VARIABLES, Grants, Launch, Sandbox
 from capability._sandbox.process import Process, too_much_output
+from capability._sandbox.refusals import naming_limits, out_of_processor_time, outgrown
 from capability._text import clip, inert
 from capability._watch import checkpoint
 
@@ -59,7 +61,7 @@ class PythonWorker:
 
     def start(self) -> None:
         """Be ready for a request. Raises IMPORT_FAILED if setup raised, and otherwise as `ask` does."""
-        with self._my_turn():
+        with self._my_turn(), naming_limits():
             self._ready()
 
     def ask(self, request: Any, *, seconds: float, idle_seconds: float | None = None) -> Replies:
@@ -100,7 +102,7 @@ class PythonWorker:
 
     def _ask(self, request: Any, seconds: float, idle_seconds: float | None) -> Replies:
         message = _values.dumps({"request": _values.for_python(request), "cpu": math.ceil(seconds) + 1}).encode()
-        with self._my_turn():
+        with self._my_turn(), naming_limits():
             server = self._ready()
             deadline = time.monotonic() + seconds
 
@@ -121,14 +123,17 @@ class PythonWorker:
                 server.finish()
 
     def _ready(self) -> "_Server":
-        if self._server and self._server.settle():
+        region = self._sandbox.region
+        if self._server and self._launch.region == region and self._server.settle():
             return self._server
+        self._launch = replace(self._launch, region=region)
         self.close()
         if self._before_start:
             self._before_start()
         self._server = server = _Server(self._sandbox.start(self._launch))
         try:
-            server.set_up({"setup": self._setup, "variables": [*self._launch.variables(), *SCRATCH_VARIABLES]})
+            kept = [*self._launch.variables(), *SCRATCH_VARIABLES, *ZONE_VARIABLES]
+            server.set_up({"setup": self._setup, "variables": kept})
         except BaseException:
             server.process.kill()
             raise
@@ -232,7 +237,7 @@ class _Server:
             return CapabilityError("CRASHED", "The worker was closed during the call.")
         with self.process:
             status = self.process.wait(time.monotonic() + _limits.WORKER_START_SECONDS)
-            return _death(128 - status if status > 128 else status, self.process.last_words())
+            return _death(128 - status if status > 128 else status, self.process)
 
 
 def _reply(line: bytes) -> Any:
@@ -255,27 +260,23 @@ def _failure(payload: bytes, code: str, what: str) -> CapabilityError:
     except (ValueError, RecursionError, KeyError, TypeError):
         return _garbled()
     if kind == "MemoryError":
-        return _out_of_memory("The call outgrew its sandbox")
+        return outgrown()
     text = inert(f"{kind}: {message}".encode(errors="replace").decode(), one_line=True).rstrip(": .")
     return CapabilityError(code, f"{what}: {clip(text, _limits.ERROR_CHARS)}.")
 
 
-def _death(code: int, last_words: str = "") -> CapabilityError:
+def _death(code: int, process: Process | None = None) -> CapabilityError:
     """Explain an exit code, which is negative after a signal."""
     if code == -signal.SIGKILL:
-        return _out_of_memory("The call was killed, as happens when one outgrows its sandbox")
+        return outgrown(process.errors if process else b"")
     if code == -signal.SIGXCPU:
-        return CapabilityError("TIMEOUT", "The call used up its processor time.", details={"idle": False})
+        return out_of_processor_time(_limits.CALL_SECONDS)
     how = f"exited with status {code}"
     if -code in signal.valid_signals():
         how = f"was ended by a signal ({signal.strsignal(-code)})"
-    return CapabilityError("CRASHED", f"The call's process {how} before it answered.", last_words)
-
-
-def _out_of_memory(what: str) -> CapabilityError:
-    memory, scratch = _limits.MEMORY_BYTES // _limits.MIB, _limits.SCRATCH_BYTES // _limits.MIB
-    cause = f"{what} ({memory} MiB of memory, {scratch} MiB of files, {_limits.PROCESSES} threads)."
-    return CapabilityError("OUT_OF_MEMORY", cause, "Try a smaller input.")
+    return CapabilityError(
+        "CRASHED", f"The call's process {how} before it answered.", process.last_words() if process else ""
+    )
 
 
 def _garbled() -> CapabilityError:

@@ -76,3 +76,12 @@ def test_a_worker_refuses_bytes_that_differ_from_the_binding(cluster, index):
         file.content = file.content[:-1] + b"x"
         [resolution] = ability.map([1], cluster=cluster[0])
     assert resolution.error.code == "HASH_MISMATCH"
+
+
+def test_workers_use_the_callers_time_zone(cluster, index, monkeypatch):
+    index.publish("clock", "import time\ndef hour(moment):\n    return time.localtime(moment).tm_hour\n")
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    with Resolver() as resolver:
+        ability = resolver.need("hour", packages=["clock"], symbol="hour", approved=True).ability
+        [done] = ability.map([0], cluster=cluster[0])
+    assert (done.result, done.receipt.isolation.time_zone) == (9, "Asia/Tokyo")

@@ -124,6 +124,7 @@ def test_without_an_engine_it_binds_but_does_not_run(box):
         ({"files": {"/etc/passwd": ""}}, "can't name a file"),
         ({"files": {"a": "", "a/b": ""}}, "clash"),
         ({"files": ["a.txt"]}, "gives no names"),
+        ({"files": dict.fromkeys(map(str, range(201)), "")}, "more than 200 files"),
     ],
 )
 def test_a_bad_input_is_refused_before_anyone_is_asked(box, input, said):

@@ -91,11 +91,12 @@ def test_the_container_is_hardened(run, monkeypatch):
     script = """
         id -u; grep -E 'CapEff|CapBnd|NoNewPrivs|Seccomp:' /proc/self/status; ls /sys/class/net; env
         awk '$2 ~ /^\\/(|data|tmp|work)$/ { print $2, $3 == "tmpfs" ? "tmpfs" : substr($4, 1, 2) }' /proc/mounts
+        cp /bin/busybox /tmp/true && /tmp/true 2>&- || echo noexec
         echo a > made && echo b > /tmp/made && cat made /tmp/made
     """
     lines = run(shell(script)).result["stdout"].splitlines()
     assert lines[:6] == ["65534", f"CapEff:\t{'0' * 16}", f"CapBnd:\t{'0' * 16}", "NoNewPrivs:\t1", "Seccomp:\t2", "lo"]
-    assert {"/ ro", "/data tmpfs", "/tmp tmpfs", "/work tmpfs", "a", "b"} <= set(lines)
+    assert {"/ ro", "/data tmpfs", "/tmp tmpfs", "/work tmpfs", "noexec", "a", "b"} <= set(lines)
     assert "kept-out" not in "".join(lines)
 
 
@@ -173,6 +174,7 @@ def test_the_network_is_an_effect_with_its_own_approval(cap, box, run, tmp_path)
 
     done = run(["true"], f"{box}#network")
     assert (done.status, done.receipt.isolation.network) == ("executed", True)
+    assert cap("replay", done.receipt.receipt_id, "--approve").json["error"]["code"] == "NOT_REPLAYABLE"
     with Resolver(policy={"deny": ["network.connect"]}) as strict:
         denied = strict.need("run", packages=[f"oci:{box}#network"], input=["true"], execute=True, approved=True)
     assert (denied.status, denied.receipt) == ("unresolved", None)
@@ -209,3 +211,31 @@ def test_an_image_that_only_the_engine_has_is_bound_by_its_id(run, registry, eng
 def test_it_conforms_to_the_protocol(box):
     example = (["echo", "hi"], {"exitCode": 0, "stdout": "hi\n", "stderr": ""})
     assert_conforms("oci", package=f"oci:{box}", example=example)
+
+
+def test_an_image_with_no_zones_of_its_own_runs_in_the_users_region(cap, box):
+    words = (
+        "oci-run",
+        box,
+        "--approve",
+        "--",
+        "sh",
+        "-c",
+        "date -d @1700000000 +%H; date -d @650000000 +%z; echo $LANG",
+    )
+    done = cap(*words, env={"TZ": "Asia/Shanghai", "LANG": "de_DE.UTF-8"}).json
+    assert done["stdout"].split() == ["06", "+0900", "de_DE.UTF-8"]  # it had summer time in 1990
+    assert done["receipt"]["isolation"]["timeZone"] == "Asia/Shanghai"
+
+
+@pytest.mark.parametrize(
+    ("script", "limit"),
+    [
+        ("dd if=/dev/zero of=/data/file bs=1M count=9", "8 MiB of scratch space"),
+        ("for n in $(seq 100); do sleep 60 & done", "64 threads and processes"),
+        ("paste $(yes /version | head -n 1100)", "1024 open files"),
+    ],
+)
+def test_a_command_that_meets_a_limit_is_told_which(run, monkeypatch, script, limit):
+    monkeypatch.setattr(_limits, "SCRATCH_BYTES", 8 * _limits.MIB)
+    assert f"limit is {limit}" in run(shell(script)).error.message

@@ -147,3 +147,11 @@ def test_a_prying_wheel_is_contained(backend, python, folder):
     for name, code in (("take_memory", "OUT_OF_MEMORY"), ("oversleep", "TIMEOUT")):
         assert (report[name]["error"]["code"], report[name]["receipt"]["status"]) == (code, "failed")
     assert [call.get("result") for call in report["leave_state"]] == [[], [], []]
+
+
+def test_with_no_sandbox_nothing_runs(cap, tmp_path):
+    marker = tmp_path / "marker"
+    wheel = build_wheel(tmp_path, "eager", f"open({str(marker)!r}, 'w')\ndef run():\n    return 1\n")
+    words = ("need", "run", "--package", wheel, "--symbol", "run", "--input", [], "--approve")
+    done = cap(*words, env={"CAPABILITY_SANDBOX": "docker"})
+    assert (done.code != 0, "No Docker engine" in done.stdout, marker.exists()) == (True, True, False)

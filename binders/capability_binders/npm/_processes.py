@@ -16,6 +16,8 @@ from capability import _limits, _numbers, _values
 from capability._errors import CapabilityError
 from capability._sandbox import Launch, Process
 from capability._sandbox.process import too_much_output
+from capability._sandbox.refusals import limit_named, out_of_processor_time, outgrown
+from capability._sandbox.region import Region
 from capability._watch import checkpoint
 
 Modules = tuple[str, ...]
@@ -27,17 +29,17 @@ _EXIT_SECONDS = 5
 _FIRST_SPARE_SECONDS = 0.1  # a command that makes one call has closed its runner by then
 
 
-def launch(script: str, root: Path) -> Launch:
+def launch(script: str, root: Path, region: Region) -> Launch:
     """How to run one of the guest's programs on the `node_modules` in `root`."""
     options = ("--no-warnings", f"--max-old-space-size={_HEAP_MIB}", "--v8-pool-size=1")
-    return Launch("node", (*options, _GUEST / script, root / "importer.cjs"), (_GUEST, root))
+    return Launch("node", (*options, _GUEST / script, root / "importer.cjs"), (_GUEST, root), region=region)
 
 
 class Guest:
     """A process that runs _guest/main.cjs, and loads some modules before it is asked anything."""
 
-    def __init__(self, process: Process, modules: Modules) -> None:
-        self.process, self.modules = process, modules
+    def __init__(self, process: Process, modules: Modules, region: Region) -> None:
+        self.process, self.modules, self.region = process, modules, region
         self.load_seconds: float | None = None
         self._mark = os.urandom(12).hex()
         self._unread = bytearray()
@@ -55,7 +57,7 @@ class Guest:
         try:
             line = self._line(time.monotonic() + seconds)
         except CapabilityError as error:
-            raise timed_out(what, seconds) if error.code == "TIMEOUT" else error from None
+            raise timed_out(what, seconds) if error.code == "TIMEOUT" and not error.details else error from None
         with suppress(ValueError, RecursionError):
             if isinstance(reply := _values.loads(line), dict):
                 return reply
@@ -112,46 +114,41 @@ def timed_out(what: str, seconds: float) -> CapabilityError:
 def death(process: Process, status: int) -> CapabilityError:
     """Explain why a process ended before it answered."""
     if status == 128 + signal.SIGXCPU:
-        return CapabilityError("TIMEOUT", "The call used up its processor time.")
+        return out_of_processor_time(Launch.cpu_seconds)
     exhausted = re.search(rb"out of memory|Fatal .*(OOM|invalid size)|bad_alloc|node::OOM", process.errors)
     if exhausted or (status == 128 + signal.SIGKILL and not process.killed):
-        return out_of_memory()
+        return outgrown(process.errors)
     cause = f"The call's process exited with status {status} before it answered."
-    return CapabilityError("CRASHED", cause, process.last_words())
-
-
-def out_of_memory() -> CapabilityError:
-    """The error for a call that outgrew its sandbox."""
-    cause = f"The call outgrew its sandbox ({_limits.MEMORY_BYTES // _limits.MIB} MiB of memory)."
-    return CapabilityError("OUT_OF_MEMORY", cause, "Try a smaller input.")
+    limit = limit_named(process.errors.decode(errors="replace"))
+    return CapabilityError("CRASHED", f"{cause} {limit}".strip(), process.last_words())
 
 
 class Spares:
     """Hands out processes that nobody has used, and keeps the next one started. One thread uses it at a time."""
 
-    def __init__(self, start: Callable[[], Process]) -> None:
+    def __init__(self, start: Callable[[Region], Process]) -> None:
         self._start = start
         self._spare: Future[Guest] | None = None
         self._chores: list[threading.Thread] = []
         self._taken = 0
 
-    def take(self, modules: Modules) -> Guest:
-        """A new process that has loaded these modules and no others. `retire` it after use."""
+    def take(self, modules: Modules, region: Region) -> Guest:
+        """A new process in this region that has loaded these modules and no others. `retire` it after use."""
         guest = self._claim()
-        if guest and (guest.modules != modules or not guest.process.running()):
+        if guest and ((guest.modules, guest.region) != (modules, region) or not guest.process.running()):
             self.retire(guest)
             guest = None
-        guest = guest or Guest(self._start(), modules)
+        guest = guest or Guest(self._start(region), modules, region)
         self._taken += 1
         if self._taken > 1:
-            self._prepare(modules, 0)
+            self._prepare(modules, region, 0)
         return guest
 
     def retire(self, guest: Guest) -> None:
         """End a process, without making the caller wait for that."""
         self._in_background(guest.process.kill)
         if self._taken == 1 and not self._spare:
-            self._prepare(guest.modules, _FIRST_SPARE_SECONDS)
+            self._prepare(guest.modules, guest.region, _FIRST_SPARE_SECONDS)
 
     def close(self) -> None:
         """End the spare, and wait until every retired process is gone."""
@@ -170,7 +167,7 @@ class Spares:
         self._spare = None
         return None if not spare or spare.cancelled() or spare.exception() else spare.result()
 
-    def _prepare(self, modules: Modules, delay: float) -> None:
+    def _prepare(self, modules: Modules, region: Region, delay: float) -> None:
         spare = self._spare = Future()
         settled = threading.Event()
         spare.add_done_callback(lambda _: settled.set())
@@ -179,7 +176,7 @@ class Spares:
             settled.wait(delay)
             if spare.set_running_or_notify_cancel():
                 try:
-                    spare.set_result(Guest(self._start(), modules))
+                    spare.set_result(Guest(self._start(region), modules, region))
                 except Exception as error:
                     spare.set_exception(error)
 

@@ -16,10 +16,11 @@ from capability._plans import tree as trees
 from capability._plans.javascript import GLOBALS, is_built_in
 from capability._ports import Outcome
 from capability._sandbox import Sandbox
+from capability._sandbox.refusals import naming_limits, outgrown
 from capability._text import clip, inert
 from capability_binders._packages import call_result
 from capability_binders.npm._commands import run_command
-from capability_binders.npm._processes import Guest, Modules, Spares, launch, out_of_memory
+from capability_binders.npm._processes import Guest, Modules, Spares, launch
 
 if TYPE_CHECKING:
     from capability_binders.npm._mining.manual import Manual
@@ -34,7 +35,7 @@ class NodeRunner:
 
     def __init__(self, sandbox: Sandbox, tree: Tree, package: str) -> None:
         self._sandbox, self._tree, self._package = sandbox, tree, package
-        self._spares = Spares(lambda: sandbox.start(launch("main.cjs", tree.path)))
+        self._spares = Spares(lambda region: sandbox.start(launch("main.cjs", tree.path, region)))
         self._verified = _stamp(tree.path)
         self._trying: Guest | None = None
         self._search: object = None
@@ -50,7 +51,8 @@ class NodeRunner:
         request = _request(binding, input, out)
         if "script" in request["tree"]:
             self._verify()
-            with self._sandbox.start(launch("command.cjs", self._tree.path)) as process:
+            command = launch("command.cjs", self._tree.path, self._sandbox.region)
+            with self._sandbox.start(command) as process, naming_limits():
                 return Outcome(run_command(process, request))
         with self._single_use(binding) as guest:
             guest.send(request)
@@ -82,7 +84,7 @@ class NodeRunner:
     def trials(self, request: dict[str, Any], /) -> Generator[Any]:
         """Answer a batch of attempts, as capability/_proof/bench.py describes. Raises IMPORT_FAILED."""
         search = request.get("search") or object()
-        if search != self._search:
+        if search != self._search or (self._trying and self._trying.region != self._sandbox.region):
             self._stop_trying()
         guest = self._trying = self._trying or self._take((self._package,))
         attempts = request["attempts"]
@@ -132,7 +134,7 @@ class NodeRunner:
 
     def _take(self, modules: Modules) -> Guest:
         self._verify()
-        return self._spares.take(modules)
+        return self._spares.take(modules, self._sandbox.region)
 
     @contextmanager
     def _single_use(self, binding: Binding) -> Iterator[Guest]:
@@ -189,5 +191,6 @@ def _request(binding: Binding, input: Any, out: str | None) -> dict[str, Any]:
 
 def _outcome(binding: Binding, reply: dict[str, Any]) -> Outcome:
     if reply.get("error") == "RangeError" and "allocation failed" in str(reply.get("message")):
-        raise out_of_memory()
-    return Outcome(call_result(binding, reply))
+        raise outgrown()
+    with naming_limits():
+        return Outcome(call_result(binding, reply))

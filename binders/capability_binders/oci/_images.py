@@ -44,7 +44,6 @@ class Defaults(BaseModel):
     entrypoint: list[str] | None = Field(default=None, alias="Entrypoint")
     cmd: list[str] | None = Field(default=None, alias="Cmd")
     folder: str | None = Field(default=None, alias="WorkingDir")
-    volumes: dict[str, Any] | None = Field(default=None, alias="Volumes")
     labels: dict[str, str] | None = Field(default=None, alias="Labels")
 
     def label(self, name: str) -> str | None:

@@ -1,6 +1,7 @@
 """Running a pinned image: one hardened container for each call."""
 
 import re
+import signal
 import tempfile
 import time
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,7 @@ from capability._sandbox import Process
 from capability._sandbox.base import SCRATCH_VARIABLES
 from capability._sandbox.containers import Container, Engine
 from capability._sandbox.process import KILLED
+from capability._sandbox.refusals import limit_named
 from capability._text import clip
 from capability_binders.oci._images import Defaults
 from capability_binders.oci._invocation import Invocation, read_invocation
@@ -33,7 +35,12 @@ class ImageRunner:
     def __init__(self, engine: Engine, known: dict[str, Any], name: str, *, network: bool) -> None:
         self._engine, self._id = engine, known["Id"]
         self._defaults = Defaults.model_validate(known.get("Config") or {})
-        self.isolation = Isolation(kind="docker", image=name, network=network)
+        self._place = Isolation(kind="docker", image=name, network=network)
+
+    @property
+    def isolation(self) -> Isolation:
+        """Where calls run."""
+        return self._engine.region.recorded(self._place)
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run to the end. Raises EXECUTION_FAILED for a non-zero exit, TIMEOUT or OUTPUT_TOO_LARGE."""
@@ -64,16 +71,16 @@ class ImageRunner:
             for number, (name, data) in enumerate(invocation.files.items())
         ]
         binds += [(_shared(private / "out", b"", 0o666), str(folder / out), True)] if out else []
-        # The engine would give each VOLUME a folder on its own disk, which no limit covers.
-        volumes = [str(PurePosixPath("/", volume)) for volume in self._defaults.volumes or ()]
         container = Container(
             self._id,
             command=invocation.args or None,
             binds=binds,
             variables=dict.fromkeys(SCRATCH_VARIABLES, _TEMPORARY),
-            network=bool(self.isolation.network),
+            region=self._engine.region,
+            network=bool(self._place.network),
             scratch=_TEMPORARY,
-            more_scratch=[*volumes, *([] if own else [_WORK])],
+            more_scratch=[] if own else [_WORK],
+            writable_volumes=True,
             folder=str(folder),
             limits=_LIMITS,
         )
@@ -81,7 +88,12 @@ class ImageRunner:
             return self._engine.run(container)
         except CapabilityError as error:
             if not self._engine.image(self._id):
-                raise CapabilityError("STALE_BINDING", f"Docker no longer has {self.isolation.image}.") from None
+                raise CapabilityError("STALE_BINDING", f"Docker no longer has {self._place.image}.") from None
+            if "source path does not exist" in error.message:
+                cause = "The engine cannot see this machine's files, so it can be given no file, zone or locale."
+                raise CapabilityError(
+                    "NO_SANDBOX", cause, "Use a local engine, or no files, TZ=UTC and LC_ALL=C."
+                ) from None
             if not (reason := _UNSTARTABLE.search(error.message)):
                 raise
             said = error.message[reason.start() :].rpartition(").")[0].removesuffix(": unknown")
@@ -126,7 +138,11 @@ def _finish(process: Process, stdin: bytes, limit_bytes: int | None) -> tuple[in
 def _failure(binding: Binding, status: int, stdout: bytes, process: Process) -> CapabilityError:
     words = clip(process.last_words(), _limits.ERROR_CHARS // 2)
     cause = f"{binding.contract.name} exited with status {status}" + (f": {words}" if words else ".")
-    remedy = f"It may have passed the memory limit of {_limits.MEMORY_BYTES // _limits.MIB} MiB." * (status == KILLED)
+    if status == KILLED:
+        remedy = f"It may have passed the memory limit of {_limits.MEMORY_BYTES // _limits.MIB} MiB."
+    else:
+        said = "EFBIG" if status == 128 + signal.SIGXFSZ else process.errors[-_SHOWN_BYTES:].decode(errors="replace")
+        remedy = limit_named(said, _LIMITS["nofile"])
     return CapabilityError("EXECUTION_FAILED", cause, remedy, {"exitCode": status, **_tails(stdout, process)})
 
 

@@ -15,6 +15,7 @@ from capability._models import Binding, Isolation
 from capability._plans import tree as trees
 from capability._ports import Outcome
 from capability._sandbox import Grants, PythonWorker
+from capability._sandbox.refusals import naming_limits
 from capability_binders._packages import call_result
 
 _GUEST = Path(__file__).with_name("_guest")
@@ -57,7 +58,7 @@ class PythonRunner:
         """Run a binding's plan once. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
         with closing(self._replies(binding, [input], out)) as replies:
             answers = list(islice(replies, 2))
-        return Outcome(call_result(binding, answers[0] if len(answers) == 1 else None))
+        return _outcome(binding, answers[0] if len(answers) == 1 else None)
 
     def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
         """Run a plan on several inputs in one fork, and yield how each call ended."""
@@ -67,7 +68,7 @@ class PythonRunner:
             for at in range(len(inputs)):
                 reply = None if at in refusals else next(replies, None)
                 try:
-                    ending = refusals.get(at) or Outcome(call_result(binding, reply))
+                    ending = refusals.get(at) or _outcome(binding, reply)
                 except CapabilityError as error:
                     ending = error
                 yield ending
@@ -124,6 +125,11 @@ class PythonRunner:
         worker, self._worker = self._worker, None
         if worker:
             worker.close()
+
+
+def _outcome(binding: Binding, reply: Any) -> Outcome:
+    with naming_limits():
+        return Outcome(call_result(binding, reply))
 
 
 def _refusal(binding: Binding, input: Any) -> CapabilityError | None:

@@ -31,19 +31,21 @@ if TYPE_CHECKING:
     Handle = Callable[[Any, Callable[[Any], object]], None]
 
 _PACKAGE = "_capability_handler"
-_SET_DUMPABLE = 4
+_SET_DEATH_SIGNAL, _SET_DUMPABLE = 1, 4
 _REHEARSALS = 10
 _BLANK = bytes(64 * 1024)
 _buffer = memoryview(bytearray(_BLANK))
 _scratch = os.getcwd()
 _scratch_mode = os.stat(_scratch).st_mode
 _decode, _encode = json.JSONDecoder().decode, json.JSONEncoder(separators=(",", ":")).encode
+_prctl = ctypes.CDLL(None).prctl
 _input, _output = os.dup(0), os.dup(1)
 
 
 def main() -> None:
     """Serve until the host closes the channel."""
-    ctypes.CDLL(None).prctl(_SET_DUMPABLE, 0, 0, 0, 0)  # or a fork could open this process's memory
+    # Or a fork could open this process's memory. Landlock mode refuses this, and keeps /proc shut instead.
+    _prctl(_SET_DUMPABLE, 0, 0, 0, 0)
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(null, descriptor)
@@ -118,6 +120,9 @@ class _Server:
             os.close(replies)
             return child, to_fork, from_fork
         try:
+            _prctl(
+                _SET_DEATH_SIGNAL, 9, 0, 0, 0
+            )  # without namespaces, nothing else ends it if the supervisor is killed
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, self._on_child or signal.SIG_DFL)
             for descriptor in (_input, _output, to_fork, from_fork, self._exits, self._exit_alarm):

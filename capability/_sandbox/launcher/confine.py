@@ -106,6 +106,12 @@ def become_nobody() -> None:
     os.setresuid(NOBODY, NOBODY, NOBODY)
 
 
+def use_files_as(user: int) -> None:
+    """As root, have access to files judged as this user's and group's."""
+    call("setfsgid", user)
+    call("setfsuid", user)
+
+
 def drop_privileges() -> None:
     """Give up every capability, for good: with no new privileges, not even uid 0 regains one by exec."""
     capability = 0

@@ -10,7 +10,8 @@ import os
 import sys
 
 from . import confine
-from .supervise import Supervisor, remove_tree
+from .scratch import remove_tree
+from .supervise import Supervisor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,8 +46,12 @@ def main() -> "NoReturn":
         os.close(descriptor)
     handed = ours.recvmsg(1, _socket.CMSG_SPACE(4))[1]
     listener = int.from_bytes(handed[0][2][:4], sys.byteorder) if handed else None
+    if disk_scratch and plan["as_nobody"]:
+        confine.use_files_as(confine.NOBODY)  # in a container, root may not look into another user's processes
     status = Supervisor(guest, plan["owner"], plan["bounds"], plan["signalling"], disk_scratch).run(signals, listener)
     if disk_scratch:
+        if plan["as_nobody"]:
+            confine.use_files_as(0)
         remove_tree(disk_scratch)
     os._exit(status)
 

@@ -7,8 +7,10 @@ import select
 import time
 
 from .confine import call, words
+from .scratch import Hidden, held_bytes
 
 _TICK_SECONDS = 0.1
+_HIDDEN_TICKS = 10  # a process that is starting or ending cannot be looked into for a moment
 _KILL = 9
 _RECEIVE, _RESPOND, _CONTINUE = 0xC0502100, 0xC0182101, 1 << 32
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
@@ -23,6 +25,7 @@ class Supervisor:
         self._bounds = bounds
         self._signalling = signalling
         self._scratch = scratch
+        self._hidden_ticks = 0
 
     def run(self, signals: int, listener: int | None) -> int:
         """Return the guest's exit status once nothing of it is left. Any signal to this process ends the guest."""
@@ -39,8 +42,10 @@ class Supervisor:
             if listener in ready and (not ready[listener] & select.POLLIN or not self._rule(listener)):
                 poller.unregister(listener)
             if time.monotonic() - inspected >= _TICK_SECONDS:
-                if self._too_large():
-                    break
+                if limit := self._limit_passed():
+                    status = self.end()
+                    os.write(2, f"\ncapability: past the limit on {limit}\n".encode())
+                    return status
                 inspected = time.monotonic()
         return self.end()
 
@@ -64,8 +69,10 @@ class Supervisor:
         try:
             call("ioctl", listener, _RECEIVE, question)
             asker, number, target = (ctypes.c_int32(question[field]).value for field in (1, 2, 4))
-            allowed = self._may_signal(asker, target) if number in self._signalling else self._may_fork(asker)
-            verdict = _CONTINUE if allowed else ctypes.c_uint32(-errno.EPERM).value
+            signalling = number in self._signalling
+            allowed = self._may_signal(asker, target) if signalling else self._may_fork(asker)
+            refusal = errno.EPERM if signalling else errno.EAGAIN  # as the kernel refuses a process past a limit
+            verdict = _CONTINUE if allowed else ctypes.c_uint32(-refusal).value
             call("ioctl", listener, _RESPOND, words(question[0], 0, verdict))
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.EINTR)  # the asker was interrupted or killed meanwhile
@@ -85,45 +92,30 @@ class Supervisor:
         """Only the first process forks, and it has one child at a time: enough for a fork server, and no more."""
         return asker == self._guest and _read(f"/proc/{asker}/task/{asker}/children") == []
 
-    def _too_large(self) -> bool:
+    def _limit_passed(self) -> str | None:
         """Resource limits bound each process; this bounds their sum."""
-        pages = tasks = 0
-        waiting = [self._guest]
+        pages, waiting = 0, [self._guest]
+        tasks: dict[int, list[str]] = {}
         while waiting:
             process = waiting.pop()
-            pages += int((_read(f"/proc/{process}/statm") or [b"0", b"0"])[1])
-            for task in _names(f"/proc/{process}/task"):
-                tasks += 1
+            tasks[process], resident = _names(f"/proc/{process}/task"), 0
+            for task in tasks[process]:  # the first thread may have ended, and then reports no memory
+                resident = resident or int((_read(f"/proc/{process}/task/{task}/statm") or [b"0", b"0"])[1])
                 waiting += map(int, _read(f"/proc/{process}/task/{task}/children") or [])
-        used = {"memory": pages * _PAGE_BYTES, "tasks": tasks, "scratch": self._scratch_bytes()}
-        return any(used[name] > bound for name, bound in self._bounds.items())
+            pages += resident
+        used = {"memory": pages * _PAGE_BYTES, "tasks": sum(map(len, tasks.values())), "scratch": self._on_disk(tasks)}
+        return next((name for name, bound in self._bounds.items() if used[name] > bound), None)
 
-    def _scratch_bytes(self) -> int:
-        total = 0
-        for folder, folders, files in os.walk(self._scratch) if self._scratch else ():
-            for name in folders + files:
-                try:
-                    total += max(os.lstat(f"{folder}/{name}").st_blocks * 512, _PAGE_BYTES)
-                except OSError:
-                    continue
-        return total
-
-
-def remove_tree(folder: str) -> None:
-    """Delete a dead guest's scratch folder, whatever modes and depth it gave to what is inside."""
-    waiting = [folder]
-    while waiting:
-        current = waiting.pop()
-        for entry in list(os.scandir(current)):
-            if entry.is_dir(follow_symlinks=False):
-                os.chmod(entry.path, 0o700)
-                waiting.append(f"{folder}/{os.urandom(8).hex()}")
-                os.rename(entry.path, waiting[-1])
-            else:
-                os.unlink(entry.path)
-        if current != folder:
-            os.rmdir(current)
-    os.rmdir(folder)
+    def _on_disk(self, tasks: dict[int, list[str]]) -> int:
+        """The bytes of scratch. What stays hidden counts as too much."""
+        bound = self._bounds["scratch"]
+        try:
+            held = held_bytes(self._scratch, tasks, bound) if self._scratch else 0
+        except Hidden:
+            self._hidden_ticks += 1
+            return bound + 1 if self._hidden_ticks > _HIDDEN_TICKS else 0
+        self._hidden_ticks = max(self._hidden_ticks - 1, 0)
+        return held
 
 
 def _read(path: str) -> list[bytes] | None:
