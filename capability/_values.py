@@ -227,14 +227,15 @@ def parse(text: str | bytes, origin: str) -> Any:
 
 
 def _read(text: str | bytes, **hooks: Any) -> Any:
-    # A hook costs a Python call for each number, so it is set only if the text may hold one that needs it.
-    outline = (text.encode(errors="replace") if isinstance(text, str) else text).translate(_NUMERALS, b"+-\0")
-    if b"0" * 16 in outline or b"0e000" in outline:
-        hooks["parse_float"] = _numbers.real
-        if b"0" * 600 in outline:
-            hooks["parse_int"] = _numbers.integer
-    del outline
+    if has_long_numbers(text):  # a hook costs a Python call for each number
+        hooks |= {"parse_float": _numbers.real, "parse_int": _numbers.integer}
     return json.loads(text, **hooks)
+
+
+def has_long_numbers(text: str | bytes) -> bool:
+    """Whether JSON text may hold a number that an ordinary reader would round or refuse."""
+    outline = (text.encode(errors="replace") if isinstance(text, str) else text).translate(_NUMERALS, b"+-\0")
+    return b"0" * 16 in outline or b"0e000" in outline
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

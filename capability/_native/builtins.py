@@ -28,9 +28,21 @@ def _normalize(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _slugify(given: dict[str, Any]) -> dict[str, Any]:
-    bare = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", given["text"]))
-    words = re.findall(r"[A-Za-z0-9]+", bare)
+    text = unicodedata.normalize("NFKC", given["text"])
+    words = re.findall(r"[A-Za-z0-9]+", text.translate({ord(one): _romanized(one) for one in set(text)}))
+    if not words and any(map(str.isalnum, text)):
+        raise CapabilityError("INVALID_INPUT", "The text's letters have no ASCII spelling, so its slug would be empty.")
     return {"slug": given.get("separator", "-").join(map(str.lower, words) if given.get("lowercase", True) else words)}
+
+
+def _romanized(character: str) -> str:
+    """A letter, digit or mark of any script in ASCII letters and digits. Anything else stays, to part words."""
+    bare = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", character))
+    if bare.isascii() or unicodedata.category(character)[0] not in "LNM":
+        return bare
+    from anyascii import anyascii
+
+    return re.sub(r"[^A-Za-z0-9]", "", anyascii(character))
 
 
 def _sha256(given: dict[str, Any]) -> dict[str, Any]:

@@ -18,8 +18,10 @@ def _plain(value):
             return getattr(value, method)()
     if dataclasses.is_dataclass(value):
         return dataclasses.asdict(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
     if isinstance(value, numbers.Real):
-        return int(value) if isinstance(value, numbers.Integral) else float(value)
+        return float(value) if float(value) == value and not isinstance(value, numbers.Rational) else str(value)
     if hasattr(value, "keys"):
         return dict(value)
     return list(value) if hasattr(value, "__iter__") else getattr(value, "value", str(value))

@@ -71,7 +71,7 @@ class Encoder:
         if isinstance(value, bytes | bytearray | memoryview):
             self._spend(len(value) * 4 // 3)
             return binary(bytes(value))
-        if isinstance(value, numbers.Integral):
+        if isinstance(value, numbers.Integral) and not _is_numpy_time(value):
             self._spend(int(value).bit_length() // 4)
             return int(value)
         if isinstance(value, float):
@@ -130,20 +130,32 @@ def _simpler(value: Any) -> Any:
         return str(value)
     if (dataclasses := sys.modules.get("dataclasses")) and dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if _is_numpy_time(value):  # `tolist` gives a bare count where Python has no class for the unit
+        return list(value) if value.ndim else str(value) if isinstance(value.tolist(), int) else value.tolist()
     for method in ("tolist", "model_dump"):
-        if callable(getattr(type(value), method, None)):
-            return getattr(value, method)()
+        if callable(getattr(type(value), method, None)) and type(made := getattr(value, method)()) is not type(value):
+            return made
     if isinstance(value, numbers.Rational):
         return f"{value.numerator}/{value.denominator}"
-    if isinstance(value, numbers.Real):
-        return float(value)
+    if isinstance(value, numbers.Real):  # one with more precision than a double is a decimal like any other
+        return float(value) if _fits_double(value) else str(value)
     return {"real": value.real, "imag": value.imag} if isinstance(value, complex) else value
+
+
+def _is_numpy_time(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return bool(numpy and isinstance(value, numpy.ndarray | numpy.generic) and value.dtype.kind in "mM")
+
+
+def _fits_double(number: Any) -> bool:
+    double = float(number)
+    return bool(math.isnan(double) or number == double or number - double == 0)
 
 
 def _duration(span: datetime.timedelta) -> str:
     size = abs(span)
     minutes, seconds = divmod(size.seconds, 60)
-    exact = f"{seconds}.{size.microseconds:06}".rstrip("0").rstrip(".")
+    exact = f"{seconds}.{size.microseconds:06}{getattr(size, 'nanoseconds', 0):03}".rstrip("0").rstrip(".")
     clock = "".join(f"{n}{unit}" for n, unit in ((minutes // 60, "H"), (minutes % 60, "M"), (exact, "S")) if float(n))
     body = (f"{size.days}D" if size.days else "") + (f"T{clock}" if clock else "")
     return f"{'-' * (span.days < 0)}P{body or 'T0S'}"

@@ -93,10 +93,9 @@ function encode(root, chars) {
   }
 
   function record(entries, depth) {
-    const members = entries.map(([key, item]) => {
-      const name = write(key, depth + 1);
-      return `${name[0] === '"' ? name : stringify(name)}:${write(item, depth + 1)}`;
-    });
+    const names = entries.map(([key]) => write(key, depth + 1)).map((name) => (name[0] === '"' ? name : stringify(name)));
+    if (new Set(names).size < names.length) throw new NoForm("a Map whose keys are the same once written as text");
+    const members = entries.map(([, item], at) => `${names[at]}:${write(item, depth + 1)}`);
     return `${spend("{")}${members.join(",")}}`;
   }
 
