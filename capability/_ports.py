@@ -161,6 +161,14 @@ class Portable(Protocol):
 
 
 @runtime_checkable
+class FolderBound(Protocol):
+    """A source whose bindings can depend on the working folder, as when a project has an index of its own."""
+
+    def answers_here(self, binding: Binding, /) -> bool:
+        """Whether a remembered binding may answer a need in the working folder. Nothing is fetched."""
+
+
+@runtime_checkable
 class Inspectable(Protocol):
     """A source that can describe a reference without binding it."""
 

@@ -12,11 +12,12 @@ from capability._cli.common import chosen_options, emit, engine_options, json_op
 from capability._contexts import applied
 from capability._errors import CapabilityError
 from capability._host import Host
-from capability._providers import config_sources, health, skills, trust
+from capability._providers import config_sources, health, index_files, skills, trust
 from capability._providers.config import locate
 from capability._providers.config_entry import Entry
 from capability._providers.inventory import Inventory
 from capability._providers.unusable import Unusable
+from capability._settings import Settings
 from capability._text import clip, inert
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
@@ -77,8 +78,14 @@ def _notes(inventory: Inventory) -> list[str]:
 @click.argument("file", required=False)
 @json_option
 def trust_file(file: str | None) -> None:
-    """Let FILE, as it is now, load whenever it lies in the working directory. It can then start programs."""
+    """Let FILE, as it is now, load whenever it lies in the working directory.
+
+    A providers file can then start programs. A uv.toml, pyproject.toml or .npmrc can then name package indexes.
+    """
     path = _file(file)
+    if any(path.name in names for names in index_files.NAMES.values()):
+        _trust_index(path)
+        return
     with closing(Host(chosen_options().settings)) as host:
         entries = [_summary(entry) for entry in trust.grant(host, path)]
 
@@ -91,11 +98,23 @@ def trust_file(file: str | None) -> None:
     emit({"file": str(path), "trusted": True, "providers": entries}, show)
 
 
+def _trust_index(path: Path) -> None:
+    with closing(Host(chosen_options().settings)) as host:
+        rows = list(index_files.described(trust.grant_index(host, path)))
+
+    def show() -> None:
+        click.echo(inert(f"Trusted the package indexes in {path} until they change."))
+        table(["Setting", "Value"], rows, empty="")
+
+    indexes = [{"setting": setting, "value": value} for setting, value in rows]
+    emit({"file": str(path), "trusted": True, "indexes": indexes}, show)
+
+
 @providers.command("untrust")
 @click.argument("file", required=False)
 @json_option
 def untrust_file(file: str | None) -> None:
-    """Load FILE only when it is named."""
+    """Load a providers FILE only when it is named, or stop using the package indexes in a project's FILE."""
     path = _file(file)
     with closing(Host(chosen_options().settings)) as host:
         was = trust.revoke(host, path)
@@ -106,6 +125,12 @@ def untrust_file(file: str | None) -> None:
 def _file(name: str | None) -> Path:
     name = name or click.get_current_context().meta.get("cap.providers")
     path = locate(name, Path.cwd()) if name else _providers.local_file()
+    if path is None:
+        environ = (chosen_options().settings or Settings.from_environment()).environ
+        found = [file.path for scheme in index_files.NAMES for file in index_files.in_project(scheme, environ)]
+        if len(found) > 1:
+            raise click.UsageError(f"Name one of {', '.join(map(str, found))}.")
+        path = next(iter(found), None)
     if path is None:
         raise CapabilityError("NOT_FOUND", f"There is no {_providers.FILE_NAMES[0]} here.", "Name the file.")
     return path

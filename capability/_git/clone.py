@@ -2,6 +2,7 @@
 
 Objects are fetched into a bare repository of our own and read from there. Nothing is checked out, and git never works
 inside the foreign repository, so its hooks, filters, attributes, fsmonitor and submodules have no occasion to run.
+Of the user's own configuration git gets only what it takes to reach a server.
 """
 
 import os
@@ -20,6 +21,7 @@ from typing import IO
 from capability import _http, _limits
 from capability._cache import ArtifactCache
 from capability._errors import CapabilityError, Unreachable
+from capability._git.settings import allowed_settings
 from capability._git.snapshot import COMMIT, Entry, Snapshot, check_ref, kind_of
 from capability._hashing import digest
 from capability._host import Host
@@ -63,8 +65,9 @@ def open_commit(
     if address.startswith("/"):
         _check_is_top(Path(address))
     cache, name = ArtifactCache(host.settings.cache), f"git-{digest(address)[:32]}"
-    with cache.workspace(name) as folder:
+    with cache.workspace(name) as folder, tempfile.NamedTemporaryFile() as settings:
         clone = _Clone(host, address, ref, login, folder)
+        clone.configure(settings)
         with cache.making(name):
             commit = clone.resolve(cache)
         entries = clone.entries(commit)
@@ -92,6 +95,13 @@ class _Clone:
         self._variables |= _VARIABLES | {"GIT_DIR": str(folder), "GIT_CONFIG_COUNT": str(len(settings))}
         for number, (key, value) in enumerate(settings.items()):  # not as arguments, which other users can read
             self._variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+
+    def configure(self, file: IO[bytes]) -> None:
+        """Copy the allowed settings to a file, and from then on let git read no other."""
+        with self._output("config", "--list", "-z") as listing:
+            file.write(os.fsencode(allowed_settings(os.fsdecode(listing.read()))))
+        file.flush()
+        self._variables |= {"GIT_CONFIG_GLOBAL": file.name, "GIT_CONFIG_NOSYSTEM": "1"}
 
     def resolve(self, cache: ArtifactCache) -> str:
         address, ref = self._address, self._ref

@@ -1,21 +1,27 @@
-"""Trust in a providers file that lies in the working directory. It holds for one path and one content."""
+"""Trust in a working folder's providers file or package index. It holds for one path and one content."""
 
+import json
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from capability import _files
-from capability._errors import CapabilityError
+from capability._errors import CapabilityError, Unreachable
 from capability._hashing import digest
 from capability._host import Host
-from capability._providers import config_file
-from capability._providers.config_entry import Entry
+from capability._providers import index_files
+from capability._providers.index_files import IndexFile
 from capability._providers.unusable import Unusable
 from capability._text import timestamp
 
+if TYPE_CHECKING:  # every need for a package asks about indexes, and few have a providers file to parse
+    from capability._providers.config_entry import Entry
+
 _KIND = "providers-trust"
+_INDEX_KIND = "index-trust"
 
 
-def grant(host: Host, path: Path) -> list[Entry]:
+def grant(host: Host, path: Path) -> "list[Entry]":
     """Trust a file as it is now, with the entries that it includes, and return them all."""
     text = _files.read_text(path)
     entries = _entries(host, text, path)
@@ -26,10 +32,39 @@ def grant(host: Host, path: Path) -> list[Entry]:
 
 def revoke(host: Host, path: Path) -> bool:
     """Stop trusting a file. Returns whether it was trusted."""
-    return host.store.documents.delete(_KIND, _key(path))
+    return host.store.documents.delete(_KIND, _key(path)) | host.store.documents.delete(_INDEX_KIND, _key(path))
 
 
-def read_if_trusted(host: Host, path: Path) -> list[Entry] | Unusable:
+def grant_index(host: Host, path: Path) -> IndexFile:
+    """Trust the indexes that a project's file names now. Its other settings may change, and are never used."""
+    if not (file := index_files.read(path)).settings:
+        raise CapabilityError("NOT_FOUND", f"{path} names no package index or registry, so it needs no trust.")
+    record = {"version": 1, "settings": identity(file)[1], "trustedAt": timestamp()}
+    host.store.documents.put(_INDEX_KIND, _key(path), record)
+    return file
+
+
+def indexes(host: Host, scheme: str) -> list[IndexFile]:
+    """The working folder's files that name an index for `pypi` or `npm`. Raises UNTRUSTED_INDEX unless all count."""
+    files = index_files.in_project(scheme, host.settings.environ)
+    for file in files:
+        record = host.store.documents.get(_INDEX_KIND, _key(file.path))
+        if not record or record["settings"] != identity(file)[1]:
+            state = "has changed since it was trusted" if record else "is not trusted"
+            cause = f"{file.path} names a package index that {state}, so no index was asked."
+            remedy = (
+                f"Read it, then run `cap providers trust {shlex.quote(str(file.path))}`, or work in another folder."
+            )
+            raise Unreachable("UNTRUSTED_INDEX", cause, remedy)
+    return files
+
+
+def identity(file: IndexFile) -> list[str]:
+    """What trust in an index holds for: the file's place, and the digest of its settings."""
+    return [_key(file.path), digest(json.dumps(file.settings, sort_keys=True, default=str))]
+
+
+def read_if_trusted(host: Host, path: Path) -> "list[Entry] | Unusable":
     """The file's entries, or why it is left alone. An untrusted file is not even parsed."""
     record = host.store.documents.get(_KIND, _key(path))
     if record is None:
@@ -46,11 +81,13 @@ def read_if_trusted(host: Host, path: Path) -> list[Entry] | Unusable:
     return entries
 
 
-def _entries(host: Host, text: str, path: Path) -> list[Entry]:
+def _entries(host: Host, text: str, path: Path) -> "list[Entry]":
+    from capability._providers import config_file
+
     return config_file.entries_of(config_file.parse(text, path), path, host.settings.environ)
 
 
-def _digest(entries: list[Entry]) -> str:
+def _digest(entries: "list[Entry]") -> str:
     # Entries rather than bytes, because clients keep rewriting unrelated settings in the files that hold them.
     return digest([dict(entry.fields) for entry in entries])
 

@@ -61,7 +61,7 @@ def test_install_scripts_never_run_whatever_the_configuration(registry, empty_ca
     marker = tmp_path / "ran"
     scripts = dict.fromkeys(("preinstall", "install", "postinstall", "prepare", "prepack"), f"touch {marker}")
     registry.publish("eager", "", scripts=scripts, hasInstallScript=True)
-    Path(".npmrc").write_text("ignore-scripts=false\nregistry=http://127.0.0.1:1/\n")
+    Path(".npmrc").write_text("ignore-scripts=false\n")
     Path("package.json").write_text(json.dumps({"scripts": scripts, "workspaces": ["*"]}))
     monkeypatch.setenv("npm_config_ignore_scripts", "false")
     path = build_tarball(tmp_path, "outer", "exports.one = () => 1", scripts=scripts, dependencies={"eager": "*"})

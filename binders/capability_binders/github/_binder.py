@@ -85,6 +85,11 @@ class GitHubBinder:
         binder, package = self._forge.unwrapped(binding)
         binder.fetch(package)
 
+    def answers_here(self, binding: Binding, /) -> bool:
+        """Whether a remembered binding's package came from the index that the working folder uses."""
+        binder, package = self._forge.unwrapped(binding)
+        return binder.answers_here(package)
+
     def platform(self) -> str:
         """No particular one: another platform's wheel would be other files than those that were compared."""
         return ANY_PLATFORM

@@ -11,9 +11,11 @@ from capability._errors import CapabilityError
 from capability._host import Host
 from capability._models import Binding, Need
 from capability._ports import Candidate, Operation, Runner
+from capability._providers import index_files, trust
 from capability._watch import report
-from capability_binders import _packages
+from capability_binders import _packages, _project
 from capability_binders.npm._binding import Surveyor
+from capability_binders.npm._configuration import project_of
 from capability_binders.npm._npm import find_npm
 from capability_binders.npm._platforms import Platform
 from capability_binders.npm._references import Wanted, parse_reference
@@ -31,8 +33,10 @@ class NpmBinder:
         self._supply = Supply(host)
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
-        """One candidate for each named package, or else the atlas. Raises NO_RUNTIME without Node and npm."""
+        """One candidate for each named package, or else the atlas. Raises NO_RUNTIME or UNTRUSTED_INDEX."""
         find_npm(self._host.settings.environ)
+        if not need.packages:
+            trust.indexes(self._host, self.id)
         known = _atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
@@ -88,11 +92,19 @@ class NpmBinder:
         if (locked := binding.details.get("platform")) != (here := self.platform()):
             cause = f"{binding.locator} was locked for {locked}, but the sandbox has {here}."
             raise CapabilityError("STALE_BINDING", cause, "Ask for the need again, or lock it for this platform.")
+        self._check_project(binding)
         return NodeRunner(self._host.sandbox, self._supply.tree(binding), _name(binding))
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's tarballs in the cache, verified and unpacked."""
+        self._check_project(binding)
         self._supply.tree(binding).close()
+
+    def answers_here(self, binding: Binding, /) -> bool:
+        """Whether a remembered binding came from the registries that the working folder uses."""
+        if _project.is_marked(binding):
+            return _project.is_noted(self._host, project_of(self._host), binding)
+        return _stands_alone(binding) or not index_files.in_project(self.id, self._host.settings.environ)
 
     def platform(self) -> str:
         """The sandbox's platform, such as `node20-x86_64`."""
@@ -140,7 +152,19 @@ class NpmBinder:
         host, platform = self._host, Platform.of(self._host)
         surveyor = Surveyor(host, self._supply, wanted, named=named)
         key = [self.id, 1, surveyor.question, platform.name]
-        return _packages.recently_bound(host, key, lambda: surveyor.binding(platform), refresh=refresh)
+        binding = _packages.recently_bound(host, key, lambda: surveyor.binding(platform), refresh=refresh)
+        return binding if _stands_alone(binding) else _project.marked(host, project_of(host), binding)
+
+    def _check_project(self, binding: Binding) -> None:
+        if _project.is_marked(binding):
+            own = binding.artifacts[0] if parse_reference(binding.locator).tarball else None
+            project = project_of(self._host)
+            _project.check_offered(self._host, project, binding, lambda one: one is own or self._supply.is_offered(one))
+
+
+def _stands_alone(binding: Binding) -> bool:
+    """Whether a binding is one tarball on this machine, and so owes nothing to a registry."""
+    return len(binding.artifacts) == 1 and bool(parse_reference(binding.locator).tarball)
 
 
 def _name(binding: Binding) -> str:

@@ -14,9 +14,9 @@ from capability._models import OPAQUE, Artifact, Binding, Contract
 from capability._text import clip, inert
 from capability_binders import _packages
 from capability_binders._packages import because, side_by_side
-from capability_binders.npm._locking import NEEDS, Pin, check_dependencies, lock, strongest
+from capability_binders.npm._locking import Pin, check_dependencies, lock, strongest
 from capability_binders.npm._platforms import Platform, is_supported
-from capability_binders.npm._references import Wanted
+from capability_binders.npm._references import NEEDS, Wanted
 from capability_binders.npm._registry import Packument, fields
 from capability_binders.npm._supply import Supply, label_of
 
@@ -76,14 +76,14 @@ class Surveyor:
             if wanted.exact:
                 check_dependencies(self._name, self.packument.release(wanted.exact))
             try:
-                return lock(settings, self._name, self._range(), before)
+                return lock(settings, self._supply.registry, self._name, self._range(), before)
             except CapabilityError as error:
                 if error.code == "TOO_NEW":  # npm says the same of a range that no release fits, of whatever age
-                    lock(settings, self._name, self._range(), None)
+                    lock(settings, self._supply.registry, self._name, self._range(), None)
                 raise
         check_dependencies(self._name, manifest)
         with self._supply.tarball(artifact, wanted.tarball or manifest) as file:
-            return lock(settings, self._name, file, before)
+            return lock(settings, self._supply.registry, self._name, file, before)
 
     def binding(self, platform: Platform) -> Binding:
         """The binding of a whole closure, with no plan yet. Raises TOO_LARGE from stated sizes, before downloading."""

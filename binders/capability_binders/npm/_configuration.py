@@ -7,7 +7,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,11 @@ from capability import _files
 from capability._errors import CapabilityError
 from capability._host import Host
 from capability._http import basic, origin
+from capability._providers import index_files, trust
 from capability._text import clip, inert
 from capability_binders.npm._npm import project, run_npm
 
 _SECRET_KEYS = (":_authToken", ":_auth", ":_password")
-_VARIABLE = re.compile(r"(?<!\\)\$\{([^${}?]+)(\?)?\}")
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,21 @@ class Configuration:
         return basic(str(user), _decoded(password)) if user and password else None
 
 
+def project_of(host: Host) -> Any:
+    """JSON data that stands for the folder whose files name a registry, or None. Raises UNTRUSTED_INDEX."""
+    relative = list(_relative_files(host.settings.environ).values())
+    return [*map(trust.identity, trust.indexes(host, "npm")), *relative] or None
+
+
 def configure(host: Host) -> Configuration:
-    """Ask npm for its settings, and read the credentials that it won't show from the files that it names."""
-    environ = host.settings.environ
+    """Ask npm for the user's settings, and read the credentials that it won't show from the files that it names.
+
+    A trusted project adds its registries and nothing else. Raises UNTRUSTED_INDEX.
+    """
+    environ = {**host.settings.environ, **_relative_files(host.settings.environ)}
+    own = {key: value for file in reversed(trust.indexes(host, "npm")) for key, value in file.settings.items()}
     with project(host.settings) as folder:
-        answer = run_npm(host.settings, folder, ["config", "list"])
+        answer = run_npm(replace(host.settings, environ=environ), folder, ["config", "list"])
     try:
         shown = json.loads(answer.stdout)
         files = [Path(shown[key]) for key in ("globalconfig", "userconfig")]
@@ -101,18 +111,27 @@ def configure(host: Host) -> Configuration:
         raise CapabilityError("NO_RUNTIME", f"npm does not work here: {said}", "Try `npm config list`.") from None
     written: dict[str, str] = {}
     for path in filter(Path.is_file, files):
-        written |= _ini(_files.read_text(path), environ)
+        written |= index_files.npmrc(_files.read_text(path), environ)
     for name, value in environ.items():
         if name.lower().startswith("npm_config_") and value:
             key = name[len("npm_config_") :]
-            written[key if key.startswith("//") else key.lower().replace("_", "-")] = value
-    values = written | {key: value for key, value in shown.items() if "***" not in str(value)}
+            key = key if key.startswith("//") else key.lower().replace("_", "-")
+            written[key] = value
+            own.pop(key, None)  # as in npm, a variable outranks the project
+    values = written | {key: value for key, value in shown.items() if "***" not in str(value)} | own
     values = _logins_in_addresses(values) | values
     for key, value in values.items():
         if key.endswith(_SECRET_KEYS):
             host.secrets.add(str(value))
             host.secrets.add("" if key.endswith("Token") else _decoded(value).rpartition(":")[2])
     return Configuration(values | {"cafile": values.get("cafile") or _authorities(host, values.get("ca"))})
+
+
+def _relative_files(environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that name a configuration file in the working folder, each with its whole path."""
+    named = (name for name in environ if re.fullmatch(r"(?i)npm_config_(user|global)config", name))
+    paths = {name: Path(environ[name]).expanduser() for name in named}
+    return {name: str(path.absolute()) for name, path in paths.items() if not path.is_absolute() and path.is_file()}
 
 
 def _authorities(host: Host, inline: Any) -> str | None:
@@ -130,17 +149,6 @@ def _authorities(host: Host, inline: Any) -> str | None:
     path = host.settings.cache / "npm" / f"{hashlib.sha256(content).hexdigest()}.pem"
     _files.write_bytes(path, content)
     return str(path)
-
-
-def _ini(text: str, environ: Mapping[str, str]) -> dict[str, str]:
-    def plain(part: str) -> str:
-        quoted = re.fullmatch(r"""(["'])(.*)\1""", part.strip())
-        bare = quoted[2] if quoted else re.sub(r"\\([;#\\])", r"\1", re.split(r"(?<!\\)[;#]", part)[0].strip())
-        return _VARIABLE.sub(lambda match: environ.get(match[1], "" if match[2] else match[0]), bare)
-
-    settings = re.split(r"(?m)^\[.*\]\s*$", text)[0]  # what follows a section's heading is not a setting
-    pairs = (line.partition("=") for line in settings.splitlines() if not line.lstrip().startswith((";", "#")))
-    return {plain(key): plain(value) for key, sign, value in pairs if sign}
 
 
 def _logins_in_addresses(values: Mapping[str, Any]) -> dict[str, str]:

@@ -16,22 +16,21 @@ from capability._errors import CapabilityError, Unreachable
 from capability._settings import Settings
 from capability._text import clip, inert
 from capability_binders._packages import COOLDOWN_VARIABLE
+from capability_binders.npm._gateway import Gateway
 from capability_binders.npm._npm import project, run_npm
-from capability_binders.npm._references import NAME, is_name, is_registry_range
-from capability_binders.npm._registry import fields, offline
+from capability_binders.npm._references import NAME, foreign_needs, is_name
+from capability_binders.npm._registry import Registry, fields
 
 PLACE = re.compile(rf"node_modules/{NAME}(?:/node_modules/{NAME})*", re.ASCII)
 
 _FLAGS = (
     *("--package-lock-only", "--package-lock", "--lockfile-version=3", "--save", "--dry-run=false"),
     *("--install-strategy=hoisted", "--include=optional", "--include=peer", "--engine-strict=false"),
-    *("--audit=false", "--fund=false", "--prefer-offline=false", "--prefer-online"),
-    *("--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=2000"),
+    *("--audit=false", "--fund=false", "--fetch-retries=0"),
     *("--allow-git=none", "--allow-remote=none", "--allow-directory=none", "--allow-file=root"),
     # An npm too old for the flags above would clone a git dependency, and run its `prepare` script.
     f"--git={os.devnull}",
 )
-NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
 _STRENGTH = ("sha1", "sha256", "sha384", "sha512")
 
 
@@ -70,18 +69,27 @@ def strongest(integrity: Any, shasum: Any = None) -> str | None:
     return next((f"{algorithm}:{found[algorithm]}" for algorithm in _STRENGTH[::-1] if algorithm in found), None)
 
 
-def lock(settings: Settings, name: str, wanted: str | IO[bytes], before: datetime | None) -> list[Pin]:
+def lock(
+    settings: Settings, registry: Registry, name: str, wanted: str | IO[bytes], before: datetime | None
+) -> list[Pin]:
     """The closure of a range or a tarball, the package itself first, from releases published `before` a time."""
-    with project(settings) as folder:
+    with project(settings) as folder, Gateway(registry) as gateway:
         if not isinstance(wanted, str):
             with (folder / "package.tgz").open("wb") as copy:
                 shutil.copyfileobj(wanted, copy)
             wanted = "file:package.tgz"
         _files.write_document(folder / "package.json", {"dependencies": {name: wanted}})
         cutoff = [f"--before={before:%FT%T}Z"] if before else []
-        answer = run_npm(settings, folder, ["install", *_FLAGS, *cutoff, f"--offline={str(settings.offline).lower()}"])
+        told = {"registry": gateway.address, "proxy": gateway.origin, "https_proxy": gateway.origin}
+        if registry.configuration.values.get("legacy-peer-deps") is True:
+            told["legacy_peer_deps"] = "true"
+        answer = run_npm(settings, folder, ["install", *_FLAGS, *cutoff], told)
+        if gateway.failures:
+            raise gateway.failures[0]
+        if gateway.refused:
+            raise _foreign(f"{name} needs a package")
         if answer.returncode or not (folder / "package-lock.json").exists():
-            raise _failure(name, answer.stdout, answer.stderr)
+            raise _failure(name, *(text.replace(gateway.address, "") for text in (answer.stdout, answer.stderr)))
         entries = fields(fields(_files.read_document(folder / "package-lock.json")).get("packages"))
     pins = sorted(_pins(name, entries), key=lambda pin: (pin.place != f"node_modules/{name}", pin.name, pin.place))
     if not pins:
@@ -91,17 +99,8 @@ def lock(settings: Settings, name: str, wanted: str | IO[bytes], before: datetim
 
 def check_dependencies(title: str, manifest: dict[str, Any]) -> None:
     """Raise UNRESOLVABLE if a release needs something that is not in a registry."""
-    bundled = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
-    optional = [
-        name for name, meta in fields(manifest.get("peerDependenciesMeta")).items() if fields(meta).get("optional")
-    ]
-    for key in () if bundled is True else NEEDS:
-        for name, specifier in fields(manifest.get(key)).items():
-            if not is_registry_range(specifier) and name not in (
-                *optional,
-                *(bundled if isinstance(bundled, list) else ()),
-            ):
-                raise _foreign(f"{title} needs {_said(name)}")
+    for _, name in foreign_needs(manifest):
+        raise _foreign(f"{title} needs {_said(name)}")
 
 
 def _pins(root: str, entries: dict[str, Any]) -> Iterator[Pin]:
@@ -134,8 +133,6 @@ def _failure(name: str, output: str, errors: str) -> CapabilityError:
         return CapabilityError("TOO_NEW", cause, f"Check the version, wait, or set {COOLDOWN_VARIABLE}=0.")
     if code in ("E404", "ETARGET"):
         return CapabilityError("NOT_FOUND", f"{name} can't be locked: {summary}.", "Check the version, or try another.")
-    if code == "ENOTCACHED":
-        return offline(f"What {name} needs")
     if code in ("ENOSPC", "EDQUOT"):
         return CapabilityError("DISK_FULL", "The disk is full.", "Free some space, or run `cap cache prune`.")
     if code == "EINTEGRITY":

@@ -1,6 +1,7 @@
 """Running the user's npm, always in an empty project of our own, so that no other project's files configure it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,11 +23,13 @@ _FIXED = (
     *("--json", "--ignore-scripts", "--workspaces=false", "--global=false", "--location=project"),
     *("--update-notifier=false", "--logs-max=0", "--loglevel=error", "--color=false", "--progress=false"),
 )
+# What Node and the version managers that start it need.
+_PASSED = re.compile(r"HOME|TMPDIR|LD_LIBRARY_PATH|(ASDF|FNM|MISE|NODENV|NVM|PROTO|VOLTA|XDG)_\w+")
 
 
 def find_npm(environ: Mapping[str, str]) -> str:
     """The path of npm. Raises NO_RUNTIME unless both it and Node are installed."""
-    node, npm = (shutil.which(name, path=environ.get("PATH")) for name in ("node", "npm"))
+    node, npm = (shutil.which(name, path=_path(environ)) for name in ("node", "npm"))
     if not node or not npm:
         cause = f"npm packages are unavailable, because {'npm' if node else 'Node'} is not installed."
         raise CapabilityError("NO_RUNTIME", cause, "Install Node 20 or later with npm, and put both on PATH.")
@@ -41,14 +44,23 @@ def project(settings: Settings) -> Iterator[Path]:
         yield Path(folder)
 
 
-def run_npm(settings: Settings, folder: Path, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    """Run one npm command in a `project` folder. Raises Unreachable if it takes too long."""
-    command = [find_npm(settings.environ), *arguments, *_FIXED, f"--cache={folder.parent / 'cache'}"]
+def run_npm(
+    settings: Settings, folder: Path, arguments: Sequence[str], told: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Run one npm command in a `project` folder, with only the settings that it is `told`, or else with the user's.
+
+    Raises Unreachable if it takes too long.
+    """
+    variables = {name: value for name, value in settings.environ.items() if told is None or _PASSED.fullmatch(name)}
+    if told is not None:
+        files = {f"{level}config": str(folder / f"no-{level}-npmrc") for level in ("user", "global")}
+        variables |= {f"npm_config_{key}": value for key, value in {**told, **files}.items()}
+    command = [find_npm(settings.environ), *arguments, *_FIXED, f"--cache={folder / 'cache'}"]
     try:
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env=settings.environ,
+            env=variables | {"PATH": _path(settings.environ)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -71,3 +83,8 @@ def run_npm(settings: Settings, folder: Path, arguments: Sequence[str]) -> subpr
                 os.killpg(process.pid, signal.SIGKILL)  # a version manager's shim runs npm as its child
     cause = f"npm did not finish within {_limits.FETCH_SECONDS} s."
     raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection to the registry, and try again.")
+
+
+def _path(environ: Mapping[str, str]) -> str:
+    """PATH without its relative entries, which would find a program of the working folder."""
+    return os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ)))

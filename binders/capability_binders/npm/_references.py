@@ -1,14 +1,17 @@
 """What follows `npm:` in a reference."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from capability._errors import CapabilityError
 from capability._text import clip
 
 _PART = r"(?!\.|node_modules(?![\w.~-]))[\w.~'!()*-]+"
 NAME = rf"(?:@{_PART}/)?{_PART}"
+NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
 _RANGE = r"[\w.+*^~<>=| -]*"
 _EXACT = r"\d+\.\d+\.\d+(?:-[\w.-]+)?(?:\+[\w.-]+)?"
 _ARCHIVES = (".tgz", ".tar.gz", ".tar")
@@ -55,3 +58,15 @@ def is_registry_range(specifier: object) -> bool:
     return (
         bool(re.fullmatch(_RANGE, wanted, re.ASCII)) and not wanted.startswith(".") and not wanted.endswith(_ARCHIVES)
     )
+
+
+def foreign_needs(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The list and name of each dependency that a release would have fetched from somewhere other than a registry."""
+    bundled = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
+    peers = manifest.get("peerDependenciesMeta")
+    exempt = [*bundled] if isinstance(bundled, list) else []
+    if isinstance(peers, dict):
+        exempt += [name for name, meta in peers.items() if isinstance(meta, dict) and meta.get("optional")]
+    for key in () if bundled is True else NEEDS:
+        if isinstance(needs := manifest.get(key), dict):
+            yield from ((key, name) for name in needs if not is_registry_range(needs[name]) and name not in exempt)

@@ -13,8 +13,8 @@ from capability._host import Host
 from capability._models import Artifact, Binding
 from capability._watch import report
 from capability_binders._packages import side_by_side
-from capability_binders.npm._configuration import configure
-from capability_binders.npm._locking import PLACE
+from capability_binders.npm._configuration import configure, project_of
+from capability_binders.npm._locking import PLACE, strongest
 from capability_binders.npm._references import is_name, parse_reference
 from capability_binders.npm._registry import Registry, fields, offline
 
@@ -28,15 +28,27 @@ class Supply:
     def __init__(self, host: Host) -> None:
         self.cache = ArtifactCache(host.settings.cache)
         self._host = host
-        self._registry: Registry | None = None
+        self._registries: dict[str, Registry] = {}
         self._lock = threading.Lock()
 
     @property
     def registry(self) -> Registry:
-        """The user's registries."""
+        """The registries of the working folder as it is now. Raises UNTRUSTED_INDEX."""
+        state = repr(project_of(self._host))
         with self._lock:
-            self._registry = self._registry or Registry(configure(self._host), self._host.settings)
-            return self._registry
+            if state not in self._registries:
+                self._registries[state] = Registry(configure(self._host), self._host.settings)
+            return self._registries[state]
+
+    def is_offered(self, artifact: Artifact) -> bool:
+        """Whether the registry has exactly these bytes, whatever the cache holds. Raises Unreachable."""
+        name = artifact.name.removeprefix("npm:")
+        if not (manifest := self._manifest(name, str(artifact.version))):
+            return False
+        stated = strongest(fields(manifest.get("dist")).get("integrity"))
+        if not stated or stated.startswith("sha1:"):
+            stated = self.rehashed(name, manifest, None, _limits.CLOSURE_BYTES)[0]
+        return stated == artifact.digest
 
     def tarball(self, artifact: Artifact, source: Path | dict[str, Any] | None = None) -> BinaryIO:
         """The verified tarball, opened. `source` is a file that holds it, or the registry's manifest if known."""
@@ -108,8 +120,16 @@ class Supply:
 
     def close(self) -> None:
         """Close the connections."""
-        if self._registry:
-            self._registry.close()
+        for registry in self._registries.values():
+            registry.close()
+
+    def _manifest(self, name: str, version: str) -> dict[str, Any]:
+        try:
+            return self.registry.packument(name).release(version)
+        except CapabilityError as error:
+            if error.code != "NOT_FOUND":
+                raise
+        return {}
 
 
 def label_of(artifact: Artifact) -> str:

@@ -13,9 +13,12 @@ from capability._errors import CapabilityError
 from capability._host import Host
 from capability._models import Artifact, Binding, Need
 from capability._ports import Candidate, Operation, Runner
+from capability._providers import index_files, trust
 from capability._watch import report
+from capability_binders import _project
 from capability_binders._packages import catalogued, recently_bound, recently_locked, side_by_side
 from capability_binders.pypi._bytecode import precompile
+from capability_binders.pypi._configuration import project_of
 from capability_binders.pypi._mining import MINER
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import Wanted, check_labels, parse_reference
@@ -40,7 +43,9 @@ class PyPIBinder:
         self._supply = Supply(host)
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
-        """One candidate for each named package, or else the atlas."""
+        """One candidate for each named package, or else the atlas. Raises UNTRUSTED_INDEX."""
+        if not need.packages:
+            trust.indexes(self._host, self.id)
         known = _atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
@@ -84,6 +89,7 @@ class PyPIBinder:
         from capability_binders.pypi._runner import PythonRunner
 
         self._check_suits(binding)
+        self._check_project(binding)
         site = self._site(binding)
 
         def prepare(modules: Iterable[str]) -> None:
@@ -98,7 +104,14 @@ class PyPIBinder:
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's wheels in the cache, verified and unpacked."""
         check_labels(binding)
+        self._check_project(binding)
         self._site(binding).close()
+
+    def answers_here(self, binding: Binding, /) -> bool:
+        """Whether a remembered binding came from the indexes that the working folder uses."""
+        if _project.is_marked(binding):
+            return _project.is_noted(self._host, project_of(self._host), binding)
+        return _stands_alone(binding) or not index_files.in_project(self.id, self._host.settings.environ)
 
     def platform(self) -> str:
         """The sandbox's platform, such as `python3.11-x86_64`."""
@@ -108,6 +121,7 @@ class PyPIBinder:
         """The same releases and plan, with the wheels and any further dependencies of another platform."""
         if binding.details.get("platform") == platform:
             return binding
+        check_labels(binding)
         wanted, target = parse_reference(binding.locator), Platform.named(platform)
         kept = [f"{item.name.partition(':')[2]}=={item.version}" for item in binding.artifacts[1:]]
         other = self._surveyor(wanted).binding(self._lock([wanted], target, kept), target)
@@ -133,7 +147,11 @@ class PyPIBinder:
             releases = self._surveyor(wanted[0]).releases(self._lock(wanted, self._platform())) if wanted else []
             return [[release.artifact.document(), release.notices] for release in releases]
 
-        rows = recently_locked(self._host, self._key([item.requirement for item in wanted]), lock)
+        rows = recently_locked(
+            self._host,
+            self._key([[item.requirement, item.wheel and self._supply.admit(item.wheel)] for item in wanted]),
+            lock,
+        )
         return [Artifact.model_validate(row[0]) for row in rows], [notice for row in rows for notice in row[1]]
 
     def lay_out(self, artifacts: Sequence[Artifact], /) -> Site:
@@ -172,22 +190,24 @@ class PyPIBinder:
             pins = self._lock([wanted], self._platform(), refresh=refresh)
             return self._surveyor(wanted, named=named).binding(pins, self._platform())
 
-        key = self._key(wanted.requirement, self._supply.admit(wanted.wheel) if wanted.wheel else None, named)
-        return recently_bound(self._host, key, bind, refresh=refresh)
+        wheel = wanted.wheel and [str(wanted.wheel), self._supply.admit(wanted.wheel)]
+        project = self._supply.index.configuration.project
+        binding = recently_bound(self._host, self._key(wanted.requirement, wheel, named), bind, refresh=refresh)
+        return binding if _stands_alone(binding) else _project.marked(self._host, project, binding)
 
     def _key(self, *asked: object) -> list[object]:
         """Everything on which a lock depends, other than time."""
         platform, configuration = self._platform(), self._supply.index.configuration
-        return [self.id, asked, platform.version, platform.target, configuration.indexes, configuration.links]
+        places = [[place.address, place.flat, place.ranked] for place in configuration.places]
+        return [self.id, asked, platform.version, platform.target, places, configuration.project]
 
     def _lock(
         self, wanted: list[Wanted], platform: Platform, kept: Sequence[str] = (), *, refresh: bool = False
     ) -> "list[Pin]":
         from capability_binders.pypi._locking import Locker
 
-        configuration = self._supply.index.configuration
         with self._supply.cache.workspace("uv") as folder:
-            locker = Locker(configuration, platform, folder, self._host.settings.offline, kept)
+            locker = Locker(self._supply.index, platform, folder, self._host.settings.offline, kept)
             return locker.lock(wanted, refresh=refresh)
 
     def _surveyor(self, wanted: Wanted, *, named: bool = True) -> "Surveyor":
@@ -202,6 +222,12 @@ class PyPIBinder:
         python = self._host.sandbox.python
         return Platform.of(python.version, python.platform)
 
+    def _check_project(self, binding: Binding) -> None:
+        if _project.is_marked(binding):
+            own = binding.artifacts[0] if parse_reference(binding.locator).wheel else None
+            project = project_of(self._host)
+            _project.check_offered(self._host, project, binding, lambda one: one is own or self._supply.is_offered(one))
+
     def _check_suits(self, binding: Binding) -> None:
         check_labels(binding)
         here, locked = self._platform(), binding.details.get("platform")
@@ -212,3 +238,8 @@ class PyPIBinder:
         else:
             return
         raise CapabilityError("STALE_BINDING", cause, "Ask for the need again, or lock it for this platform.")
+
+
+def _stands_alone(binding: Binding) -> bool:
+    """Whether a binding is one wheel on this machine, and so owes nothing to an index."""
+    return len(binding.artifacts) == 1 and bool(parse_reference(binding.locator).wheel)

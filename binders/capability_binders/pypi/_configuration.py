@@ -1,56 +1,105 @@
-"""Where packages come from: uv's configuration if it names an index, else pip's, else uv's default."""
+"""Where packages come from, in order: uv's variables, a trusted project, the user's uv files, pip, uv's default."""
 
-import configparser
+import netrc
 import re
-import sys
-import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability import _files
 from capability._errors import CapabilityError
 from capability._host import Host
-from capability._text import clip
-from capability_binders.pypi._uv import compile_requirements
+from capability._providers import trust
+from capability_binders.pypi._pip import pip_options
+from capability_binders.pypi._places import Layer, Place, from_pip, from_uv_file, from_uv_variables, uv_tables
 
-_UV_SOURCES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_CONFIG_FILE")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
+# The rest of the user's uv.toml is meant for their own environments, not for a sandbox's.
+_UV_OPTIONS = {
+    "exclude-newer": "UV_EXCLUDE_NEWER",
+    "native-tls": "UV_NATIVE_TLS",
+    "system-certs": "UV_SYSTEM_CERTS",
+    "http-proxy": "HTTP_PROXY",
+    "https-proxy": "HTTPS_PROXY",
+    "no-proxy": "NO_PROXY",
+}
+
+Login = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Configuration:
-    """The places to look, in order, and how to make uv look at the same ones."""
+    """The places to look, in order. Their addresses hold no credentials."""
 
-    indexes: tuple[str, ...]  # without credentials
-    links: tuple[str, ...]  # flat folders and pages of wheels
     environ: Mapping[str, str] = field(repr=False)
-    flags: tuple[str, ...]
-    logins: Mapping[str, tuple[str, str]] = field(repr=False)  # by the address that they were configured for
+    places: tuple[Place, ...] = ()
+    pinned: Mapping[str, Place] = field(default_factory=dict)
+    logins: Mapping[str, Login] = field(default_factory=dict, repr=False)  # by the address that they are for
+    machines: Mapping[str, Login] = field(default_factory=dict, repr=False)  # .netrc's, by host
+    public: str = ""  # the host of the index that anyone can publish to
+    project: Any = None  # the folder and its settings, if they have a say
+    refusal: CapabilityError | None = None  # why no index may be asked
+
+    def check(self) -> None:
+        """Raise UNTRUSTED_INDEX if the working folder names an index that the user has not trusted."""
+        if self.refusal:
+            raise type(self.refusal)(*self.refusal.args)
+
+    def is_public(self, place: Place) -> bool:
+        """Whether a place is the public index, or a sister of it."""
+        return bool(self.public) and f".{urlsplit(place.address).hostname}".endswith(f".{self.public}")
 
 
-def configure(host: Host, uv_cache: Path) -> Configuration:
-    """Read the user's configuration, and register its credentials as secrets. Raises INVALID_CONFIG."""
-    environ = dict(host.settings.environ)
-    flags: tuple[str, ...] = ()
-    sources = _ask_uv(environ, uv_cache)
-    if not any(environ.get(name) for name in _UV_SOURCES) and sources == _ask_uv(environ, uv_cache, "--no-config"):
-        variables, flags = _from_pip(environ)
-        environ |= variables
-        sources = _ask_uv(environ, uv_cache, *flags)
-    indexes = [*sources.get("--extra-index-url", ()), *sources.get("--index-url", ())]
-    if "--no-index" in (*flags, *sources):
-        indexes = []
-    links = sources.get("--find-links", [])
-    logins = dict(_named_logins(environ))
-    for url in (*indexes, *links):
-        if (parts := urlsplit(url)).username is not None:
-            logins[anonymous(url).rstrip("/")] = (unquote(parts.username), unquote(parts.password or ""))
+def project_of(host: Host) -> Any:
+    """JSON data that stands for the folder whose files supply packages, or None. Raises UNTRUSTED_INDEX."""
+    environ = host.settings.environ
+    layers = [from_uv_variables(environ), *(from_uv_file(*pair) for pair in uv_tables(environ))]
+    places = [place for layer in (*layers, from_pip(pip_options(environ))) for place in layer.everything]
+    named = [Path(environ[name]) for name in ("UV_CONFIG_FILE", "PIP_CONFIG_FILE") if environ.get(name)]
+    relative = [place.address for place in places if place.relative]
+    relative += [str(path.absolute()) for path in named if not path.is_absolute() and path.is_file()]
+    return [*map(trust.identity, trust.indexes(host, "pypi")), *relative] or None
+
+
+def configure(host: Host, default_index: Callable[[], str]) -> Configuration:
+    """Read the configuration, and register its credentials as secrets. Raises INVALID_CONFIG or UNTRUSTED_INDEX."""
+    environ = host.settings.environ
+    tables = list(uv_tables(environ))
+    variables, own = from_uv_variables(environ), [from_uv_file(*pair) for pair in tables]
+    foreign = [from_uv_file(file.path, file.settings, chosen=True) for file in trust.indexes(host, "pypi")]
+    layers = [variables, *foreign, *own]
+    options = {
+        name: table.get(key) for _, table in reversed(tables) for key, name in _UV_OPTIONS.items() if key in table
+    }
+    if any(layer.no_index for layer in layers):
+        layers = [Layer(tuple(p for p in layer.places if p.flat and not p.ranked), no_index=True) for layer in layers]
+    elif not any(layer.default for layer in layers):
+        pip = pip_options(environ)
+        layers.append(from_pip(pip))
+        options = {"SSL_CERT_FILE": pip.get("cert"), "ALL_PROXY": pip.get("proxy")} | options
+    public = Place(default_index())
+    default = next((layer.default for layer in layers if layer.default), None if layers[-1].no_index else public)
+    places = [*(place for layer in layers for place in layer.places), *filter(None, [default])]
+    pinned = {package: place for layer in reversed(layers) for package, place in layer.pinned.items()}
+    mine = [place for layer in (variables, *own) for place in layer.everything]
+    logins = _logins([*places, *pinned.values()], mine, environ)
+    configuration = Configuration(
+        environ={name: _variable(value) for name, value in options.items() if value}
+        | {name: value for name, value in environ.items() if value},
+        pinned={package: _bare(place) for package, place in pinned.items()},
+        logins=logins,
+        machines=_machines(environ),
+        public=urlsplit(public.address).hostname or "",
+        project=project_of(host),
+    )
     for user, password in logins.values():
         host.secrets.add(password or user)
-    return Configuration(_places(indexes), _places(links), environ, flags, logins)
+    distinct: dict[tuple[str, bool], Place] = {}
+    for place in map(_bare, places):
+        distinct.setdefault((place.address.rstrip("/"), place.flat), place)
+    return replace(configuration, places=tuple(sorted(distinct.values(), key=configuration.is_public)))
 
 
 def anonymous(text: str) -> str:
@@ -58,96 +107,40 @@ def anonymous(text: str) -> str:
     return _USERINFO.sub("", text)
 
 
-def _places(locations: list[str]) -> tuple[str, ...]:
-    urls = (anonymous(place) if "://" in place else Path(place).absolute().as_uri() for place in locations)
-    return tuple(dict.fromkeys(urls))
+def _bare(place: Place) -> Place:
+    if "${" in place.address:
+        raise CapabilityError("INVALID_CONFIG", "An index's address holds a variable, which is never filled in.")
+    return replace(place, address=anonymous(place.address))
 
 
-def _ask_uv(environ: Mapping[str, str], cache: Path, *flags: str) -> dict[str, list[str]]:
-    asked = ["--format", "requirements.txt", "--emit-index-url", "--emit-find-links", "--offline", *flags]
-    # With nothing to resolve, uv only prints the places that it would have used.
-    answer = compile_requirements([], asked, environ, cache)
-    if answer.returncode:
-        why = clip(anonymous(" ".join(answer.stderr.partition("error:")[2].split())), 400)
-        raise CapabilityError(
-            "INVALID_CONFIG", f"uv can't use the index configuration: {why}", "Correct it for uv or pip."
-        )
-    sources: dict[str, list[str]] = {}
-    for line in answer.stdout.splitlines():
-        option, _, value = line.partition(" ")
-        sources.setdefault(option, []).append(value)
-    return sources
+def _variable(value: object) -> str:
+    return "1" if value is True else ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _from_pip(environ: Mapping[str, str]) -> tuple[dict[str, str], tuple[str, ...]]:
-    pip = _pip_options(environ)
-    extras, links = (list(filter(_exists, pip.get(name, "").split())) for name in ("extra-index-url", "find-links"))
-    # Variables rather than flags, since other users can read a command line and these may hold passwords.
-    variables = {
-        "UV_DEFAULT_INDEX": pip.get("index-url", "").strip(),
-        "UV_INDEX": " ".join(extras),
-        "UV_FIND_LINKS": ",".join(str(Path(link).expanduser()) if link[0] == "~" else link for link in links),
-        "SSL_CERT_FILE": pip.get("cert", ""),
-        "ALL_PROXY": pip.get("proxy", ""),
-        # pip looks in every index; this does too, but only when an earlier one has no release that fits.
-        "UV_INDEX_STRATEGY": "unsafe-first-match" if extras else "",
-    }
-    flags = ("--no-index",) if pip.get("no-index", "").lower() in ("1", "true", "yes", "on") else ()
-    return {name: value for name, value in variables.items() if value and not environ.get(name)}, flags
+def _logins(places: Sequence[Place], mine: Sequence[Place], environ: Mapping[str, str]) -> dict[str, Login]:
+    """A project can't take the login of one of the user's own indexes by giving its own the same name."""
+
+    def prefix(place: Place) -> str:
+        return "UV_INDEX_" + re.sub(r"\W", "_", place.name).upper()
+
+    def address(place: Place) -> str:
+        return anonymous(place.address).rstrip("/")
+
+    logins = {}
+    for place in reversed(places):
+        parts = urlsplit(place.address)
+        named = (environ.get(f"{prefix(place)}_USERNAME", ""), environ.get(f"{prefix(place)}_PASSWORD", ""))
+        owners = {address(other) for other in mine if prefix(other) == prefix(place)}
+        if parts.username is not None:
+            logins[address(place)] = (unquote(parts.username), unquote(parts.password or ""))
+        elif place.name and any(named) and (not owners or address(place) in owners):
+            logins[address(place)] = named
+    return logins
 
 
-def _pip_options(environ: Mapping[str, str]) -> dict[str, str]:
-    """pip's settings, in its order of precedence (pip.pypa.io, Configuration)."""
-    named = environ.get("PIP_CONFIG_FILE")
-    system, user = _config_folders(environ)
-    files = [*(folder / "pip/pip.conf" for folder in system), Path("/etc/pip.conf")]
-    if not (named and Path(named).exists()):
-        files += [Path(environ.get("HOME") or Path.home(), ".pip/pip.conf"), user / "pip/pip.conf"]
-    files += [Path(sys.prefix, "pip.conf"), *([Path(named)] if named else [])]
-    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in filter(Path.is_file, [] if named == "/dev/null" else files):
-        parser = configparser.RawConfigParser(strict=False)
-        try:
-            parser.read_string(_files.read_text(path))
-        except configparser.Error as error:  # its text quotes the line, which may hold a password
-            cause = f"{path} is not a valid pip configuration file ({type(error).__name__})."
-            raise CapabilityError("INVALID_CONFIG", cause, "`pip config list` shows where.") from None
-        for name in filter(parser.has_section, sections):
-            sections[name] |= {key.replace("_", "-").removeprefix("--"): value for key, value in parser.items(name)}
-    variables = {name[4:].lower().replace("_", "-"): value for name, value in environ.items() if name[:4] == "PIP_"}
-    return sections["global"] | sections["install"] | {name: value for name, value in variables.items() if value}
-
-
-def _config_folders(environ: Mapping[str, str]) -> tuple[list[Path], Path]:
-    system = [Path(folder) for folder in (environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
-    return system, Path(environ.get("XDG_CONFIG_HOME") or Path(environ.get("HOME") or Path.home(), ".config"))
-
-
-def _exists(location: str) -> bool:
-    """pip passes over a folder that isn't there, where uv would stop."""
-    parts = urlsplit(location)
-    return parts.scheme in ("http", "https") or Path(unquote(parts.path)).expanduser().exists()
-
-
-def _named_logins(environ: Mapping[str, str]) -> Iterator[tuple[str, tuple[str, str]]]:
-    """Credentials given as UV_INDEX_<NAME>_USERNAME and _PASSWORD, each with the address of that index."""
-    if not any(re.fullmatch(r"UV_INDEX_\w+_(USERNAME|PASSWORD)", name) for name in environ):
-        return
-    system, user = _config_folders(environ)
-    files = [folder / "uv/uv.toml" for folder in (Path("/etc"), *system, user)]
-    files += [
-        folder / name for folder in (*Path.cwd().parents[::-1], Path.cwd()) for name in ("pyproject.toml", "uv.toml")
-    ]
-    named: dict[str, str] = {}
-    for path in [Path(environ["UV_CONFIG_FILE"])] if environ.get("UV_CONFIG_FILE") else files:
-        with suppress(CapabilityError, tomllib.TOMLDecodeError):  # absent, or already judged by uv
-            document = tomllib.loads(_files.read_text(path))
-            settings = document.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else document
-            named |= {index["name"]: index["url"] for index in settings.get("index", ()) if "name" in index}
-    listed = f"{environ.get('UV_INDEX', '')} {environ.get('UV_DEFAULT_INDEX', '')}"
-    named |= dict(re.findall(r"(?<!\S)([\w.-]+)=(\S+)", listed))
-    for name, url in named.items():
-        prefix = "UV_INDEX_" + re.sub(r"\W", "_", name).upper()
-        login = (environ.get(f"{prefix}_USERNAME", ""), environ.get(f"{prefix}_PASSWORD", ""))
-        if any(login):
-            yield anonymous(url).rstrip("/"), login
+def _machines(environ: Mapping[str, str]) -> dict[str, Login]:
+    """.netrc without its `default` entry, which would go to any host that a page links to."""
+    with suppress(OSError, UnicodeError, netrc.NetrcParseError):
+        hosts = netrc.netrc(environ.get("NETRC") or Path(environ.get("HOME") or Path.home(), ".netrc")).hosts
+        return {name: (user, password) for name, (user, _, password) in hosts.items() if name != "default"}
+    return {}

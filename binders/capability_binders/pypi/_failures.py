@@ -16,6 +16,9 @@ def failure(errors: str, wanted: Wanted, platform: Platform, *, is_offline: bool
     detail = clip(re.sub(r"(error|cause): (No solution found when resolving dependencies )?", "", text), 500)
     if "No space left" in text or "quota exceeded" in text:
         return CapabilityError("DISK_FULL", "The disk is full.", "Free some space, or run `cap cache prune`.")
+    if re.search("URL dependenc(y|ies)", text):
+        cause = f"{wanted.name} needs a package from a git repository, a URL or a path, which is refused."
+        return CapabilityError("UNRESOLVABLE", cause, "Use another release, or put that package's wheel in your index.")
     if is_offline and re.search("not found in the cache|[Nn]etwork (connectivity is|was) disabled", text):
         return offline(wanted.name)
     if re.search(r"\b(401 Unauthorized|403 Forbidden)|[Mm]issing credentials", text):

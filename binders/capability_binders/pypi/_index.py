@@ -1,19 +1,20 @@
 """What the configured indexes say about a project (PEPs 503, 592, 691, 700 and 792)."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 from capability import _files
 from capability._errors import CapabilityError, Unreachable
 from capability._settings import Settings
 from capability_binders.pypi._configuration import Configuration
-from capability_binders.pypi._transport import Page, Transport, local_path
+from capability_binders.pypi._places import Place, local_path
+from capability_binders.pypi._transport import Page, Transport
 
 _SIMPLE = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
 
@@ -50,16 +51,20 @@ class Index:
         self.configuration = configuration
         self.transport = Transport(configuration, settings)
 
-    def listings(self, project: str) -> Iterator[Listing]:
+    def listings(
+        self, project: str, places: Sequence[Place] | None = None, *, strict: bool = False
+    ) -> Iterator[Listing]:
         """Each place's listing. A later place is not asked until the earlier one is passed over."""
-        places = [(link, link) for link in self.configuration.links]
-        for index in self.configuration.indexes:
-            places.append((index, f"{index.rstrip('/')}/{project}/"))
-            if local_path(index):  # uv also takes a flat folder as an index
-                places.append((index, index))
-        for index, url in places:
-            if listing := self._listing(index, url):
-                yield listing
+        configuration = self.configuration
+        configuration.check()
+        if places is None:
+            places = [configuration.pinned[project]] if project in configuration.pinned else configuration.places
+        for place in places:
+            index = place.address
+            urls = [] if place.flat else [f"{index.rstrip('/')}/{quote(project, safe='')}/"]
+            for url in urls + [index] * bool(place.flat or local_path(index)):  # uv takes a flat folder as an index
+                if listing := self._listing(index, url, strict):
+                    yield listing
 
     def locate(self, project: str, filename: str) -> Listing:
         """The first listing that offers a file. Raises NOT_FOUND."""
@@ -80,14 +85,14 @@ class Index:
                 return document
         return {}
 
-    def _listing(self, index: str, url: str) -> Listing | None:
+    def _listing(self, index: str, url: str, strict: bool) -> Listing | None:
         page: Page | None
         if path := local_path(url):
             document = path if path.is_file() else path / "index.html"
             if (url == index and path.is_dir()) or not document.is_file():
-                return Listing(index, {wheel.name: Offer(wheel.as_uri()) for wheel in path.glob("*.whl")})
+                return Listing(index, {file.name: Offer(file.as_uri()) for file in path.glob("*.*")})
             page = Page(document.as_uri(), "text/html", _files.read_bytes(document))
-        elif not (page := self.transport.page(url, _SIMPLE)):
+        elif not (page := self.transport.page(url, _SIMPLE, strict=strict)):
             return None
         try:
             return _from_json(index, page) if "json" in page.type else _from_html(index, page)

@@ -1,21 +1,26 @@
 """From a requirement to one wheel for each package that it needs."""
 
+import shutil
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from capability._errors import CapabilityError, Unreachable
-from capability_binders._packages import cooldown_days, too_new
-from capability_binders.pypi._configuration import Configuration
+from capability_binders._packages import cooldown_days, side_by_side, too_new
 from capability_binders.pypi._failures import failure, no_wheel
+from capability_binders.pypi._index import Index
+from capability_binders.pypi._places import Place, local_path
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import Wanted
+from capability_binders.pypi._rivals import check_rivals
 from capability_binders.pypi._uv import compile_requirements
+
+_NO_FIT = ("NOT_FOUND", "NO_WHEEL", "UNRESOLVABLE", "YANKED")
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Pin:
 class Locker:
     """Locks closures for one platform. Pins come with the first wanted package first."""
 
-    configuration: Configuration
+    index: Index
     platform: Platform
     uv_cache: Path
     offline: bool
@@ -42,7 +47,7 @@ class Locker:
 
     def lock(self, wanted: Sequence[Wanted], *, refresh: bool = False) -> list[Pin]:
         """The newest releases that fit together and have passed the cool-down."""
-        days = cooldown_days(self.configuration.environ)
+        days = cooldown_days(self.index.configuration.environ)
         cutoff = datetime.now(UTC) - timedelta(days=days)
         pins = self._closure(wanted, ["--refresh"] if refresh and not self.offline else [])
         held: set[str] = set()
@@ -61,7 +66,25 @@ class Locker:
         return pins
 
     def _closure(self, wanted: Sequence[Wanted], flags: Sequence[str] = ()) -> list[Pin]:
-        """One run of uv, or two if only this machine's newer glibc has wheels."""
+        """Each package from the first index that has its name, or from a later one that has more of that project."""
+        configuration, local = self.index.configuration, {item.name for item in wanted if item.wheel}
+        if not local:
+            configuration.check()
+        must_check = any(not place.ranked and not local_path(place.address) for place in configuration.places)
+        try:
+            pins = self._fitting(wanted, flags)
+        except CapabilityError as error:
+            if error.code in _NO_FIT:
+                configuration.check()
+            if error.code not in _NO_FIT or all(place.ranked for place in configuration.places):
+                raise
+            pins, must_check = self._fitting(wanted, [*flags, "--index-strategy=unsafe-first-match"]), True
+        listed = [pin for pin in pins if must_check and pin.name not in local]
+        side_by_side(lambda pin: check_rivals(self.index, pin.name, pin.filename), listed)
+        return pins
+
+    def _fitting(self, wanted: Sequence[Wanted], flags: Sequence[str]) -> list[Pin]:
+        """For older systems too, unless only this machine's newer glibc has wheels."""
         try:
             return self._resolve(wanted, self.platform.portable, flags)
         except CapabilityError as error:
@@ -70,14 +93,27 @@ class Locker:
         return self._resolve(wanted, self.platform, flags)
 
     def _resolve(self, wanted: Sequence[Wanted], platform: Platform, flags: Sequence[str]) -> list[Pin]:
-        flags = [*flags, *self.configuration.flags, *(["--offline"] if self.offline else []), "--format", "pylock.toml"]
+        """A wheel on this machine is offered to uv as an index of its own, so that it is held to an index's rules."""
+        sources = self.index.configuration.pinned
+        pinned = {item.name: sources[item.name] for item in wanted if item.name in sources}
+        with TemporaryDirectory() as folder:
+            for item in wanted:
+                if item.wheel:
+                    shutil.copyfile(item.wheel, Path(folder, item.wheel.name))
+                    pinned[item.name] = Place(Path(folder).as_uri(), flat=True)
+            while True:
+                pins = self._compile(wanted, platform, flags, pinned)
+                if not (more := {pin.name for pin in pins} & sources.keys() - pinned.keys()):
+                    return pins
+                pinned |= {name: sources[name] for name in more}
+
+    def _compile(
+        self, wanted: Sequence[Wanted], platform: Platform, flags: Sequence[str], pinned: Mapping[str, Place]
+    ) -> list[Pin]:
+        flags = [*flags, *(["--offline"] if self.offline else []), "--format", "pylock.toml"]
         flags += ["--python-version", platform.version, "--python-platform", platform.target]
-        with NamedTemporaryFile("w", dir=self.uv_cache, suffix=".txt") as constraints:
-            print(*self.kept, sep="\n", file=constraints, flush=True)
-            flags += ["--constraints", constraints.name] if self.kept else []
-            answer = compile_requirements(
-                [item.requirement for item in wanted], flags, self.configuration.environ, self.uv_cache
-            )
+        lines, configuration = [item.requirement for item in wanted], self.index.configuration
+        answer = compile_requirements(lines, flags, configuration, self.uv_cache, pinned=pinned, constraints=self.kept)
         if answer.returncode:
             raise failure(
                 answer.stderr,
@@ -86,10 +122,6 @@ class Locker:
                 is_offline=self.offline,
             )
         pins = [_pin(package, platform) for package in tomllib.loads(answer.stdout).get("packages", ())]
-        if not wanted[0].marker and wanted[0].name not in (pin.name for pin in pins):
-            raise CapabilityError(
-                "INVALID_CONFIG", f"uv's configuration excludes {wanted[0].name}.", "Remove that setting."
-            )
         return sorted(pins, key=lambda pin: (pin.name != wanted[0].name, pin.name))
 
 

@@ -7,7 +7,7 @@ from capability._models import Artifact
 from capability_binders._packages import because, quoted, young_notices
 from capability_binders.pypi._index import Index, Listing
 from capability_binders.pypi._locking import Pin
-from capability_binders.pypi._transport import local_path
+from capability_binders.pypi._places import local_path
 
 _SHOWN_VULNERABILITIES = 5
 

@@ -30,8 +30,9 @@ class Wanted:
 
     @property
     def requirement(self) -> str:
-        """The line that uv is given."""
-        return self.name + self.extras + (f" @ {self.wheel.as_uri()}" if self.wheel else self.specifier + self.marker)
+        """The line that uv is given. It never holds an address, or uv would follow the addresses that a wheel names."""
+        specifier = f"=={parse_wheel_filename(self.wheel.name)[1]}" if self.wheel else self.specifier
+        return self.name + self.extras + specifier + self.marker
 
     def locator(self, version: str) -> str:
         """The reference that asks for exactly what this one was resolved to."""
@@ -73,7 +74,7 @@ def parse_reference(reference: str, *, markers: bool = False) -> Wanted:
         if not requirement.url and not requirement.name.endswith((".tar.gz", ".zip")):
             extras = f"[{','.join(sorted(map(canonicalize_name, requirement.extras)))}]" if requirement.extras else ""
             marker = f"; {requirement.marker}" if requirement.marker else ""
-            if markers or not requirement.marker:
+            if (markers and marker.isprintable()) or not requirement.marker:
                 return Wanted(canonicalize_name(requirement.name), extras, str(requirement.specifier), marker=marker)
     except (InvalidRequirement, InvalidWheelFilename):
         pass

@@ -13,8 +13,9 @@ from capability._errors import CapabilityError, Unreachable, disk_error
 from capability._host import Host
 from capability._models import Artifact
 from capability._watch import report
-from capability_binders.pypi._configuration import configure
-from capability_binders.pypi._transport import RemoteFile, local_path
+from capability_binders.pypi._configuration import Configuration, configure, project_of
+from capability_binders.pypi._places import local_path
+from capability_binders.pypi._transport import RemoteFile
 from capability_binders.pypi._wheels import read_metadata, unpack_wheel
 
 if TYPE_CHECKING:
@@ -29,19 +30,24 @@ class Supply:
     def __init__(self, host: Host) -> None:
         self.cache = ArtifactCache(host.settings.cache)
         self._host = host
-        self._index: Index | None = None
+        self._indexes: dict[str, Index] = {}
         self._lock = threading.Lock()
 
     @property
     def index(self) -> "Index":
-        """The user's indexes."""
-        with self._lock:
-            if self._index is None:
-                from capability_binders.pypi._index import Index
+        """The indexes of the working folder as it is now. While it is not trusted there are none."""
+        from capability_binders.pypi._index import Index
 
-                with self.cache.workspace("uv") as folder:
-                    self._index = Index(configure(self._host, folder), self._host.settings)
-            return self._index
+        settings, refusal = self._host.settings, None
+        try:
+            state = repr(project_of(self._host))
+        except Unreachable as error:
+            state, refusal = error.message, error
+        with self._lock:
+            if state not in self._indexes:
+                refused = refusal and Configuration(settings.environ, refusal=refusal)
+                self._indexes[state] = Index(refused or configure(self._host, self._default_index), settings)
+            return self._indexes[state]
 
     def add(self, url: str, limit_bytes: int) -> tuple[str, int]:
         """Keep a wheel whose hash nobody stated. Returns its digest and size."""
@@ -71,6 +77,16 @@ class Supply:
         except CapabilityError as error:
             return error.message
         return None if now in (None, artifact.digest) else f"{filename} is now {now}, not {artifact.digest}."
+
+    def is_offered(self, artifact: Artifact) -> bool:
+        """Whether the indexes have exactly these bytes, whatever the cache holds. Raises Unreachable."""
+        filename = str(artifact.filename)
+        listings = self.index.listings(artifact.name.partition(":")[2])
+        if not (offer := next((listing.files[filename] for listing in listings if filename in listing.files), None)):
+            return False
+        if offer.sha256:
+            return f"sha256:{offer.sha256.lower()}" == artifact.digest
+        return self.add(offer.url, _limits.CLOSURE_BYTES)[0] == artifact.digest
 
     @contextmanager
     def wheel(self, artifact: Artifact, url: str | None = None) -> Iterator[BinaryIO]:
@@ -112,5 +128,11 @@ class Supply:
 
     def close(self) -> None:
         """Close the connections."""
-        if self._index:
-            self._index.transport.close()
+        for index in self._indexes.values():
+            index.transport.close()
+
+    def _default_index(self) -> str:
+        from capability_binders.pypi._uv import default_index
+
+        with self.cache.workspace("uv") as folder:
+            return default_index(folder)

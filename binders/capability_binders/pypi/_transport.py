@@ -1,10 +1,7 @@
 """Reading from an index, over HTTP or from a folder, with the credentials that were configured for it."""
 
 import io
-import netrc
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +11,7 @@ from capability._errors import CapabilityError, Unreachable
 from capability._http import Http, Reply, basic, origin
 from capability._settings import Settings
 from capability_binders.pypi._configuration import Configuration
+from capability_binders.pypi._places import local_path
 
 _BLOCK_BYTES = 64 * _limits.KIB
 
@@ -34,9 +32,9 @@ class Transport:
         self._configuration = configuration
         self._http = Http(replace(settings, environ=configuration.environ))
 
-    def page(self, url: str, accept: str) -> Page | None:
-        """A document, or None if the server has none that it will show."""
-        reply = self._get(url, {"Accept": accept}, tolerated=(401, 403, 404, 410))
+    def page(self, url: str, accept: str, *, strict: bool = False) -> Page | None:
+        """A document, or None if the server has none or, unless `strict`, won't show it."""
+        reply = self._get(url, {"Accept": accept}, tolerated=(404, 410) if strict else (401, 403, 404, 410))
         return Page(reply.url, reply.media_type, reply.body) if reply.ok else None
 
     def download(self, url: str, sink: Sink, limit_bytes: int) -> None:
@@ -85,10 +83,8 @@ class Transport:
         if near := [index for index in logins if not local_path(index) and origin(index) == origin(url)]:
             index = max(near, key=lambda index: (url.startswith(f"{index}/"), len(index)))
             return {"Authorization": basic(*logins[index])}
-        with suppress(OSError, UnicodeError, netrc.NetrcParseError):
-            machines = netrc.netrc(self._configuration.environ.get("NETRC")).hosts
-            if entry := machines.get(urlsplit(url).hostname or ""):
-                return {"Authorization": basic(entry[0], entry[2])}
+        if login := self._configuration.machines.get(urlsplit(url).hostname or ""):
+            return {"Authorization": basic(*login)}
         return {}
 
 
@@ -116,11 +112,6 @@ class RemoteFile(io.RawIOBase):
         data = self._held[self._position - self._start : end - self._start]
         self._position += len(data)
         return data
-
-
-def local_path(url: str) -> Path | None:
-    """The path of a `file:` address."""
-    return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None
 
 
 def offline(what: str) -> Unreachable:
