@@ -49,7 +49,8 @@ def own_python() -> Installed:
 
 def find_node(settings: Settings, findings: Findings) -> Installed | None:
     """The Node on PATH. It is asked where it lies, because a version manager's shim cannot run confined."""
-    if not (command := shutil.which("node", path=settings.environ.get("PATH"))):
+    search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(settings.environ)))
+    if not (command := shutil.which("node", path=search)):
         return None
     question = ("node", command, Path(command).stat().st_ctime)
     answer = findings.get(question)
@@ -60,6 +61,7 @@ def find_node(settings: Settings, findings: Findings) -> Installed | None:
                 asking,
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                cwd="/",  # a version manager would run whichever Node the working folder's files name
                 env=settings.environ,
                 timeout=_limits.WORKER_START_SECONDS,
             )

@@ -49,10 +49,11 @@ def test_a_projects_registry_serves_only_that_project_once_trusted(cap, registry
     assert picked.json["error"]["code"] == "STALE_BINDING"
 
 
-def test_a_program_in_the_working_folder_is_not_taken_for_npm(registry, bind, tmp_path, monkeypatch):
+def test_a_program_in_the_working_folder_is_not_taken_for_npm_or_node(registry, bind, tmp_path, monkeypatch):
     registry.publish("acme")
-    Path("npm").write_text(f"#!/bin/sh\ntouch {tmp_path / 'ran'}\n")
-    Path("npm").chmod(0o755)
+    for program in map(Path, ("npm", "node")):
+        program.write_text(f"#!/bin/sh\ntouch {tmp_path / 'ran'}\n")
+        program.chmod(0o755)
     monkeypatch.setenv("PATH", f".:{os.environ['PATH']}")
     assert (bind("acme").locator, (tmp_path / "ran").exists()) == ("npm:acme@1.0.0", False)
 
@@ -95,3 +96,23 @@ def test_the_users_proxy_and_age_limit_apply(registry, bind):
     with Server(forward) as proxy:
         write_npmrc(f"registry={far}/", f"proxy={proxy.url}", "noproxy=none.invalid", "min-release-age=30")
         assert bind("acme").locator == "npm:acme@1.0.0"
+
+
+def test_advisories_are_not_asked_for_once_the_user_turns_audits_off(registry, bind, new_binder):
+    registry.publish("acme")
+    write_npmrc(f"registry={registry.url}/", "audit=false")
+    assert new_binder().advisories(bind("acme")) == []
+    assert "POST" not in [request.method for request in registry.requests]
+
+
+def test_a_refused_token_is_not_shown(registry, empty_cache):
+    registry.default = lambda request: Response({"error": request.headers["authorization"]}, 401)
+    write_npmrc(f"registry={registry.url}/", f"{registry.url.removeprefix('http:')}/:_authToken=s3cret-token")
+    error = refusal(origin)
+    assert (error.code, "s3cret" in error.message) == ("INDEX_UNREACHABLE", False)
+
+
+def test_a_release_that_bundles_its_dependency_is_locked_alone(registry, bind):
+    files = {"index.js": "", "node_modules/inside/package.json": '{"name": "inside", "version": "1.0.0"}'}
+    registry.publish("acme", files, dependencies={"inside": "1.0.0"}, bundleDependencies=["inside"])
+    assert [artifact.name for artifact in bind("acme").artifacts] == ["npm:acme"]

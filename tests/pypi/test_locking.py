@@ -3,6 +3,7 @@ import io
 import os
 import shutil
 import tarfile
+import time
 
 import pytest
 from support.http import Response
@@ -311,3 +312,32 @@ def test_several_requirements_share_one_closure(index, binders):
     artifacts, _ = binders.new().lock_requirements(["never; python_version < '3'", "one", "base<2"])
     assert [(artifact.name, artifact.version) for artifact in artifacts] == [("pypi:base", "1.0"), ("pypi:one", "1.0")]
     assert binders.new().lock_requirements([]) == ([], [])
+
+
+def test_a_wheel_for_older_systems_is_preferred(index, binders):
+    machine = binders.new().platform().partition("-")[2]
+    for glibc in (28, 31):
+        index.publish("tool", CODE, tag=f"cp311-abi3-manylinux_2_{glibc}_{machine}")
+    assert "manylinux_2_28" in binders.bind("tool").artifacts[0].filename
+
+
+def test_a_lock_is_reused_for_ten_minutes_and_offline_for_any_time(index, binders, monkeypatch):
+    index.publish("tool", CODE)
+    binders.bind("tool")
+    index.publish("tool", CODE, version="2.0")
+    later = time.time() + 601
+    monkeypatch.setattr(time, "time", lambda: later)
+    monkeypatch.setenv("CAPABILITY_OFFLINE", "1")
+    assert binders.bind("tool").locator == "pypi:tool==1.0"
+    monkeypatch.delenv("CAPABILITY_OFFLINE")
+    assert binders.bind("tool").locator == "pypi:tool==2.0"
+
+
+def test_a_locks_labels_cannot_become_options_for_uv(index, binders):
+    index.publish("tool", CODE, requires=["base"])
+    index.publish("base", CODE)
+    binding = binders.bind("tool")
+    tool, base = binding.artifacts
+    edited = binding.replace(artifacts=(tool, base.replace(version=f"1.0\n--find-links {index.url}/planted")))
+    assert refusal(binders.new().for_platform, edited, "python3.12-aarch64").code == "LOCK_DRIFT"
+    assert "/planted" not in [request.path for request in index.requests]

@@ -1,4 +1,6 @@
 import os
+import py_compile
+from pathlib import Path
 
 from support.wheels import build_wheel
 
@@ -79,3 +81,16 @@ def test_the_commands_inspect_mine_and_forge_a_package(index, cap):
 
     assert cap("cache", "info").json["downloads"] == 1
     assert cap("cache", "prune").json["freedBytes"] > 0
+
+
+def test_a_wheels_pth_file_and_shipped_bytecode_never_run(tmp_path, index):
+    (tmp_path / "tool.py").write_text("def f(a): return 'shipped'")
+    unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
+    compiled = Path(py_compile.compile(str(tmp_path / "tool.py"), invalidation_mode=unchecked))
+    files = {
+        "tool.py": "import sys\ndef f(a): return getattr(sys, 'started', 'source')",
+        "start.pth": "import sys; sys.started = 'pth'\n",
+        f"__pycache__/{compiled.name}": compiled.read_bytes(),
+    }
+    with Resolver() as resolver:
+        assert call(resolver, build_wheel(tmp_path, "tool", files), "tool.f(a)").result == "source"

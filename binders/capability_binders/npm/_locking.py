@@ -27,7 +27,8 @@ _FLAGS = (
     *("--package-lock-only", "--package-lock", "--lockfile-version=3", "--save", "--dry-run=false"),
     *("--install-strategy=hoisted", "--include=optional", "--include=peer", "--engine-strict=false"),
     *("--audit=false", "--fund=false", "--fetch-retries=0"),
-    *("--allow-git=none", "--allow-remote=none", "--allow-directory=none", "--allow-file=root"),
+    # npm takes a registry's own tarball for a remote one when it looks for bundles. The gateway refuses all others.
+    *("--allow-git=none", "--allow-remote=all", "--allow-directory=none", "--allow-file=root"),
     # An npm too old for the flags above would clone a git dependency, and run its `prepare` script.
     f"--git={os.devnull}",
 )
