@@ -46,7 +46,8 @@ def failure_of(error: BaseException) -> Failure:
     if isinstance(error, CapabilityError):
         return Failure(code=error.code, message=_printable(error.message), details=error.details or None)
     if isinstance(error, OutOfTime):
-        return Failure(code="BUDGET_EXCEEDED", message="The task's run time was used up, so the call was cut off.")
+        cause = "The task's run time was used up, so the call was cut off."
+        return Failure(code="BUDGET_EXCEEDED", message=f"{cause} Any effects that it has may have happened.")
     if isinstance(error, Exception):
         return Failure(name=type(error).__name__, message=_printable(f"{type(error).__name__}: {error}"))
     return Failure(code="CANCELLED", message="The call was cancelled. Any effects that it has may have happened.")

@@ -33,6 +33,12 @@ class OutOfTime(Cancelled):
     """The task's budget of run time ended during a call."""
 
 
+def uncertain(error: CapabilityError) -> CapabilityError:
+    """The error of a call that may change things, when nothing tells whether it did. `cause` keeps the first code."""
+    advice = "The call may have taken effect, so it was not repeated. Check before you send it again."
+    return CapabilityError("UNCERTAIN", error.message, advice, {**error.details, "cause": error.code})
+
+
 def disk_error(error: OSError) -> CapabilityError:
     """Say what an operating-system error means for the person who meets it."""
     where = f" ({error.filename})" if error.filename else ""

@@ -13,15 +13,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote, urljoin, urlsplit
 
 from capability import _limits, _values
-from capability._errors import CapabilityError, Unreachable
+from capability._errors import CapabilityError, Unreachable, uncertain
 from capability._settings import Settings
 from capability._watch import checkpoint
 
 if TYPE_CHECKING:
     import httpx
 
-IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PUT", "DELETE"})
-
+_READS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"})
 _PORTS = {"http": 80, "https": 443}
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _TRANSIENT = frozenset({408, 429, 502, 503, 504})
@@ -39,6 +38,7 @@ class Reply:
     headers: Mapping[str, str]
     url: str = field(repr=False)
     body: bytes = field(default=b"", repr=False)
+    redirect: int | None = None  # the status of the redirect that led here; of several, the first 302 or 303
 
     @property
     def ok(self) -> bool:
@@ -92,6 +92,7 @@ class _Request:
     deadline: float
     limit_bytes: int
     sink: Callable[[bytes], object] | None
+    writes: bool
 
 
 class _Dropped(Unreachable):
@@ -116,27 +117,36 @@ class Http:
         seconds: float = _limits.HTTP_SECONDS,
         limit_bytes: int = _limits.HTTP_REPLY_BYTES,
         redirects: Literal["anywhere", "origin"] = "anywhere",
-        retry: bool = True,
+        writes: bool | None = None,
         sink: Callable[[bytes], object] | None = None,
     ) -> Reply:
         """Send a request, and return the reply whatever its status. `seconds` covers redirects and retries too.
 
-        Only idempotent methods are retried. Another origin gets no body and none of the caller's headers but Accept,
-        Range and User-Agent; a redirect that can't be followed on those terms is returned. `sink` takes a 2xx body in
-        pieces, exactly as stored, in place of `Reply.body`. The body of any other status is cut to 64 KiB.
+        Only reads are retried. A write, which the method tells unless `writes` does, is sent again only where a 307
+        or 308 says that its resource has moved. It raises UNCERTAIN if it was sent and no answer came.
+
+        Another origin gets no body and none of the caller's headers but Accept, Range and User-Agent; a redirect that
+        can't be followed on those terms is returned. `sink` takes a 2xx body in pieces, exactly as stored, in place of
+        `Reply.body`. The body of any other status is cut to 64 KiB.
         Raises Unreachable (OFFLINE, TIMEOUT, UNREACHABLE), TOO_LARGE or INVALID_URL, naming only the origin.
         """
         if self._settings.offline:
             raise Unreachable("OFFLINE", f"{origin(url)} was not asked, because CAPABILITY_OFFLINE is set.")
         fields = {"user-agent": "capability", "accept": "*/*", "accept-encoding": "identity" if sink else "gzip"}
         fields |= _login(url) | {name.lower(): value for name, value in (headers or {}).items()}
-        request = _Request(method.upper(), url, fields, content, seconds, time.monotonic() + seconds, limit_bytes, sink)
+        method, deadline, redirect = method.upper(), time.monotonic() + seconds, None
+        writes = method not in _READS if writes is None else writes
+        request = _Request(method, url, fields, content, seconds, deadline, limit_bytes, sink, writes)
         for _ in range(_limits.HTTP_REDIRECTS + 1):
-            reply = self._persist(request, _limits.HTTP_RETRIES if retry and method.upper() in IDEMPOTENT else 0)
+            try:
+                reply = (self._persist if request.method in _READS and not writes else self._send)(request)
+            except CapabilityError as error:  # a write that was answered with a page to fetch may be done
+                raise (uncertain(error) if writes and not request.writes else error) from None
             if (following := _redirected(request, reply, redirects == "anywhere")) is None:
-                return reply
-            request = following
-        raise Unreachable("UNREACHABLE", f"{origin(url)} redirected more than {_limits.HTTP_REDIRECTS} times.")
+                return replace(reply, redirect=redirect)
+            request, redirect = following, redirect if redirect in (302, 303) else reply.status
+        endless = Unreachable("UNREACHABLE", f"{origin(url)} redirected more than {_limits.HTTP_REDIRECTS} times.")
+        raise uncertain(endless) if writes else endless
 
     def close(self) -> None:
         """Close the kept connections. A later request opens new ones."""
@@ -144,46 +154,35 @@ class Http:
             while self._transports:
                 self._transports.popitem()[1].close()
 
-    def _persist(self, request: _Request, retries: int) -> Reply:
-        for attempt in range(retries):
-            wait = _BACKOFF_SECONDS * 2**attempt
-            try:
-                reply = self._send(request)
-            except _Dropped:
-                pass
-            else:
-                wait = max(wait, retry_after(reply))
-                patience = min(_limits.HTTP_RETRY_WAIT_SECONDS, request.deadline - time.monotonic())
-                if reply.status not in _TRANSIENT or wait >= patience:
-                    return reply
-            _sleep(wait)
-        return self._send(request)
+    def _persist(self, request: _Request) -> Reply:
+        import tenacity
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            asked = retry_after(state.outcome.result()) if state.outcome and not state.outcome.failed else 0
+            return max(tenacity.wait_exponential(_BACKOFF_SECONDS)(state), asked)
+
+        def too_long(state: tenacity.RetryCallState) -> bool:
+            return state.upcoming_sleep >= min(_limits.HTTP_RETRY_WAIT_SECONDS, request.deadline - time.monotonic())
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Dropped)
+            | tenacity.retry_if_result(lambda reply: reply.status in _TRANSIENT),
+            stop=lambda state: state.attempt_number > _limits.HTTP_RETRIES or too_long(state),
+            wait=pause,
+            sleep=_sleep,
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        return retrying(self._send, request)
 
     def _send(self, request: _Request) -> Reply:
-        import httpx
-
-        where, answered = origin(request.url), False
-        doubt = "" if request.method in ("GET", "HEAD") else "The request may have taken effect."
+        exchange = _Exchange(self._transport(request.url), request)
         try:
-            with closing(_Exchange(self._transport(request.url), request)) as exchange:
-                head = exchange.take()
-                reply = Reply(head.status_code, dict(head.headers), request.url)
-                answered = request.sink is not None
-                return replace(reply, body=_read(request, reply, iter(exchange.take, None)))
-        except httpx.TimeoutException:
-            raise Unreachable("TIMEOUT", f"{where} did not answer within {request.seconds:g} s.", doubt) from None
-        except (httpx.ConnectError, httpx.ProxyError) as error:
-            remedy = "Name its authority's certificate in SSL_CERT_FILE." if "CERTIFICATE" in str(error) else ""
-            raise Unreachable("UNREACHABLE", f"{where} could not be reached: {error}.", remedy) from None
-        except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError):  # their text may quote a credential
-            raise CapabilityError("INVALID_URL", f"The address or a header for {where} is malformed.") from None
-        except httpx.HTTPError:
-            failure = Unreachable if answered else _Dropped
-            raise failure(
-                "UNREACHABLE", f"The connection to {where} broke before its reply was complete.", doubt
-            ) from None
-        except zlib.error:
-            raise Unreachable("UNREACHABLE", f"The compressed reply from {where} is damaged.") from None
+            with closing(exchange):
+                return _receive(request, exchange)
+        except CapabilityError as error:
+            if request.writes and exchange.sent:
+                raise uncertain(error) from None
+            raise
 
     def _transport(self, url: str) -> "httpx.HTTPTransport":
         import ssl
@@ -214,7 +213,7 @@ class _Exchange:
     def __init__(self, transport: "httpx.HTTPTransport", request: _Request) -> None:
         self._deadline = request.deadline
         self._pieces: queue.Queue[Any] = queue.Queue(maxsize=16)
-        self._abandoned = False
+        self._abandoned = self.sent = False
         checkpoint()
         threading.Thread(target=self._run, args=(transport, request), daemon=True).start()
 
@@ -256,14 +255,41 @@ class _Exchange:
 
     def _before(self, step: str, _: object) -> None:
         # A request that its caller gave up on while connecting must not take effect afterwards.
-        if self._abandoned and step.endswith("send_request_headers.started"):
-            raise InterruptedError
+        if step.endswith("send_request_headers.started"):
+            self.sent = True
+            if self._abandoned:
+                raise InterruptedError
 
     def _give(self, piece: object) -> None:
         while not self._abandoned:
             with suppress(queue.Full):
                 return self._pieces.put(piece, timeout=_POLL_SECONDS)
         raise InterruptedError
+
+
+def _receive(request: _Request, exchange: _Exchange) -> Reply:
+    import httpx
+
+    where, answered = origin(request.url), False
+    try:
+        head = exchange.take()
+        reply = Reply(head.status_code, dict(head.headers), request.url)
+        answered = request.sink is not None
+        return replace(reply, body=_read(request, reply, iter(exchange.take, None)))
+    except httpx.TimeoutException:
+        raise Unreachable("TIMEOUT", f"{where} did not answer within {request.seconds:g} s.") from None
+    except (httpx.ConnectError, httpx.ProxyError) as error:
+        exchange.sent = False  # at most a proxy was asked for a tunnel
+        remedy = "Name its authority's certificate in SSL_CERT_FILE." if "CERTIFICATE" in str(error) else ""
+        raise Unreachable("UNREACHABLE", f"{where} could not be reached: {error}.", remedy) from None
+    except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError):  # their text may quote a credential
+        exchange.sent = False
+        raise CapabilityError("INVALID_URL", f"The address or a header for {where} is malformed.") from None
+    except httpx.HTTPError:
+        failure = Unreachable if answered else _Dropped
+        raise failure("UNREACHABLE", f"The connection to {where} broke before its reply was complete.") from None
+    except zlib.error:
+        raise Unreachable("UNREACHABLE", f"The compressed reply from {where} is damaged.") from None
 
 
 def _read(request: _Request, reply: Reply, pieces: Iterable[bytes]) -> bytes:
@@ -306,17 +332,30 @@ def _redirected(request: _Request, reply: Reply, anywhere: bool) -> _Request | N
         here, there = origin(request.url), origin(url)
     except (CapabilityError, ValueError):
         return None
-    if (reply.status == 303 and request.method != "HEAD") or (reply.status in (301, 302) and request.method == "POST"):
-        if reply.status == 301:
-            return None  # the address moved and nothing was done, so a GET's 200 would pass for success
+    if reply.status in (307, 308):
+        if request.writes and not _moved(request.url, url):
+            return None
+    elif request.writes or request.method not in ("GET", "HEAD"):
+        if reply.status == 301 or (request.method == "GET" and _same_path(request.url, url)):
+            return None  # a GET's 200 would pass for success, or the GET would be the write again
         headers = {name: value for name, value in request.headers.items() if not name.startswith("content-")}
-        request = replace(request, method="GET", content=None, headers=headers)
+        request = replace(request, method="GET", content=None, headers=headers, writes=False)
     if there == here:
         return replace(request, url=url)
     if not anywhere or request.content or (here.startswith("https:") and not there.startswith("https:")):
         return None
     public = {name: value for name, value in request.headers.items() if name in _PUBLIC_HEADERS}
     return replace(request, url=url, headers=public)
+
+
+def _same_path(here: str, there: str) -> bool:
+    return urlsplit(here).path == urlsplit(there).path
+
+
+def _moved(here: str, there: str) -> bool:
+    """Whether another path names the same resource, as `/v2/orders/` does for `/v1/orders`, and no sign-in page."""
+    old, new = (urlsplit(url).path.rstrip("/").rpartition("/")[2] for url in (here, there))
+    return old == new and not _same_path(here, there)
 
 
 def retry_after(reply: Reply) -> float:

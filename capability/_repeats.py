@@ -40,6 +40,7 @@ def at_most_once(host: Host, job: Job, context: str | None, resolve: Callable[[]
         if record and resolution.receipt and resolution.receipt.purpose == "run":
             ending = {"receiptId": resolution.receipt.receipt_id, "result": resolution.result}
             ending |= {"error": resolution.error.document()} if resolution.error else {}
+            ending |= {"notes": resolution.notes} if resolution.notes else {}
             store.documents.put(KIND, key, record | ending)
         elif record:  # the tool turned out to have changed, and was not called
             store.documents.delete(KIND, key)
@@ -64,7 +65,7 @@ def _earlier_answer(store: Store, job: Job, record: dict[str, Any]) -> Resolutio
         assurance=receipt.assurance,
         binding=store.bindings.get(receipt.binding.digest),
         receipt=receipt,
-        notes=("This key was used before, so nothing ran: this is the earlier outcome.",),
+        notes=("This key was used before, so nothing ran: this is the earlier outcome.", *record.get("notes", ())),
     )
     failure = Failure.model_validate(record["error"]) if "error" in record else receipt.error
     return replace(answer, status="failed", error=failure, next=check) if failure else answer

@@ -1,14 +1,18 @@
 """Foreign text made safe to show, and secrets kept out of it."""
 
+import base64
+import html
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 # Control characters, and the invisible marks that reorder or hide text.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _SHORTEST_SECRET = 6
+_HIDDEN = "[secret]"
 
 
 def inert(text: str, *, one_line: bool = False, as_json: bool = False) -> str:
@@ -31,23 +35,71 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 class Secrets:
-    """The values that must reach no receipt, log or error."""
+    """The values that must reach no result, receipt, log or error."""
 
     def __init__(self) -> None:
-        self._values: tuple[str, ...] = ()
+        self._spellings: dict[str, str] = {}  # each with the form that it takes inside JSON text
 
     def add(self, value: str) -> None:
         """Register a secret. Very short values are left alone: hiding `1` would garble every message."""
         if len(value) >= _SHORTEST_SECRET:
-            self._values = tuple(sorted({*self._values, value, quote(value, safe="")}, key=len, reverse=True))
+            self._spellings.update({spelling: json.dumps(spelling)[1:-1] for spelling in _spellings(value)})
 
     def scrub(self, value: Any) -> Any:
-        """Return text or JSON data with every registered secret replaced."""
-        if isinstance(value, str):
-            for secret in self._values:
-                value = value.replace(secret, "[secret]")
-        elif isinstance(value, list):
-            return [self.scrub(item) for item in value]
-        elif isinstance(value, dict):
-            return {self.scrub(key): self.scrub(item) for key, item in value.items()}
-        return value
+        """Text or JSON data with every secret replaced, in keys and `$bytes` too. If it held none, the same object."""
+        if not (suspects := self._spellings.copy()):
+            return value
+        with suppress(TypeError, ValueError):  # one search of the whole is far quicker than one of each part
+            if not isinstance(value, str) and '"$bytes"' not in (text := json.dumps(value)):
+                suspects = {spelling: inside for spelling, inside in suspects.items() if inside in text}
+        return _without(sorted(suspects, key=lambda one: (-len(one), one)), value) if suspects else value
+
+
+def _spellings(secret: str) -> set[str]:
+    """A secret as it is, and as URLs, JSON, HTML, Python, hexadecimal and base64 write it."""
+    data = _raw(secret)
+    urls = {quote(data, safe=""), quote(data), quote_plus(data), quote(data, safe="!*'()")}
+    urls |= {re.sub("%..", lambda escape: escape[0].lower(), url) for url in urls} | {quote(url) for url in urls}
+    quoted = {json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], repr(secret)[1:-1]}
+    quoted |= {text.replace("/", "\\/") for text in quoted}
+    marked = {html.escape(secret), html.escape(secret, quote=False), html.escape(secret).replace("&#x27;", "&#39;")}
+    coded = {whole := base64.b64encode(data).decode(), whole.rstrip("=")}
+    for shift in range(3):  # within longer base64, the characters that the secret alone decides
+        coded.add(base64.b64encode(bytes(shift) + data).decode()[(0, 2, 3)[shift] : (shift + len(data)) * 4 // 3])
+    coded |= {text.replace("+", "-").replace("/", "_") for text in coded}
+    return {secret, data.hex(), data.hex().upper(), *urls, *quoted, *marked, *coded}
+
+
+def _raw(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _without(spellings: list[str], value: Any) -> Any:
+    if isinstance(value, str):
+        for spelling in spellings:
+            if spelling in value:
+                value = value.replace(spelling, _HIDDEN)
+    elif isinstance(value, list | tuple):
+        items = [_without(spellings, item) for item in value]
+        return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+    elif isinstance(value, dict):
+        fields, changed = {}, False
+        for key, item in value.items():
+            name, new = _without(spellings, key), (_bytes_without if key == "$bytes" else _without)(spellings, item)
+            while name is not key and (name in fields or name in value):  # two hidden keys must stay two
+                name += "'"
+            fields[name], changed = new, changed or name is not key or new is not item
+        return fields if changed else value
+    elif isinstance(value, int) and 10 ** (_SHORTEST_SECRET - 1) <= value < 10**100 and str(value) in spellings:
+        return _HIDDEN
+    return value
+
+
+def _bytes_without(spellings: list[str], coded: Any) -> Any:
+    try:
+        data = clean = base64.b64decode("".join(coded.split()), validate=True)
+    except (ValueError, AttributeError):
+        return _without(spellings, coded)
+    for spelling in spellings:
+        clean = clean.replace(_raw(spelling), _HIDDEN.encode())
+    return coded if clean == data else base64.b64encode(clean).decode()

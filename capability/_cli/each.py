@@ -144,6 +144,8 @@ def _value(file: BinaryIO, line: bytes, number: int) -> Any:
 def _show(line: int, resolution: Resolution) -> None:
     document: dict[str, Any] = {"line": line, "status": resolution.status}
     document |= {"error": resolution.error.document()} if resolution.error else {"result": resolution.result}
+    if resolution.notes:
+        document["notes"] = list(resolution.notes)
     clear_progress()
     if wants_json():
         text = _values.dumps(document | {"receipt": resolution.receipt and resolution.receipt.document()})
@@ -153,3 +155,6 @@ def _show(line: int, resolution: Resolution) -> None:
         click.echo(f"{line:>6}  {code}: {inert(resolution.error.message, one_line=True)}")
     else:
         click.echo(f"{line:>6}  {inert(_values.dumps(resolution.result), as_json=True)}")
+        standing = resolution.binding.notices if resolution.binding and line > 1 else ()
+        for note in (note for note in resolution.notes if note not in standing):
+            click.secho(f"{'':>6}  {inert(note, one_line=True)}", dim=True)

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from capability import _pages
 from capability._calls import Call
 from capability._composition import feeding
 from capability._composition.planning import authorize_all
@@ -27,6 +28,10 @@ def run_chain(engine: "Engine", job: Job, chain: Chosen) -> Run:
     runs: list[Run] = []
     failure = None
     for step, consent in zip(chain.steps, consents, strict=True):
+        if runs and (_pages.is_first_page(runs[-1].receipt) or _pages.in_value(value)):
+            message = "It was not run, because the step before gave only one page of a longer list."
+            failure = Failure(code="INCOMPLETE", message=f"{message} Call that step by itself, page by page.")
+            break
         need = Need(intent=job.need.intent, input=feeding.feed(previous, value, step.binding, extras), has_input=True)
         # The last step is asked for the caller's file, and the composite delivers it.
         wanted = {"metadata": {"out": job.out_name}} if job.out_name and step is chain.steps[-1] else None
@@ -47,11 +52,12 @@ def run_chain(engine: "Engine", job: Job, chain: Chosen) -> Run:
     consent = next((consent for consent in consents if consent.by != "policy"), consents[0])
     receipts = [run.receipt for run in runs]
     notes = tuple(note for run in runs for note in run.notes)
+    more = {_pages.MORE: True} if _pages.is_first_page(receipts[-1]) else None
     call = Call(
         Isolation(kind="steps"),
         started,
         time.time(),
-        _explained(failure, chain, receipts) if failure else Outcome(value, notes),
+        _explained(failure, chain, receipts) if failure else Outcome(value, notes, more),
     )
     fields = {"assurance": chain.assurance, "steps": [receipt.receipt_id for receipt in receipts]}
     return engine.executor.record(chain.binding, [engine.executor.verify(job, chain.binding, consent, call, **fields)])[

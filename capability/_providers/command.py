@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from capability import _limits, _schemas, _values, _watch
-from capability._errors import CapabilityError, disk_error
+from capability._errors import CapabilityError, disk_error, uncertain
 from capability._hashing import digest
 from capability._host import Host
 from capability._models import Artifact, Binding, Contract, Isolation, Need
@@ -147,8 +147,11 @@ class CommandSource:
         values = {name: item.default for name, item in config.parameters.items() if item.default is not None} | given
         argv = [self._executable(), *template.arguments(config.args, config.parameters, values)]
         program = Program(argv, config.environment(self._host.settings.environ), config.directory)
+        writes = self._contract.access != "read"
         try:
             printed = _converse(program, template.fill(config.stdin, values).encode(), config)
+        except CapabilityError as error:
+            raise (uncertain(error) if writes else error) from None
         finally:
             program.end()
             program.stdin.close()
@@ -156,7 +159,8 @@ class CommandSource:
         status, said = program.status(), program.last_words(self._host.secrets)
         if status not in config.success_codes:
             said = said or self._host.secrets.scrub(printed.decode(errors="replace")).strip()[-_limits.ERROR_CHARS :]
-            raise CapabilityError("EXECUTION_FAILED", f"{self.id} {program.fate()}.", said, {"exitStatus": status})
+            failure = CapabilityError("EXECUTION_FAILED", f"{self.id} {program.fate()}.", said, {"exitStatus": status})
+            raise uncertain(failure) if writes and (status is None or status < 0) else failure
         notes = (f"It wrote to standard error: {said}",) if said else ()
         return Outcome(_value(printed, config), notes, {"exitStatus": status})
 
@@ -221,7 +225,7 @@ def _converse(program: Program, text: bytes, config: Config) -> bytes:
                 program.stdin.close()
             _watch.checkpoint()
             if len(printed) > config.output_bytes:
-                cause = f"{config.id} printed more than {config.output_bytes:,} bytes, and was stopped."
+                cause = f"{config.id} printed more than its limit of {config.output_bytes:,} bytes, and was stopped."
                 raise CapabilityError("TOO_LARGE", cause, "Ask for less, or raise its `outputBytes`.")
             if time.monotonic() > deadline:
                 cause = f"{config.id} did not finish within {config.call_seconds:g} s, and was stopped."

@@ -116,8 +116,8 @@ def test_a_slow_service_fails_at_the_deadline(api):
     api.server.default = lambda _: release.wait(30) and None
     error = api.define(entry={"callSeconds": 0.3}).run().document()["error"]
     release.set()
-    assert error["code"] == "TIMEOUT"
-    assert "may have taken effect" in error["message"]
+    assert (error["code"], error["details"]["cause"]) == ("UNCERTAIN", "TIMEOUT")
+    assert "within 0.3 s" in error["message"]
 
 
 def test_a_redirect_is_followed_only_on_the_origin(api):

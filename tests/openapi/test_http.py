@@ -94,13 +94,24 @@ def test_a_redirect_that_may_not_be_followed_is_returned(options):
     assert other.requests == []
 
 
+@pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
 @pytest.mark.parametrize(
-    ("status", "sent"), [(301, [("POST", b"x")]), (303, [("POST", b"x"), ("GET", b"")]), (308, [("POST", b"x")] * 2)]
+    ("status", "target", "then"),
+    [
+        (301, "/v2/orders", None),
+        (302, "/next", "fetched"),
+        (303, "/next", "fetched"),
+        (307, "/login", None),
+        (307, "/orders?again", None),
+        (307, "/orders/", "sent"),
+        (308, "/v2/orders", "sent"),
+    ],
 )
-def test_a_redirected_post(status, sent):
-    with Server([redirect("/next", status), Response()]) as server:
-        client().request("POST", server.url, content=b"x")
-    assert [(request.method, request.body) for request in server.requests] == sent
+def test_a_write_follows_a_redirect_only_to_where_its_resource_moved(method, status, target, then):
+    with Server([redirect(target, status), Response()]) as server:
+        client().request(method, f"{server.url}/orders", content=b"x")
+    expected = {None: [], "fetched": [("GET", b"")], "sent": [(method, b"x")]}[then]
+    assert [(request.method, request.body) for request in server.requests[1:]] == expected
 
 
 def test_a_redirect_loop_ends():
@@ -108,8 +119,8 @@ def test_a_redirect_loop_ends():
         client().request("GET", server.url)
 
 
-@pytest.mark.parametrize(("method", "count"), [("GET", 3), ("PUT", 3), ("POST", 1), ("PATCH", 1)])
-def test_only_idempotent_methods_are_retried(method, count):
+@pytest.mark.parametrize(("method", "count"), [("GET", 3), ("PUT", 1), ("DELETE", 1), ("POST", 1), ("PATCH", 1)])
+def test_only_reads_are_retried(method, count):
     with Server([Response(status=503), None, Response()]) as server:
         assert client().request(method, server.url).ok == (count == 3)
     assert len(server.requests) == count

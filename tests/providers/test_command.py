@@ -87,15 +87,27 @@ def test_only_named_variables_reach_the_program(resolver, run, monkeypatch):
     assert {line.partition("=")[0] for line in lines} <= {"A", "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
 
 
-def test_the_deadline_ends_the_program_and_its_children(resolver, run):
-    entry = python("", command="sh", args=["-c", "sleep 120 & echo $! > child; wait"], callSeconds=1)
+@pytest.mark.parametrize(("access", "code"), [("read", "TIMEOUT"), ("write", "UNCERTAIN")])
+def test_the_deadline_ends_the_program_and_its_children(resolver, run, access, code):
+    entry = python("", command="sh", args=["-c", "sleep 120 & echo $! > child; wait"], callSeconds=1, access=access)
     failed = run(resolver(entry), "my/tool")
-    assert (failed.error.code, failed.receipt.status) == ("TIMEOUT", "failed")
+    assert (failed.error.code, failed.receipt.status) == (code, "failed")
     eventually(lambda: not running(Path("child").read_text().strip()))
 
 
+def test_a_program_that_is_killed_has_an_uncertain_outcome(resolver, run):
+    assert run(resolver(python("import os; os.kill(os.getpid(), 9)")), "my/tool").error.code == "UNCERTAIN"
+
+
 def test_output_is_bounded(resolver, run):
-    assert run(resolver(python("", command="yes", args=[])), "my/tool").error.code == "TOO_LARGE"
+    error = run(resolver(python("", command="yes", args=[], access="read")), "my/tool").error
+    assert error.code == "TOO_LARGE" and "limit of 8,388,608 bytes" in error.message
+
+
+def test_only_the_end_of_standard_error_is_kept(resolver, run):
+    code = "import sys; sys.stderr.write('x' * 50_000_000 + 'the end')"
+    [note] = [note for note in run(resolver(python(code)), "my/tool").notes if "standard error" in note]
+    assert note.endswith("the end") and len(note) < 2_000
 
 
 def test_a_failure_gives_the_status_and_the_message(resolver, run):

@@ -113,7 +113,8 @@ class _Importer:
         schema = {"type": "object", "properties": properties, **({"required": required} if required else {})}
         schema = self._requests.close(schema | {"additionalProperties": False})
         definitions = {"$defs": schema.get("$defs", {})}
-        return Endpoint(operation.method, operation.path, parameters, formats, definitions, accept, credentials), schema
+        method, path, statuses = operation.method, operation.path, tuple(map(str, mapping(operation.node, "responses")))
+        return Endpoint(method, path, parameters, formats, definitions, accept, statuses, credentials), schema
 
     def _unsupplied(self, operation: Operation, credentials: list[Placed]) -> list[Parameter]:
         """The parameters that are the caller's to give: an input never overrides the configuration."""

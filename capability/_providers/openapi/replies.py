@@ -1,30 +1,70 @@
 """An HTTP reply as a result, or as a failure."""
 
+import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
-from capability import _http, _limits, _values
-from capability._errors import CapabilityError
+from capability import _http, _limits, _pages, _values
+from capability._errors import CapabilityError, uncertain
 from capability._http import Reply
 from capability._ports import Outcome
 from capability._providers.openapi import media
+from capability._providers.openapi.requests import Endpoint
 from capability._text import Secrets, clip
 
 _QUOTED_CHARS = 200
+_SIGN_IN = re.compile(r"(?i)\b(log[_-]?[io]n|sign[_-]?[io]n|sso|saml|o?auth2?|authorize|authenticate|sessions?/new)\b")
+_PASSWORD_FIELD = re.compile(rb"""(?i)type=["']?password""")
 
 
-def outcome(route: str, reply: Reply, secrets: Secrets) -> Outcome:
-    """The body of a 2xx reply: data, text, bytes, or None if it is empty. Any other status raises EXECUTION_FAILED."""
+def outcome(endpoint: Endpoint, url: str, input: Any, reply: Reply, secrets: Secrets, *, writes: bool) -> Outcome:
+    """The body of the operation's own 2xx reply: data, text, bytes, or None if it is empty.
+
+    Any other reply raises EXECUTION_FAILED, or UNCERTAIN if it leaves open whether a write happened.
+    """
+    route = f"{endpoint.method} {endpoint.path}"
+    if doubt := (_doubt(endpoint, url, reply, writes) if reply.ok else None):
+        error = CapabilityError("EXECUTION_FAILED", f"{route} {doubt}", details=_details(reply, secrets))
+        raise uncertain(error) if writes else error
     if not reply.ok:
-        raise _failure(route, reply, secrets)
+        error = _failure(route, reply, secrets)
+        unknown = {reply.status, reply.redirect} & {302, 303} or (reply.status >= 500 and reply.status != 501)
+        raise uncertain(error) if writes and unknown else error
     notes = [f"{name.title()}: {reply.headers[name]}" for name in ("location", "link") if name in reply.headers]
+    if reply.status == 202:
+        notes.append("The service accepted the request, and does the work later.")
     try:
         value = _value(reply)
     except (ValueError, RecursionError, CapabilityError):
         value = _text_or_bytes(reply)
         notes.append(f"The reply is labelled {reply.media_type} but can't be read as that, so it is given as it came.")
-    return Outcome(value, tuple(secrets.scrub(notes)), {"status": reply.status})
+    metadata: dict[str, Any] = {"status": reply.status}
+    signs, chosen = _pages.in_headers(reply.headers, value), _pages.names_a_page(input)
+    if signs or _pages.in_value(value):
+        notes = list(dict.fromkeys([_pages.NOTE, *signs, *notes]))
+    if signs and not (chosen or writes):
+        metadata[_pages.MORE] = True
+    return Outcome(value, tuple(secrets.scrub(notes)), metadata)
+
+
+def _doubt(endpoint: Endpoint, url: str, reply: Reply, writes: bool) -> str | None:
+    """Why a 2xx reply is not the operation's result, as the end of a sentence."""
+    asked, reached = urlsplit(url).path, urlsplit(reply.url).path
+    check = "Check the provider's `auth`, `headers` and `baseUrl`."
+    if reply.redirect and _SIGN_IN.search(reached) and not _SIGN_IN.search(asked):
+        return f"was redirected to the sign-in page {reached}. {check}"
+    page = (
+        "html" in reply.media_type and "html" not in endpoint.accept and re.match(rb"(\xef\xbb\xbf)?\s*<", reply.body)
+    )
+    if page and (writes or "*" not in endpoint.accept or _PASSWORD_FIELD.search(reply.body)):
+        return f"was answered with a web page, which its description does not list. {check}"
+    made = reached.rstrip("/").startswith(asked.rstrip("/") + "/")  # as /orders/17 is by a POST to /orders
+    if writes and reply.redirect == 302 and not (made or "302" in endpoint.statuses):
+        return f"was redirected to {reached}, which does not say that it was done."
+    if reply.status == 202 and {status for status in endpoint.statuses if status.startswith("2")} != {"202"}:
+        return "was accepted (HTTP 202), but is not done yet."
+    return None
 
 
 def _value(reply: Reply) -> Any:
@@ -55,18 +95,25 @@ def _text_or_bytes(reply: Reply) -> Any:
 
 
 def _failure(route: str, reply: Reply, secrets: Secrets) -> CapabilityError:
+    details = _details(reply, secrets)
+    text = _as_text(details["body"])
+    quoted = f": {clip(' '.join(text.split()), _QUOTED_CHARS)}" if text.strip() else "."
+    return CapabilityError("EXECUTION_FAILED", f"{route} answered HTTP {reply.status}{quoted}", _remedy(reply), details)
+
+
+def _details(reply: Reply, secrets: Secrets) -> dict[str, Any]:
     body: Any = reply.body.decode(errors="replace")
     with suppress(ValueError, RecursionError, CapabilityError):
         body = _value(reply) if media.kind(reply.media_type) in ("json", "text") else body
     # Secrets go before the cut, which could leave half of one unrecognised.
-    body = secrets.scrub(body)
-    text = body if isinstance(body, str) else "" if body is None else _values.dumps(body)
-    details = {
-        "status": reply.status,
-        "body": body if len(text) <= _limits.ERROR_CHARS else clip(text, _limits.ERROR_CHARS),
-    }
-    quoted = f": {clip(' '.join(text.split()), _QUOTED_CHARS)}" if text.strip() else "."
-    return CapabilityError("EXECUTION_FAILED", f"{route} answered HTTP {reply.status}{quoted}", _remedy(reply), details)
+    text = _as_text(body := secrets.scrub(body))
+    place = {"location": reply.headers["location"]} if reply.ok and "location" in reply.headers else {}
+    body = body if len(text) <= _limits.ERROR_CHARS else clip(text, _limits.ERROR_CHARS)
+    return {"status": reply.status, "body": body, **place}
+
+
+def _as_text(body: Any) -> str:
+    return body if isinstance(body, str) else "" if body is None else _values.dumps(body)
 
 
 def _remedy(reply: Reply) -> str:

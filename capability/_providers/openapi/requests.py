@@ -24,6 +24,7 @@ class Endpoint:
     formats: list[Format]
     definitions: Schema
     accept: str
+    statuses: tuple[str, ...]  # of the responses that its description lists
     credentials: list[Placed] = field(repr=False)
 
 

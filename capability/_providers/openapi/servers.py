@@ -13,7 +13,8 @@ from capability._providers.openapi.operations import TEMPLATE, Operation, root_s
 def base_url(config: Config, document: Document, operation: Operation) -> str:
     """The configured address, or else the operation's first usable server. Raises INVALID_CONFIG if there is none.
 
-    Credentials are for the document's main server: one that a single operation names gets them only by consent.
+    Credentials are for a file's main server, or for the origin that a document is fetched from. Any other gets them
+    only by consent: whoever hosts a document could otherwise send them anywhere.
     """
     if config.base_url:
         return config.base_url
@@ -23,9 +24,11 @@ def base_url(config: Config, document: Document, operation: Operation) -> str:
             config, "baseUrl", f"the document gives no full http(s) address for {operation.route}", "Set it."
         )
     if config.auth or config.headers:
-        main = _first(config, document, root_servers(document))
+        fetched = "://" in config.source
+        main = config.source if fetched else _first(config, document, root_servers(document))
         if _http.origin(url) not in map(_http.origin, [*config.origins, *([main] if main else [])]):
-            problem = f"{operation.route} is served by {_http.origin(url)}, which is not the document's main server"
+            home = "where the document comes from" if fetched else "the document's main server"
+            problem = f"{operation.route} is served by {_http.origin(url)}, which is not {home}"
             raise _mistake(config, "origins", problem, "List it there if it may have the credentials, or set baseUrl.")
     return url
 

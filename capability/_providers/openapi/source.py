@@ -38,7 +38,9 @@ class OpenApiSource:
         self._candidates: tuple[Candidate, ...] = ()
         self._expires = math.inf
         for credential in config.auth:
-            for secret in (credential.value.rpartition(" ")[2], credential.key, credential.password):
+            # With no password, or a filler such as `x`, the user's name is the key.
+            name = credential.username if len(credential.password) < 2 else ""
+            for secret in (credential.value.rpartition(" ")[2], credential.key, credential.password, name):
                 host.secrets.add(secret)
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
@@ -57,7 +59,7 @@ class OpenApiSource:
         """Close the kept connections."""
         self._http.close()
 
-    def send(self, endpoint: Endpoint, base: str, input: dict[str, Any]) -> Outcome:
+    def send(self, endpoint: Endpoint, base: str, input: dict[str, Any], *, writes: bool) -> Outcome:
         """Send a valid input, and read the reply."""
         url, request = requests.write(endpoint, base, self.config.headers, input)
         reply = self._http.request(
@@ -67,8 +69,9 @@ class OpenApiSource:
             content=request.content,
             seconds=self.config.call_seconds,
             redirects="origin",
+            writes=writes,
         )
-        return replies.outcome(f"{endpoint.method} {endpoint.path}", reply, self._host.secrets)
+        return replies.outcome(endpoint, url, input, reply, self._host.secrets, writes=writes)
 
     def candidates(self) -> tuple[Candidate, ...]:
         """The operations as they are defined now; the same tuple while nothing changes."""
@@ -122,7 +125,7 @@ class _Runner:
         input = _schemas.unaliased(self._contract, input)
         if faults := _schemas.violations(self._contract.input, input):
             raise CapabilityError("INVALID_INPUT", f"Nothing was sent: {'; '.join(faults)}.")
-        return self._source.send(self._endpoint, self._base, input)
+        return self._source.send(self._endpoint, self._base, input, writes=self._contract.access != "read")
 
     def close(self) -> None:
         """Connections belong to the source."""
