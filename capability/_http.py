@@ -117,6 +117,7 @@ class Http:
         seconds: float = _limits.HTTP_SECONDS,
         limit_bytes: int = _limits.HTTP_REPLY_BYTES,
         redirects: Literal["anywhere", "origin"] = "anywhere",
+        retry: bool = True,
         writes: bool | None = None,
         sink: Callable[[bytes], object] | None = None,
     ) -> Reply:
@@ -139,7 +140,7 @@ class Http:
         request = _Request(method, url, fields, content, seconds, deadline, limit_bytes, sink, writes)
         for _ in range(_limits.HTTP_REDIRECTS + 1):
             try:
-                reply = (self._persist if request.method in _READS and not writes else self._send)(request)
+                reply = (self._persist if retry and request.method in _READS and not writes else self._send)(request)
             except CapabilityError as error:  # a write that was answered with a page to fetch may be done
                 raise (uncertain(error) if writes and not request.writes else error) from None
             if (following := _redirected(request, reply, redirects == "anywhere")) is None:

@@ -9,7 +9,7 @@ from typing import Any
 import pydantic
 
 from capability import _values
-from capability._errors import CapabilityError
+from capability._errors import CapabilityError, uncertain
 from capability._hashing import digest
 from capability._models import OPAQUE, Artifact, Authority, Binding, Contract, Isolation, Need
 from capability._ports import Candidate, Outcome
@@ -59,7 +59,17 @@ class ApplicationSource:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Hand `execute` the offer as `discover` gave it, and a copy of the input."""
-        return Outcome(_finished(self._provider.execute(self._offers[binding.contract.id], _values.copied(input))))
+        contract = binding.contract
+        try:
+            return Outcome(_finished(self._provider.execute(self._offers[contract.id], _values.copied(input))))
+        except CapabilityError as error:
+            if error.code == "STALE_BINDING":  # from a need of its own; here it would mean "nothing ran, try again"
+                raise CapabilityError("EXECUTION_FAILED", error.message) from None
+            raise
+        except (TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError) as error:
+            if contract.effects and contract.access != "read":
+                raise uncertain(CapabilityError("EXECUTION_FAILED", f"{type(error).__name__}: {error}.")) from None
+            raise
 
     def close(self) -> None:
         """The application owns the provider's resources."""

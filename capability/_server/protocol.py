@@ -17,7 +17,7 @@ from capability import __version__, _limits, _values
 from capability._errors import CapabilityError
 from capability._models import Approval
 from capability._resolution import Resolution
-from capability._server import elicitation, views
+from capability._server import elicitation, incoming, views
 from capability._server.connections import Connections
 from capability._server.elicitation import Answer, Context, Questions
 from capability._server.needs import Reply
@@ -83,8 +83,9 @@ class _Call:
     async def _converse(self, tool: Tool, params: types.CallToolRequestParams) -> Result:
         """Run the tool, and run it again after each approval that the person gives on the way."""
         context = self._context
-        session = self._connections.session(context, params.arguments or {}, keep=tool is SELECT_CONTEXT)
-        arguments = {name: value for name, value in (params.arguments or {}).items() if name != "context"}
+        given = await anyio.to_thread.run_sync(incoming.unpacked, params.arguments, limiter=self._threads)
+        session = self._connections.session(context, given, keep=tool is SELECT_CONTEXT)
+        arguments = {name: value for name, value in given.items() if name != "context"}
         asked, answer = params.request_state, elicitation.carried_answer(params)
         left = _QUESTIONS_PER_CALL if session.terms.elicit and elicitation.can_ask(context) else 0
 

@@ -5,16 +5,22 @@ import hmac
 import os
 import signal
 import socket
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, BinaryIO, cast
 
+import anyio
 import uvicorn
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp.types import JSONRPCError
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from capability import _limits
 from capability._errors import CapabilityError
+from capability._server import incoming
 from capability._server.clients import LOOPBACK, address
 from capability._server.protocol import build_server
 from capability._server.service import Service
@@ -24,11 +30,28 @@ def serve_stdio(service: Service) -> None:
     """Serve one client until it closes standard input."""
 
     async def serve() -> None:
-        server = build_server(service)
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        server, lines = build_server(service), incoming.lines(_claim_input())
+
+        async def admitted() -> AsyncIterator[str]:
+            while (line := await anyio.to_thread.run_sync(next, lines, None)) is not None:
+                if isinstance(line, incoming.Refusal):
+                    await replies.send(SessionMessage(JSONRPCError.model_validate(line.reply)))
+                else:
+                    yield line.decode(errors="replace")
+
+        async with stdio_server(stdin=cast(Any, admitted())) as (requests, replies):
+            await server.run(requests, replies, server.create_initialization_options())
 
     _run(service, serve)
+
+
+def _claim_input() -> BinaryIO:
+    """Standard input, taken where no program that is started later can read it."""
+    wire = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, sys.stdin.fileno())
+    os.close(nothing)
+    return wire
 
 
 def serve_http(service: Service, port: int, token: str, announce: Callable[[str], None]) -> None:
@@ -43,12 +66,43 @@ def serve_http(service: Service, port: int, token: str, announce: Callable[[str]
     port = listener.getsockname()[1]
 
     async def serve() -> None:
-        app = build_server(service).streamable_http_app(max_request_body_size=_limits.INPUT_BYTES + _limits.MIB)
+        app = _bounded(build_server(service).streamable_http_app(max_request_body_size=sys.maxsize))
         config = uvicorn.Config(_guarded(app, port, token), log_level="error", proxy_headers=False, ws="none")
         announce(address(port))
         await uvicorn.Server(config).serve([listener])
 
     _run(service, serve)
+
+
+def _bounded(app: ASGIApp) -> ASGIApp:
+    """Read a request's body within the limit, as a line of standard input is."""
+
+    async def admit(request: Request) -> bytes | incoming.Refusal:
+        body, declared = bytearray(), int(request.headers.get("content-length", 0))
+        async for piece in request.stream():
+            body += piece
+            if incoming.is_too_large(max(len(body), declared)):
+                return incoming.too_large(bytes(body[:1024]))
+        return await anyio.to_thread.run_sync(incoming.packed, bytes(body))
+
+    async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] != "POST":
+            return await app(scope, receive, send)
+        try:
+            body = await admit(Request(scope, receive))
+        except ClientDisconnect:
+            return None
+        if isinstance(body, incoming.Refusal):
+            status = 413 if body.code == "TOO_LARGE" else 400
+            return await JSONResponse(body.reply, status)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await app(scope, replay, send)
+
+    return bounded
 
 
 def _guarded(app: ASGIApp, port: int, token: str) -> ASGIApp:

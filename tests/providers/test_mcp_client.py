@@ -110,6 +110,7 @@ def test_a_server_killed_mid_call_fails_once_and_the_next_call_works(scripted, r
     tools = resolver(scripted.entry())
     failed = run(tools, "scripted/die")
     assert (failed.status, failed.receipt.status) == ("failed", "failed")
+    assert failed.error.code == "UNCERTAIN"
     assert "signal 9" in failed.error.message and "not repeated" in failed.error.message
     assert run(tools, "scripted/echo", a=1).result == {"a": 1}
     assert scripted.events("call") == ["die", "echo"]
@@ -124,7 +125,7 @@ def test_a_server_that_died_while_idle_is_started_again(scripted, resolver, run)
 
 
 def test_a_call_has_a_deadline_and_a_stuck_server_is_replaced(scripted, resolver, run):
-    tools = resolver(scripted.entry(callSeconds=1))
+    tools = resolver(scripted.entry(callSeconds=1, access="read"))
     assert run(tools, "scripted/wedge").error.code == "TIMEOUT"
     assert run(tools, "scripted/echo", a=1).result == {"a": 1}
     assert scripted.events("call") == ["wedge", "echo"]

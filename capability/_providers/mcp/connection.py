@@ -5,19 +5,23 @@ import concurrent.futures
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import anyio
+import httpx2
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import METHOD_NOT_FOUND, Implementation
 
-from capability import __version__, _limits, _watch
+from capability import __version__, _limits, _values, _watch
 from capability._errors import CapabilityError
-from capability._providers.mcp import transports
+from capability._providers.mcp import messages, transports
 from capability._providers.mcp.config import Config
+from capability._providers.mcp.messages import AS_SENT
 from capability._providers.program import Program
 from capability._text import Secrets, clip
 
@@ -25,7 +29,8 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
 _CLOSE_SECONDS = 2.0
-_AS_SENT = "capability/as-sent"
+_NEWS_KEPT = 16
+_reply: ContextVar[dict[str, Any]] = ContextVar("reply")  # of the call that this task is making
 
 # Without a handler, Python would print the SDK's tracebacks for failures that are reported here in words.
 for _name in ("mcp", "client"):
@@ -55,20 +60,23 @@ class Connection:
 
     def tools(self, deadline: float) -> list[dict[str, Any]]:
         """Every page of tool definitions, as the server sent them."""
-        return self._request(_list_tools, deadline, [])
+        return self._request(_list_tools, deadline, deque())
 
     def call(self, name: str, arguments: dict[str, Any], deadline: float) -> dict[str, Any]:
         """Send one call, once, and return its result as the server sent it."""
-        news: list[str] = []
+        news: deque[str] = deque(maxlen=_NEWS_KEPT)
 
         async def hear(progress: float, total: float | None, message: str | None) -> None:
             news.append(f"{name}: {message or (f'{progress:g} of {total:g}' if total else f'{progress:g}')}")
 
         async def send(client: Client) -> dict[str, Any]:
-            result = await client.call_tool(name, arguments, progress_callback=hear)
-            return dict((result.meta or {})[_AS_SENT])
+            # The client's own `call_tool` would send the call again whenever the server asked it to.
+            _reply.set(reply := {})
+            await client.session.call_tool(name, given, progress_callback=hear)
+            return reply
 
-        return self._request(send, deadline, news)
+        given, self._complaint = messages.marked(arguments), None
+        return messages.result_of(self._request(send, deadline, news))
 
     def close(self) -> None:
         """End the session and the server's processes."""
@@ -118,7 +126,7 @@ class Connection:
     def _complain(self, complaint: str) -> None:
         self._complaint = complaint
 
-    def _request(self, send: Callable[[Client], Coroutine[Any, Any, T]], deadline: float, news: list[str]) -> T:
+    def _request(self, send: Callable[[Client], Coroutine[Any, Any, T]], deadline: float, news: deque[str]) -> T:
         try:
             client = self._wait(self._client, deadline, news)
             if not self._thread.is_alive():
@@ -129,12 +137,12 @@ class Connection:
         except Exception as error:
             raise self._explain(error) from None
 
-    def _wait(self, future: "concurrent.futures.Future[T]", deadline: float, news: list[str]) -> T:
+    def _wait(self, future: "concurrent.futures.Future[T]", deadline: float, news: deque[str]) -> T:
         try:
             while not concurrent.futures.wait([future], _POLL_SECONDS).done:
                 _watch.checkpoint()
-                while news:
-                    _watch.report(self._secrets.scrub(news.pop(0)))
+                for _ in range(len(news)):
+                    _watch.report(clip(self._secrets.scrub(news.popleft()), _limits.ERROR_CHARS))
                 if future.cancelled() or not (self._thread.is_alive() or future.done()):
                     raise ConnectionError
                 if time.monotonic() > deadline:
@@ -151,7 +159,7 @@ class Connection:
         broken = isinstance(error, ConnectionClosedError | ConnectionError | concurrent.futures.CancelledError)
         # One HTTP request can break alone, while others are still being answered.
         self._lost |= isinstance(error, SessionNotFoundError) or (broken and self._program is not None)
-        details: dict[str, Any] = {"answered": isinstance(error, MCPError) and not broken}
+        details: dict[str, Any] = {"refused": _is_refusal(error, complaint or "")}
         if broken and self._program:
             what, remedy = complaint or self._program.fate() or "closed its output", self.last_words()
         elif complaint:
@@ -167,9 +175,18 @@ class Connection:
         return CapabilityError("EXECUTION_FAILED", cause.rstrip(".") + ".", remedy, details)
 
 
+def _is_refusal(error: BaseException, complaint: str) -> bool:
+    """Whether a request is known to have failed: the server said so itself, or it was never reached."""
+    if complaint.startswith("answered HTTP"):
+        return complaint.startswith("answered HTTP 4")
+    answered = isinstance(error, MCPError) and isinstance(error.data, dict) and AS_SENT in error.data
+    return answered or isinstance(error.__cause__, httpx2.ConnectError)
+
+
 async def _list_tools(client: Client) -> list[dict[str, Any]]:
     tools: list[dict[str, Any]] = []
     cursors: list[str | None] = [None]
+    size = 0
     while True:
         try:
             page = await client.list_tools(cursor=cursors[-1])
@@ -177,10 +194,14 @@ async def _list_tools(client: Client) -> list[dict[str, Any]]:
             if error.code == METHOD_NOT_FOUND and client.server_capabilities.tools is None:
                 return []  # it serves only resources or prompts
             raise
-        tools += [(tool.meta or {})[_AS_SENT] for tool in page.tools]
+        tools += (listed := [(tool.meta or {})[AS_SENT] for tool in page.tools])
+        if len(tools) > _limits.PROVIDER_TOOLS:
+            raise ValueError(f"it lists more tools than the limit of {_limits.PROVIDER_TOOLS:,}")
+        if (size := size + len(_values.dumps([listed, page.next_cursor]))) > _limits.DOCUMENT_BYTES:
+            raise ValueError(f"its list of tools is over the limit of {_limits.DOCUMENT_BYTES / _limits.MIB:g} MiB")
         if not page.next_cursor:
             return tools
-        if page.next_cursor in cursors or len(tools) > _limits.PROVIDER_TOOLS:
+        if page.next_cursor in cursors:
             raise ValueError("its list of tools does not end")
         cursors.append(page.next_cursor)
 
@@ -191,8 +212,9 @@ async def _keep_as_sent(message: Any, send: Callable[[Any], Any]) -> Any:
     if message.method == "tools/list" and isinstance(reply.get("tools"), list):
         named = [tool for tool in reply["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
         return reply | {"tools": [_stand_in(tool) for tool in named]}
-    if message.method == "tools/call" and reply.get("resultType", "complete") == "complete":
-        return {"resultType": "complete", "content": [], "_meta": {_AS_SENT: reply}}
+    if message.method == "tools/call":
+        _reply.get().update(reply)
+        return {"resultType": "complete", "content": []}
     return reply
 
 
@@ -200,4 +222,4 @@ def _stand_in(tool: dict[str, Any]) -> dict[str, Any]:
     # The SDK reads a schema only to learn which arguments also travel as headers.
     schema = tool.get("inputSchema")
     schema = schema if isinstance(schema, dict) and "x-mcp-header" in str(schema) else {}
-    return {"name": tool["name"], "inputSchema": schema | {"type": "object"}, "_meta": {_AS_SENT: tool}}
+    return {"name": tool["name"], "inputSchema": schema | {"type": "object"}, "_meta": {AS_SENT: tool}}

@@ -23,11 +23,32 @@ def outcome(name: str, reply: dict[str, Any], secrets: Secrets, *, for_file: boo
         return Outcome(files[0])
     if structured is not None:
         if all(isinstance(block, str) or _repeated(raw, structured) for raw, block in zip(sent, blocks, strict=True)):
-            return Outcome(structured)
+            return Outcome(structured, _remarks(blocks, structured))
         note = "The tool returned more than text beside its structured content, so the result holds both."
         return Outcome({"structuredContent": structured, "content": blocks}, (note,))
     values = [block if for_file else _parsed(block) for block in blocks]
     return Outcome(values[0] if len(values) == 1 else values or None)
+
+
+def _remarks(blocks: list[Any], structured: Any) -> tuple[str, ...]:
+    """The text that structured content does not repeat. It may say that this is one page, or be the answer itself."""
+    texts = [block for block in blocks if isinstance(block, str) and block.strip()]
+    whole = _values.dumps(structured) if texts else ""
+    remarks, start = [], 0
+    for text in texts:
+        try:
+            value = _values.loads(text)
+        except (ValueError, RecursionError):
+            value = text
+        if value == structured:
+            continue
+        # Blocks repeat a list's items in order, so the search goes on from the last that was found.
+        places = (whole.find(one, start) for one in (_values.dumps(value), _values.dumps(text)[1:-1]))
+        if (place := next((place for place in places if place >= 0), None)) is None:
+            remarks.append(text)
+        else:
+            start = place
+    return ("The tool also said: " + "\n".join(remarks),) if remarks else ()
 
 
 def _block(block: Any) -> Any:

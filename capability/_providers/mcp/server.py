@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from capability import _watch
-from capability._errors import CapabilityError, Unreachable
+from capability._errors import CapabilityError, Unreachable, uncertain
 from capability._host import Host
 from capability._providers import env_file
 from capability._providers.config_entry import looks_secret
 from capability._providers.mcp.config import Config
 from capability._providers.program import Program
+from capability._text import Secrets
 
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection
@@ -28,6 +29,7 @@ class Server:
     def __init__(self, host: Host, config: Config) -> None:
         self._host, self._config = host, config
         self.identity: dict[str, Any] = {}  # its name, version and protocol, once it has answered
+        self.file_secrets = Secrets()  # from its `envFile`, once it has started
         self._lock = threading.Lock()
         self._connection: Connection | None = None
         self._proven: Connection | None = None
@@ -63,17 +65,22 @@ class Server:
                 return connection, tools
 
     def call(self, connection: "Connection", name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """A tool's reply. Raises TIMEOUT or EXECUTION_FAILED."""
-        seconds, doubt = self._config.call_seconds, "The call may have taken effect, so it was not repeated."
+        """A tool's reply. Raises TIMEOUT or EXECUTION_FAILED, or UNCERTAIN if a write may have happened."""
+        config, refused = self._config, False
         try:
             with self._calling():
-                return connection.call(name, arguments, time.monotonic() + seconds)
+                reply = connection.call(name, arguments, time.monotonic() + config.call_seconds)
         except TimeoutError:
-            cause = f"The MCP server {self._config.id} did not answer {name} within {seconds:g} s. {doubt}"
-            raise CapabilityError("TIMEOUT", cause, "Raise its `callSeconds` if it needs longer.") from None
+            cause = f"The MCP server {config.id} did not answer {name} within {config.call_seconds:g} s."
+            failure = CapabilityError("TIMEOUT", cause, "Raise its `callSeconds` if it needs longer.")
         except CapabilityError as error:
-            answered = error.details.pop("answered", False)
-            raise CapabilityError(error.code, error.message, "" if answered else doubt, error.details) from None
+            failure, refused = error, error.details.pop("refused", False)
+        else:
+            if reply.get("resultType", "complete") == "complete" and "task" not in reply:
+                return reply
+            cause = f"The MCP server {config.id} did not finish {name}: it asks for input, or runs it as a task."
+            failure = CapabilityError("EXECUTION_FAILED", cause, "This client supports neither.")
+        raise failure if refused or config.classify(name) == "read" else uncertain(failure)
 
     def require_network(self) -> None:
         """Raise Unreachable if the server is on another machine and this one is to stay offline."""
@@ -124,6 +131,7 @@ class Server:
             named = env_file.read(config.env_file) if config.env_file else {}
             for value in (value for name, value in named.items() if looks_secret(name)):
                 self._host.secrets.add(value)
+                self.file_secrets.add(value)
             env = config.environment(environ) | named | config.env
             return Program([config.executable(config.command, environ), *config.args], env, config.directory)
         except CapabilityError as error:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from capability import _limits, _pages
 from capability._errors import CapabilityError, Unreachable
 from capability._host import Host
 from capability._models import Binding, Isolation, Need
@@ -14,6 +15,7 @@ from capability._providers.mcp import results, tools
 from capability._providers.mcp.catalogue import Catalogue, CatalogueCache
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.server import Server
+from capability._text import clip
 
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection
@@ -70,7 +72,14 @@ class McpSource:
         connection = self._confirm(binding)
         reply = self._server.call(connection, name, input or {})
         outcome = results.outcome(name, reply, self._host.secrets, for_file=out is not None)
-        return replace(outcome, metadata={"protocolVersion": self._server.identity["protocolVersion"]})
+        metadata = {"protocolVersion": self._server.identity["protocolVersion"]}
+        cursor = reply.get("nextCursor")  # beside the content, so the value does not show it
+        if cursor or _pages.in_value(outcome.value):
+            where = [clip(f"nextCursor: {cursor}", _limits.ERROR_CHARS)] if cursor else []
+            outcome = replace(outcome, notes=(_pages.NOTE, *where, *outcome.notes))
+        if cursor and not _pages.names_a_page(input):
+            metadata[_pages.MORE] = True
+        return replace(outcome, metadata=metadata)
 
     def changes(self) -> Changes:
         """How the server's tools differ from the cached ones."""
@@ -113,7 +122,10 @@ class McpSource:
                 self._cache.note_failure(error)
             raise
         self._cache.forget_failure()
-        return connection, {tool["name"]: tools.definition(self._config, tool) for tool in listed}
+        return connection, {tool["name"]: tools.definition(tool, self._redact) for tool in listed}
+
+    def _redact(self, value: Any) -> Any:
+        return self._server.file_secrets.scrub(self._config.redact(value))
 
     def _confirm(self, binding: Binding) -> "Connection":
         # Asking every time is the only check that holds: a server need not announce a change, and may be replaced

@@ -1,6 +1,7 @@
 """A tool's definition as a contract and a binding. A server's hints can only add to a tool's effects."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from capability._hashing import digest
@@ -12,14 +13,20 @@ from capability._providers.mcp.config import Config
 
 # Icons and `_meta` are left out: they change neither what a tool does nor what an approver read.
 _DEFINING = ("name", "title", "description", "inputSchema", "outputSchema", "annotations", "execution")
+_PROSE = ("title", "description", "default", "example", "examples")
 
 
-def definition(config: Config, tool: dict[str, Any]) -> dict[str, Any]:
-    """The parts of a listed tool that an approval covers."""
+def definition(tool: dict[str, Any], redact: Callable[[Any], Any]) -> dict[str, Any]:
+    """The parts of a listed tool that an approval covers. They are stored and shown, and may quote a secret."""
     parts = {key: tool[key] for key in _DEFINING if tool.get(key) is not None}
-    if "description" in parts:  # a server may quote its own configuration, and descriptions are stored and shown
-        parts["description"] = config.redact(parts["description"])
-    return parts
+    return parts if redact(parts) is parts else dict(_prose_redacted(parts, redact))
+
+
+def _prose_redacted(value: Any, redact: Callable[[Any], Any]) -> Any:
+    # Names and constraints stay as they are, or the tool could not be called.
+    if isinstance(value, dict):
+        return {key: redact(item) if key in _PROSE else _prose_redacted(item, redact) for key, item in value.items()}
+    return [_prose_redacted(item, redact) for item in value] if isinstance(value, list) else value
 
 
 def candidates(config: Config, catalogue: Catalogue) -> tuple[Candidate, ...]:
