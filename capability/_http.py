@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote, urljoin, urlsplit
 
-from capability import _limits, _values
+from capability import _hosts, _limits, _values
 from capability._errors import CapabilityError, Unreachable, uncertain
 from capability._settings import Settings
 from capability._watch import checkpoint
@@ -345,6 +345,7 @@ def _redirected(request: _Request, reply: Reply, anywhere: bool) -> _Request | N
         return replace(request, url=url)
     if not anywhere or request.content or (here.startswith("https:") and not there.startswith("https:")):
         return None
+    _hosts.check_step(here, there)
     public = {name: value for name, value in request.headers.items() if name in _PUBLIC_HEADERS}
     return replace(request, url=url, headers=public)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from capability import _contexts, _limits
+from capability import _contexts, _hosts, _limits
 from capability._contexts import registry
 from capability._errors import Cancelled, CapabilityError, disk_error
 from capability._resolver import Engine
@@ -62,7 +62,7 @@ class Service:
                 raise CapabilityError("CLOSED", "The server is stopping.")
             self._under_way.add(cancel)
         try:
-            with watching(progress, cancel):
+            with watching(progress, cancel), _hosts.allowing(self.terms.hosts):
                 return work()
         except CapabilityError as error:
             raise CapabilityError(error.code, self._scrub(error.message), details=self._scrub(error.details)) from None

@@ -85,7 +85,9 @@ class _Server:
         time.sleep(120 if self.behaviour == "stubborn" else 0)
 
     def dispatch(self, request):
-        method, params = request["method"], request.get("params", {})
+        method, params = request.get("method"), request.get("params", {})
+        if method is None:  # an answer to one of its own requests
+            return
         if method == "initialize":
             info = {"name": "capability" if self.behaviour == "capability" else "Scripted Server", "version": "1.2.3"}
             result = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": info}
@@ -110,6 +112,11 @@ class _Server:
         name, value = params["name"], params.get("arguments")
         if name == "reply":
             return self.send(id=id, **value)
+        if name == "raw":  # JSON that Python's writer would not produce
+            return print(f'{{"jsonrpc": "2.0", "id": {json.dumps(id)}, "result": {value["result"]}}}', flush=True)
+        if name == "pester":
+            for number in range(value["count"]):
+                self.send(id=f"mine {number}", method="ping")
         if name in ("spawn", "die"):  # the helper inherits the pipes
             self.note("helper", subprocess.Popen(["sleep", "120"]).pid)
         if name == "die":

@@ -64,7 +64,9 @@ def _vulnerabilities(registry: Registry, artifacts: Sequence[Artifact]) -> Itera
         asked.setdefault(configuration.registry(name), {}).setdefault(name, []).append(str(artifact.version))
     for address, versions in asked.items():
         headers, body = {"Content-Type": "application/json"}, _values.dumps(versions).encode()
-        reply = registry.request("POST", address + _AUDIT_PATH, next(iter(versions)), headers, content=body)
+        reply = registry.request(
+            "POST", address + _AUDIT_PATH, next(iter(versions)), headers, content=body, writes=False
+        )
         if not reply.ok and reply.status not in _NO_SUCH_SERVICE:
             raise refusal(reply, "known vulnerabilities")
         for name, listed in fields(reply.json() if reply.ok else None).items():

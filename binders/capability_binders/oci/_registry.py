@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
-from capability import _http, _limits
+from capability import _hosts, _http, _limits
 from capability._cache import ArtifactCache
 from capability._errors import CapabilityError, Unreachable
 from capability._host import Host
@@ -112,6 +112,7 @@ class Registries:
         if not realm.startswith(("https://", "http://" if challenge.url.startswith("http:") else "https://")):
             cause = f"{reference.registry} asks for a login at an address that is not HTTPS, so none was sent."
             raise CapabilityError("PERMISSION_DENIED", cause)
+        _hosts.check_step(challenge.url, _http.origin(realm))
         asked = {"service": terms.get("service", ""), "scope": f"repository:{reference.repository}:pull"}
         reply = self._ask_for_token(realm, {name: value for name, value in asked.items() if value}, login)
         if not reply.ok:
@@ -127,7 +128,7 @@ class Registries:
         if login and login.token:
             form = asked | {"grant_type": "refresh_token", "refresh_token": login.token, "client_id": "capability"}
             headers = {"content-type": "application/x-www-form-urlencoded"}
-            return self._http.request("POST", realm, headers=headers, content=urlencode(form).encode())
+            return self._http.request("POST", realm, headers=headers, content=urlencode(form).encode(), writes=False)
         url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(asked)}"
         return self._http.request("GET", url, headers={"authorization": login.header} if login else {})
 
