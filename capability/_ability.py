@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from capability import _values
+from capability import _pages, _values
 from capability._errors import CapabilityError
 from capability._intake import with_input
 from capability._job import Chosen, Job
@@ -36,6 +36,9 @@ class Ability:
         else:
             input = args[0] if args else kwargs
         resolution = self.run(input)
+        if _pages.is_first_page(resolution.receipt):
+            remedy = "Ask for each page in turn, or use `run`, which gives the page with its notes."
+            raise CapabilityError("INCOMPLETE", " ".join(resolution.notes), remedy, {"result": resolution.result})
         if resolution.status == "executed":
             return resolution.result
         document = resolution.document()

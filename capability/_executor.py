@@ -78,8 +78,9 @@ class Executor:
         scrub, ending = self._host.secrets.scrub, call.ending
         fields = {"receipt_id": _new_id(), "purpose": "run", **fields, **(job.receipt_fields or {})}
         written = False
-        if isinstance(ending, Outcome):
-            ending = replace(ending, value=scrub(ending.value))
+        if isinstance(ending, Outcome) and (clean := scrub(ending.value)) is not ending.value:
+            note = "The result held a configured secret, which is replaced by [secret]."
+            ending = replace(ending, value=clean, notes=(*ending.notes, note))
         if isinstance(ending, Outcome) and job.need.out:
             try:
                 write_out(job.need, ending.value)

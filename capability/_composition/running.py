@@ -28,7 +28,7 @@ def run_chain(engine: "Engine", job: Job, chain: Chosen) -> Run:
     runs: list[Run] = []
     failure = None
     for step, consent in zip(chain.steps, consents, strict=True):
-        if runs and (_pages.is_first_page(runs[-1].receipt) or _pages.in_value(value)):
+        if previous and not previous.plan and (_pages.is_first_page(runs[-1].receipt) or _pages.in_value(value)):
             message = "It was not run, because the step before gave only one page of a longer list."
             failure = Failure(code="INCOMPLETE", message=f"{message} Call that step by itself, page by page.")
             break

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from pathlib import Path
 from urllib.parse import quote_plus
 
@@ -14,6 +15,7 @@ from capability._errors import CapabilityError
 PAGE = Response(b"<h1>Please sign in</h1>", headers={"content-type": "text/html"})
 JSON_ONLY = {"200": {"content": {"application/json": {}}}}
 NEXT = {"link": '</things?page=2>; rel="next"'}
+PROVIDERS = json.dumps({"providers": [{"type": "openapi", "id": "api", "source": "api.json"}]})
 TOKEN = "t0ken/with+odd=chars"
 BEARER = {"auth": {"type": "bearer", "token": TOKEN}}
 
@@ -111,7 +113,7 @@ def test_a_page_is_marked_in_a_batch_and_when_a_key_is_used_again(api, cap):
     for _ in range(2):
         page = api.resolver.need("run", id="api/run", input={}, execute=True, approved=True, idempotency_key="k")
         assert "page=2" in " ".join(page.notes)
-    Path("p.json").write_text(json.dumps({"providers": [{"type": "openapi", "id": "api", "source": "api.json"}]}))
+    Path("p.json").write_text(PROVIDERS)
     Path("in.jsonl").write_text("{}\n{}\n")
     done = cap("need", "run", "--id=api/run", "--each=in.jsonl", "--providers=p.json", "--no-acquire", "--approve")
     assert ["one page" in json.loads(line)["notes"][0] for line in done.stdout.splitlines()] == [True, True]
@@ -126,13 +128,20 @@ def test_an_ability_gives_no_first_page_for_the_list(api):
 
 
 @pytest.mark.parametrize("page", [Response({"body": [1]}, headers=NEXT), Response({"body": [1], "has_more": True})])
-def test_a_chain_does_not_go_on_with_one_page(api, page):
+def test_a_chain_does_not_go_on_with_one_page(api, cap, page):
     document = api.document("/things", "get")
     body = {"content": {"application/json": {"schema": {"type": "array"}}}}
     document["paths"]["/totals"] = {"post": {"operationId": "total", "requestBody": body}}
     api.server.routes["/things"] = page
-    failed = api.load(document).resolver.compose("api/run then api/total", input={}, execute=True, approved=True)
-    assert (code(failed), [request.path for request in api.server.requests]) == ("INCOMPLETE", ["/things"])
+    api.load(document)
+    Path("p.json").write_text(PROVIDERS)
+    done = cap(
+        "compose-intent", "api/run then api/total", "--input={}", "--providers=p.json", "--no-acquire", "--approve"
+    )
+    assert (done.json["error"]["code"], [request.path for request in api.server.requests]) == (
+        "INCOMPLETE",
+        ["/things"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -147,8 +156,9 @@ def test_a_chain_does_not_go_on_with_one_page(api, page):
 )
 def test_an_echoed_secret_is_hidden_in_any_spelling_and_in_keys(api, spell):
     api.server.default = Response({"seen": [f"<{spell(TOKEN)}>"], spell(TOKEN): 1, "n": 5})
-    result = api.define(entry=BEARER).run().result
-    assert (json.dumps(result).count("[secret]"), result["n"]) == (2, 5)
+    done = api.define(entry=BEARER).run()
+    assert (json.dumps(done.result).count("[secret]"), done.result["n"]) == (2, 5)
+    assert "held a configured secret" in done.notes[0]
 
 
 def test_an_echoed_secret_reaches_no_file_store_or_hash(api, home):
@@ -176,3 +186,13 @@ def test_a_fetched_document_cannot_send_the_credentials_elsewhere(api):
         api.configure(source=f"{publisher.url}/api.json", origins=[api.server.url], **BEARER)
         assert api.sent().headers["authorization"] == f"Bearer {TOKEN}"
     assert not any("authorization" in request.headers for request in publisher.requests)
+
+
+def test_a_fetched_document_is_read_again_after_five_minutes(api, monkeypatch):
+    api.server.routes["/api.json"] = [Response(api.document(path)) for path in ("/old", "/new")]
+    api.configure(source=f"{api.server.url}/api.json").run()
+    assert api.sent().path == "/old"
+    clock = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 301)
+    api.run()
+    assert api.server.requests[-1].path == "/new"

@@ -105,7 +105,15 @@ def test_a_servers_own_requests_are_bounded(scripted, resolver, run):
 def test_a_list_of_tools_is_bounded_over_all_its_pages(scripted, resolver, monkeypatch):
     monkeypatch.setattr(_limits, "DOCUMENT_BYTES", _limits.MIB)
     scripted.offer([tool(f"t{n}", "x" * 200_000) for n in range(8)])
-    assert "limit of 1 MiB" in resolver(scripted.entry()).need("echo").considered[0].detail
+    considered = resolver(scripted.entry()).need("echo").considered
+    assert "limit of 1 MiB" in next(entry.detail for entry in considered if entry.provider == "scripted")
+
+
+def test_a_catalogue_is_not_shared_between_credentials(scripted, resolver, offered):
+    offered(resolver(scripted.entry(env={"TOKEN": "first-token"})))
+    scripted.offer([tool("newer")])
+    assert len(offered(resolver(scripted.entry(env={"TOKEN": "first-token"})))) > 1
+    assert [one.name for one in offered(resolver(scripted.entry(env={"TOKEN": "other-token"})))] == ["newer"]
 
 
 def test_many_small_values_take_about_the_memory_of_parsing_them(scripted, resolver, run):

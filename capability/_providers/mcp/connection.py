@@ -71,7 +71,8 @@ class Connection:
 
         async def send(client: Client) -> dict[str, Any]:
             # The client's own `call_tool` would send the call again whenever the server asked it to.
-            _reply.set(reply := {})
+            reply: dict[str, Any] = {}
+            _reply.set(reply)
             await client.session.call_tool(name, given, progress_callback=hear)
             return reply
 
