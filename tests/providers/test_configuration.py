@@ -141,7 +141,8 @@ def test_vs_code_file_with_comments_inputs_and_an_environment_file(scripted, res
       "servers": {{"code": {json.dumps(server)}, "asks": {{"command": "${{input:other}}"}},}},
     }}"""
     tools = resolver(file=write(".vscode/mcp.json", text))
-    seen = run(tools, "code/environment").result
+    run(tools, "code/environment")
+    seen = json.loads(scripted.events("environment")[0])
     assert seen["args"] == ["http://a//b", "/* kept */,]", "typed-in", "eu"]
     assert [seen["env"].get(name) for name in "ABCDEF"] == ["one\ntwo # kept", "plain", "$x", "inline", "a#b", None]
     assert "CAPABILITY_INPUT_OTHER" in states(tools)["asks"].detail

@@ -101,7 +101,8 @@ def test_a_server_gets_only_the_variables_named_for_it(scripted, resolver, run, 
     monkeypatch.setenv("SECOND", "second-token")
     other = Scripted(tmp_path / "other")
     both = resolver(scripted.entry(env={"TOKEN": "${FIRST}", "PORT": 80}), other.entry("b", env={"KEY": "${SECOND}"}))
-    env = run(both, "scripted/environment").result["env"]
+    assert run(both, "scripted/environment").result["env"]["TOKEN"] == "[secret]"
+    env = json.loads(scripted.events("environment")[0])["env"]
     assert (env["TOKEN"], env["PORT"]) == ("first-token", "80")
     assert env.keys() <= {"TOKEN", "PORT", "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
 
@@ -197,7 +198,8 @@ os.kill(os.getpid(), 9)"""
 def test_a_dead_server_is_reported_and_stops_no_other(scripted, resolver, run, tmp_path, behaviour, fields, reason):
     dead = Scripted(tmp_path / "dead")
     dead.behave(behaviour)
-    done = run(resolver(dead.entry("dead", **fields), scripted.entry()), "scripted/echo", a=1)
+    tools = resolver(dead.entry("dead", **fields), scripted.entry())
+    done = tools.need("echo", input={"a": 1}, execute=True, approved=True)
     assert done.result == {"a": 1}
     assert state(done, "dead").state == "unreachable"
     assert reason in state(done, "dead").detail

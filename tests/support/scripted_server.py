@@ -129,6 +129,7 @@ class _Server:
             value = {"text": "x" * value["size"]}
         if name == "environment":
             value = {"env": dict(os.environ), "cwd": str(Path.cwd()), "args": sys.argv[2:]}
+            self.note("environment", json.dumps(value))  # a result hides the secrets in it
         return self.send(id=id, result={"content": [], "structuredContent": value})
 
 
