@@ -237,6 +237,25 @@ class Upgradable(Protocol):
 
 
 @runtime_checkable
+class Attesting(Protocol):
+    """A source that can tell what a lock's bytes really are. Any other must bind the same bytes again to run a lock."""
+
+    def attest(self, binding: Binding, /) -> Binding:
+        """The binding with the package's own contract, authority and licences, read from its bytes; none of them runs.
+
+        Raises LOCK_DRIFT if they are not the releases that it names, or not one closure.
+        """
+
+
+@runtime_checkable
+class Republishable(Protocol):
+    """A source whose origin can come to serve other bytes under the same name."""
+
+    def replaced(self, binding: Binding, /) -> Sequence[str]:
+        """How the artifacts now differ at their origin, which a warm cache would hide."""
+
+
+@runtime_checkable
 class Advising(Protocol):
     """A source whose registry can speak against a release after it was bound."""
 

@@ -10,8 +10,9 @@ from capability._cli.common import approve_option, emit, engine_options, finish,
 from capability._errors import CapabilityError
 from capability._gate import ApprovalRequired
 from capability._job import Job
-from capability._lock import upkeep
-from capability._lock.format import Entry, find_lock, read_lock, wording, write_lock
+from capability._lock import upgrading, upkeep
+from capability._lock.file import find_lock, is_project, read_lock, sole_editor, write_lock
+from capability._lock.format import Entry, wording
 from capability._lock.upkeep import Finding
 from capability._resolution import Resolution
 from capability._resolver import Engine
@@ -36,40 +37,41 @@ lock_option = click.option(
 @engine_options
 def lock(check: bool, named: str | None, **flags: Any) -> None:
     """Write the needs that were met in this project to capability.lock.json. Entries already there stay as they are."""
-    path = find_lock(named)
+    path = find_lock(named, to_change=not check)
+    folder, here = path.parent.resolve(), Path.cwd()
+    # A lock that is named in a folder above, such as the home folder, does not make all that lies below one project.
+    projects = [here] if named and folder in here.parents and not is_project(folder) else [folder, here]
     if check and any(flags[name] for name in ("upgrade", "platforms", "remove")):
         raise click.UsageError("--check changes nothing, so it can't go with --upgrade, --platform or --remove.")
-    entries = read_lock(path) if path.exists() or check or flags["upgrade"] else []
     with open_engine() as engine:
         if check:
+            entries = read_lock(path)
             findings = [Finding(e.intent, "drift", message) for e in entries for message in upkeep.drift(engine, e)]
-            unlocked = upkeep.unlocked(engine, entries, path.parent)
+            unlocked = upkeep.unlocked(engine, entries, projects)
             findings += [Finding(e.intent, "notice", "It was met here, but is not in the lock.") for e in unlocked]
         else:
-            entries, findings = _updated(engine, path, entries, flags)
-            write_lock(path, entries)
+            with sole_editor(path):
+                entries, findings = _updated(engine, path, projects, flags)
+                write_lock(path, entries)
         findings += [notice for entry in entries for notice in upkeep.notices(engine, entry)]
     _report(path, entries, findings, "checked in" if check else "locked in")
 
 
 def _updated(
-    engine: Engine, path: Path, entries: list[Entry], flags: dict[str, Any]
+    engine: Engine, path: Path, projects: list[Path], flags: dict[str, Any]
 ) -> tuple[list[Entry], list[Finding]]:
-    findings = []
+    entries, findings = read_lock(path) if path.exists() or flags["upgrade"] else [], []
     if flags["upgrade"]:
         moves = [_upgraded(engine, entry, flags["approve"]) for entry in entries]
         entries, findings = [entry for entry, _ in moves], [finding for _, finding in moves]
-    added = upkeep.unlocked(engine, entries, None if flags["everywhere"] else path.parent)
-    if not entries and not added and not path.exists():
-        if not (added := upkeep.unlocked(engine, [], None)):
-            raise CapabilityError(
-                "NO_LOCK", "No need has been met yet, so there is nothing to lock.", "Run `cap need` first."
-            )
-        findings.append(Finding("", "notice", "No need was met in this folder, so those met elsewhere were taken."))
+    met = upkeep.unlocked(engine, entries, None if flags["everywhere"] else projects)
+    if not (added := [upkeep.relabelled(engine, entry) for entry in met]) and not path.exists():
+        remedy = "Run `cap need` here first, or take the needs of every folder with --all."
+        raise CapabilityError("NO_LOCK", "No need has been met in this project, so there is nothing to lock.", remedy)
     findings += [Finding(e.intent, "added", " |> ".join(b.binding().call for b in e.bindings)) for e in added]
     entries += added
     for intent in flags["remove"]:
-        entries = upkeep.without(engine, entries, intent, path.parent)
+        entries = upkeep.without(engine, entries, intent, projects)
         findings = [f for f in findings if wording(f.intent) != wording(intent)] + [Finding(intent, "removed", "")]
     return upkeep.for_platforms(engine, entries, flags["platforms"]), findings
 
@@ -79,12 +81,12 @@ def _upgraded(engine: Engine, entry: Entry, approved: bool) -> tuple[Entry, Find
 
     def attempt(job: Job) -> Resolution:
         try:
-            moved.append(upkeep.upgraded(engine, job, entry))
+            moved.append(upgrading.upgraded(engine, job, entry))
         except ApprovalRequired as request:
             return engine.awaiting(job, request)
         return engine.answer(job, "ready")
 
-    resolution = resolve(engine, upkeep.job_of(entry, approved=approved), attempt)
+    resolution = resolve(engine, upgrading.proving_job(engine, entry, approved=approved), attempt)
     if not moved:
         finish(resolution)
     return moved[0]

@@ -1,18 +1,21 @@
 """What a lock file holds. It has no times and no addresses, so the same bindings give the same bytes."""
 
-from collections.abc import Iterable
-from pathlib import Path
+import re
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from capability import _files
-from capability._errors import CapabilityError
+from capability import _values
 from capability._hashing import digest
 from capability._models import Artifact, Assurance, Authority, Binding, Contract, Example, Model, Plan
 
 NAME = "capability.lock.json"
 ANY_PLATFORM = "any"
+
+_REVIEWABLE_CHARS = 2000
+_SPACING = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|`[^`]*`)|\s+""")
+# A longer word with one capital, unless it is being converted, as in "Mbar to Pa".
+_FIRST_WORD = re.compile(r"^[A-Z](?=[a-z]{3,} (?!(?:to|in|into|as|per|from) ))")
 
 
 class Build(Model):
@@ -54,6 +57,7 @@ class Entry(Model):
 
     intent: str
     examples: tuple[Example, ...] = ()
+    withheld: tuple[str, ...] | None = Field(default=None, description="The hashes of examples that are left out.")
     named: dict[str, Any] = Field(default_factory=dict, description="The packages, symbol or call that the need named.")
     assurance: Assurance
     bindings: tuple[Locked, ...] = Field(min_length=1)
@@ -61,7 +65,28 @@ class Entry(Model):
     @property
     def key(self) -> tuple[str, str]:
         """What identifies the need, and orders the file."""
-        return wording(self.intent), digest([[example.document() for example in self.examples], self.named])
+        return wording(self.intent), digest([sorted(self.example_hashes), self.named])
+
+    @property
+    def example_hashes(self) -> set[str]:
+        """The hash of every example, written out or not."""
+        return {*(hash_of(example) for example in self.examples), *(self.withheld or ())}
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether its call was neither proven nor named."""
+        return self.assurance not in ("examples", "named")
+
+    def for_sharing(self) -> "Entry":
+        """The entry with only the hash of each example that a reviewer could not read."""
+        hidden = [*(self.withheld or ()), *(hash_of(example) for example in self.examples if not is_legible(example))]
+        return self.replace(examples=tuple(filter(is_legible, self.examples)), withheld=tuple(hidden) or None)
+
+    def allows(self, named: dict[str, Any]) -> bool:
+        """Whether it uses the packages, symbol or call that a need names."""
+        used = {name for locked in self.bindings for name in (locked.locator, locked.binding().artifacts[0].name)}
+        serves = bool(used & set(named.get("packages", ())))
+        return all(self.named.get(key) == value or (key == "packages" and serves) for key, value in named.items())
 
 
 class Lock(Model):
@@ -74,34 +99,18 @@ class Lock(Model):
 
 
 def wording(intent: str) -> str:
-    """An intent without the differences that nobody means."""
-    return " ".join(intent.lower().split()).rstrip(".")
+    """An intent without the differences that nobody means. Case is meant, since Mb is not MB."""
+    spaced = _SPACING.sub(lambda found: found[1] or " ", intent.strip())
+    return _FIRST_WORD.sub(lambda found: found[0].lower(), re.sub(r"(?<=\w)\.$", "", spaced))
 
 
-def find_lock(named: str | Path | None = None) -> Path:
-    """The file that was named; else the nearest one at or above the working directory; else a new one here."""
-    if named:
-        return Path(named).expanduser().absolute()
-    here = Path.cwd()
-    return next((folder / NAME for folder in (here, *here.parents) if (folder / NAME).is_file()), here / NAME)
+def hash_of(example: Example) -> str:
+    """What stands for an example that is left out."""
+    return digest(example.document())
 
 
-def read_lock(path: Path) -> list[Entry]:
-    """Raises INVALID_LOCK, naming the place."""
-    if not path.exists():
-        raise CapabilityError("NO_LOCK", f"There is no {path}.", "Meet the project's needs once, then run `cap lock`.")
-    document = _files.read_document(path)
-    version = str(document.get("lockVersion")) if isinstance(document, dict) else None
-    if version != "2":
-        remedy = "It locks a 1.x npm capability: move it away." if version == "1" else "A newer Capability may read it."
-        raise CapabilityError("INVALID_LOCK", f"{path} has lockVersion {version}, not 2.", remedy)
-    try:
-        return list(Lock.model_validate(document | {"lockVersion": version}).needs)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise CapabilityError("INVALID_LOCK", f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-
-
-def write_lock(path: Path, entries: Iterable[Entry]) -> None:
-    """Replace the file, in a fixed order."""
-    _files.write_document(path, Lock(needs=tuple(sorted(entries, key=lambda entry: entry.key))).document())
+def is_legible(example: Example) -> bool:
+    """Whether an example is short plain data. One with a file is private as a whole: its output may be the content."""
+    document = example.document()
+    has_bytes = any("$float" not in value for value in _values.tagged_values(document))
+    return not has_bytes and len(_values.dumps(document)) <= _REVIEWABLE_CHARS

@@ -1,18 +1,19 @@
-"""Writing, fetching, checking and upgrading the entries of a lock."""
+"""Adding, removing, fetching and checking the entries of a lock."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
-from capability._errors import CapabilityError
-from capability._gate import Refused, is_harmless
+from capability._errors import CapabilityError, Unreachable
+from capability._gate import Refused
 from capability._job import Job
-from capability._lock.format import ANY_PLATFORM, Entry, Locked, wording
-from capability._lock.running import binding_here, restore
+from capability._lock.facts import attested, misstatements
+from capability._lock.format import ANY_PLATFORM, Entry, Locked, is_legible, wording
+from capability._lock.running import binding_here, reprinted, restore
 from capability._lock.usage import forget_uses, uses
 from capability._models import Binding, Need
-from capability._ports import Advising, Portable, Source, Upgradable
+from capability._ports import Advising, Portable, Republishable, Source
 from capability._providers.changes import Checkable
 from capability._resolver import Engine
 from capability._watch import report
@@ -27,30 +28,48 @@ class Finding:
     message: str
 
 
-@runtime_checkable
-class _Republishable(Protocol):
-    def replaced(self, binding: Binding, /) -> Sequence[str]:
-        """How the artifacts now differ at their origin, which a warm cache would hide."""
+def unlocked(engine: Engine, entries: Sequence[Entry], projects: Sequence[Path] | None) -> list[Entry]:
+    """Entries for the needs that were met in some projects and that the lock lacks, for the platform they were met on.
 
-
-def unlocked(engine: Engine, entries: Sequence[Entry], project: Path | None) -> list[Entry]:
-    """Entries for the needs that were met in a project and that the lock lacks, for the platform they were met on."""
-    store, found = engine.host.store, {}
-    for use in uses(store, project):
+    A guess is left out if a proof answers its need.
+    """
+    store, found = engine.host.store, dict[tuple[str, str], Entry]()
+    for use in uses(store, projects):
         if binding := store.bindings.get(use["binding"]):
             steps = [step for digest in binding.steps if (step := store.bindings.get(digest))] or [binding]
-            entry = Entry.model_validate(use | {"bindings": [_as_locked(step) for step in steps]})
-            found[entry.key] = entry
+            entry = Entry.model_validate(use | {"bindings": [as_locked(step) for step in steps]}).for_sharing()
+            if entry.key not in found or found[entry.key].is_guess:
+                found[entry.key] = entry
     known = {entry.key for entry in entries}
-    return [entry for key, entry in found.items() if key not in known]
+    proofs = [entry for entry in (*entries, *found.values()) if entry.assurance == "examples"]
+    return [entry for key, entry in found.items() if key not in known and not _is_outranked(entry, proofs)]
 
 
-def without(engine: Engine, entries: list[Entry], intent: str, project: Path) -> list[Entry]:
+def _is_outranked(entry: Entry, proofs: Sequence[Entry]) -> bool:
+    return entry.is_guess and any(proof.key[0] == entry.key[0] and proof.allows(entry.named) for proof in proofs)
+
+
+def relabelled(engine: Engine, entry: Entry) -> Entry:
+    """An entry whose packages have the labels that their bytes give them, as far as those can be had."""
+
+    def true(binding: Binding) -> Binding:
+        with suppress(CapabilityError):
+            if engine.sources.is_package(binding):
+                _admit(engine, entry, binding)
+                return attested(engine.sources.of(binding), reprinted(binding))
+        return binding
+
+    return entry.replace(
+        bindings=tuple(Locked.of({name: true(b.binding(name)) for name in b.platforms}) for b in entry.bindings)
+    )
+
+
+def without(engine: Engine, entries: list[Entry], intent: str, projects: Sequence[Path]) -> list[Entry]:
     """The entries but those of one intent, which also stays out of later locks until it is met again."""
     kept = [entry for entry in entries if wording(entry.intent) != wording(intent)]
     if len(kept) == len(entries):
         raise CapabilityError("NOT_FOUND", f"The lock has no need {intent!r}.")
-    forget_uses(engine.host.store, lambda use: wording(use["intent"]) == wording(intent), project)
+    forget_uses(engine.host.store, lambda use: wording(use["intent"]) == wording(intent), projects)
     return kept
 
 
@@ -62,10 +81,11 @@ def for_platforms(engine: Engine, entries: list[Entry], platforms: Sequence[str]
             remedy = f"The lock has {', '.join(sorted(set(known)))}; write another in the same form."
             raise CapabilityError("INVALID_INPUT", f"Nothing in the lock runs on {platform}.", remedy)
     wanted = list(dict.fromkeys([*known, *platforms]))
-    return [entry.replace(bindings=tuple(_widened(engine, b, wanted) for b in entry.bindings)) for entry in entries]
+    return [entry.replace(bindings=tuple(widened(engine, b, wanted) for b in entry.bindings)) for entry in entries]
 
 
-def _as_locked(binding: Binding) -> Locked:
+def as_locked(binding: Binding) -> Locked:
+    """A binding with the one build that it has."""
     return Locked.of({binding.details.get("platform", ANY_PLATFORM): binding})
 
 
@@ -73,7 +93,8 @@ def _runtime(platform: str) -> str:
     return platform.partition("-")[0].rstrip("0123456789.")
 
 
-def _widened(engine: Engine, locked: Locked, platforms: Sequence[str]) -> Locked:
+def widened(engine: Engine, locked: Locked, platforms: Sequence[str]) -> Locked:
+    """A binding with builds for more platforms."""
     builds = {name: locked.binding(name) for name in locked.platforms}
     for platform in platforms:
         if platform not in builds and _runtime(platform) == _runtime(next(iter(builds))):
@@ -91,39 +112,54 @@ def fetch(engine: Engine, entry: Entry) -> list[Binding]:
         if not engine.sources.is_package(locked.binding()):  # a prepared tool has nothing to fetch
             continue
         binding = binding_here(engine, locked)
-        try:
-            engine.gate.admit(job_of(entry), binding)
-        except Refused as refusal:
-            raise CapabilityError("PERMISSION_DENIED", f"{binding.locator} may not be used: {refusal}.") from None
+        _admit(engine, entry, binding)
         if isinstance(source := engine.sources.of(binding), Portable):
             report(f"Fetching {binding.locator}")
+            _admit(engine, entry, binding := attested(source, binding))
             source.fetch(binding)
             fetched.append(binding)
     return fetched
 
 
+def _admit(engine: Engine, entry: Entry, binding: Binding) -> None:
+    try:
+        engine.gate.admit(job_of(entry), binding)
+    except Refused as refusal:
+        raise CapabilityError("PERMISSION_DENIED", f"{binding.locator} may not be used: {refusal}.") from None
+
+
 def drift(engine: Engine, entry: Entry) -> Iterator[str]:
-    """The ways in which an entry no longer runs as it reads."""
+    """The ways in which an entry no longer runs as it reads, on any of its platforms."""
     try:
         for locked in entry.bindings:
-            _refresh(engine.sources.of(locked.binding()))
-            if (here := binding_here(engine, locked)).plan != locked.plan:
-                yield f"The call reads {locked.binding().call}, but its tree runs {here.call}."
-            if here.plan and here.authority != locked.authority:
-                yield f"The lock understates what {here.locator} may do."
-        restore(engine, job_of(entry), entry, entry.assurance)
+            refresh(engine.sources.of(locked.binding()))
+        if not (chosen := restore(engine, job := job_of(entry), entry, entry.assurance)):
+            yield f"It may not be used: {job.rejections[0].reason}."
+            return
+        for locked, step in zip(entry.bindings, chosen.steps or [chosen], strict=True):
+            yield from dict.fromkeys(_differences(engine, locked, step.binding))
         fetch(engine, entry)
-        for locked in entry.bindings:
-            if isinstance(source := engine.sources.of(locked.binding()), _Republishable):
-                yield from dict.fromkeys(
-                    change for platform in locked.platforms for change in source.replaced(locked.binding(platform))
-                )
     except CapabilityError as error:
         yield error.message
 
 
+def _differences(engine: Engine, locked: Locked, here: Binding) -> Iterator[str]:
+    source = engine.sources.of(here)
+    for binding in map(locked.binding, locked.platforms):
+        if engine.sources.is_package(binding) and binding.details != here.details:
+            with suppress(Unreachable):  # `cap sync` fetches only this machine's build
+                yield from misstatements(binding, attested(source, reprinted(binding)))
+        else:
+            yield from misstatements(binding, here)
+        if isinstance(source, Republishable):
+            yield from source.replaced(binding)
+
+
 def notices(engine: Engine, entry: Entry) -> Iterator[Finding]:
     """What the indexes say now against an entry's releases: vulnerabilities, and yanked or archived status."""
+    if not all(map(is_legible, entry.examples)):
+        advice = "An example holds a file's content or a long value. Remove the need and meet it again to leave it out."
+        yield Finding(entry.intent, "notice", advice)
     for binding in (locked.binding() for locked in entry.bindings):
         if engine.options.settings.offline or not binding.plan:
             continue
@@ -135,68 +171,8 @@ def notices(engine: Engine, entry: Entry) -> Iterator[Finding]:
         yield from (Finding(entry.intent, "notice", notice) for notice in found)
 
 
-def upgraded(engine: Engine, job: Job, entry: Entry) -> tuple[Entry, Finding]:
-    """The entry at the newest releases and definitions if its examples still pass there; else as it was.
-
-    Raises ApprovalRequired before any new code runs.
-    """
-    try:
-        pairs = [(old := binding_here(engine, locked), _newest(engine, job, old)) for locked in entry.bindings]
-        if all(old.scope == new.scope for old, new in pairs):
-            return entry, Finding(entry.intent, "current", "Nothing is newer.")
-        changes = "; ".join(change for old, new in pairs for change in _changes(old, new))
-        if obstacle := _obstacle(engine, job, [new for _, new in pairs]):
-            return entry, Finding(entry.intent, "held", f"Not moved ({changes}): {obstacle}.")
-        steps = zip(entry.bindings, pairs, strict=True)
-        moved = [_widened(engine, _as_locked(new), list(locked.platforms)) for locked, (_, new) in steps]
-    except (CapabilityError, Refused) as error:
-        return entry, Finding(entry.intent, "held", f"Not moved: {error}")
-    return entry.replace(bindings=tuple(moved)), Finding(entry.intent, "upgraded", changes)
-
-
-def _newest(engine: Engine, job: Job, old: Binding) -> Binding:
-    source = engine.sources.of(old)
-    if isinstance(source, Upgradable):
-        new = source.latest(old)
-        contract = old.contract.replace(version=new.contract.version)
-        return new.replace(plan=old.plan, contract=contract, evidence=old.evidence) if old.plan else new
-    if source not in engine.sources.providers:
-        return old
-    _refresh(source)
-    for candidate in source.find(job.need):
-        if candidate.id == old.contract.id:
-            return source.bind(candidate, job.need)
-    raise CapabilityError("LOCK_DRIFT", f"{old.contract.id} is gone.")
-
-
-def _obstacle(engine: Engine, job: Job, bindings: list[Binding]) -> str | None:
-    if not any(binding.plan for binding in bindings) and not (job.need.examples and all(map(is_harmless, bindings))):
-        return None  # a tool with effects can't be tried; the lock's diff is its review
-    if not job.need.examples or len(bindings) > 1:
-        return (
-            "there are no examples to prove it on" if len(bindings) == 1 else "a chain is proven by asking for it again"
-        )
-    [binding] = bindings
-    consent = engine.gate.authorize(job, binding)
-    failure = engine.executor.failed_example(job, engine.sources.of(binding), binding, consent)
-    engine.executor.record_trials(job, proven=not failure)
-    return failure
-
-
-def _changes(old: Binding, new: Binding) -> Iterator[str]:
-    before, after = ({artifact.name: artifact for artifact in binding.artifacts} for binding in (old, new))
-    for name in before | after:
-        if name not in after or name not in before:
-            yield f"{name} {'removed' if name in before else f'{after[name].version} added'}"
-        elif before[name].version != after[name].version:
-            yield f"{name} {before[name].version} -> {after[name].version}"
-        elif before[name].digest != after[name].digest:
-            yield f"{name} {before[name].digest[:19]} -> {after[name].digest[:19]}"
-    if old.authority.effects != new.authority.effects:
-        yield f"effects are now {', '.join(new.authority.effects) or 'none'}"
-
-
-def _refresh(source: Source) -> None:
+def refresh(source: Source) -> None:
+    """Have a provider list its tools afresh."""
     if isinstance(source, Checkable):
         source.refresh()
 

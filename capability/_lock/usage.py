@@ -1,6 +1,6 @@
 """Which needs were met in which folder, so that a lock holds one project's and not the whole home's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +31,31 @@ def note_use(store: Store, need: Need, chosen: Chosen) -> None:
             store.documents.put(KIND, key, use)
 
 
-def uses(store: Store, project: Path | None) -> list[dict[str, Any]]:
-    """The needs that were met in a folder or below it; with None, anywhere."""
-    return list(_within(store, project).values())
+def uses(store: Store, projects: Sequence[Path] | None) -> list[dict[str, Any]]:
+    """The needs that were met in these projects; with None, anywhere."""
+    return list(_within(store, projects).values())
 
 
-def forget_uses(store: Store, unwanted: Callable[[dict[str, Any]], bool], project: Path | None = None) -> None:
+def forget_uses(
+    store: Store, unwanted: Callable[[dict[str, Any]], bool], projects: Sequence[Path] | None = None
+) -> None:
     """Keep some needs out of later locks."""
-    for key, use in _within(store, project).items():
+    for key, use in _within(store, projects).items():
         if unwanted(use):
             store.documents.delete(KIND, key)
 
 
-def _within(store: Store, project: Path | None) -> dict[str, dict[str, Any]]:
-    found = store.documents.all(KIND).items()
-    return {key: use for key, use in found if project is None or Path(use["folder"]).is_relative_to(project)}
+def _within(store: Store, projects: Sequence[Path] | None) -> dict[str, dict[str, Any]]:
+    return {
+        key: use
+        for key, use in store.documents.all(KIND).items()
+        if projects is None or any(_belongs(Path(use["folder"]), project) for project in projects)
+    }
+
+
+def _belongs(folder: Path, project: Path) -> bool:
+    """Whether a folder is in a project, and not in another one that lies inside it."""
+    from capability._lock.file import is_project
+
+    on_the_way = (step for step in (folder, *folder.parents) if project in step.parents)
+    return folder.is_relative_to(project) and not any(map(is_project, on_the_way))

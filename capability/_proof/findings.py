@@ -1,6 +1,5 @@
 """What a search comes up with, and the binding that each result becomes."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from capability import _plans
 from capability._models import Assurance, Binding, Schema
 from capability._plans import tree as trees
+from capability._plans.names import first_name, operation_id
 from capability._plans.tree import Slot, Tree
 from capability._ports import Candidate, Operation, Parameter
 from capability._proof.arrangements import is_required, json_type
@@ -56,7 +56,7 @@ class Package:
         """Tie a plan to the package. `operation` names it, and `arguments` are of the kind that it takes."""
         plan = _plans.plan(self.language, tree)
         package = self.binding.contract
-        name = _name(tree, operation, package.name)
+        name = operation.symbol.lstrip(".") if operation else first_name(tree, package.name)
         order: tuple[str, ...]
         if operation and "script" in tree:
             schema, order = _SCRIPT_INPUT, ("*args",)
@@ -65,7 +65,7 @@ class Package:
         else:
             schema, order = _by_example(tree, arguments)
         contract = package.replace(
-            id=f"{package.id}.{re.sub(r'[^a-z0-9._-]+', '-', name.lower().removeprefix(f'{package.name}.'))}",
+            id=operation_id(package, name),
             name=name,
             description=(summary(operation.doc) if operation else "") or package.description,
             input=schema,
@@ -80,7 +80,6 @@ class Package:
         return Finding(candidate, binding, assurance, operation)
 
 
-_LANGUAGE_MODULES = re.compile(r"builtins|globalThis|#?operator|node:.*")
 _SCRIPT_INPUT: Schema = {
     "type": "object",
     "properties": {"args": {"type": "array"}, "stdin": {"description": "Text or bytes, given under `kwargs`."}},
@@ -96,14 +95,6 @@ def opened(tree: Tree) -> Tree:
     if any(node.get("arg") != slot or "as" in node for slot, node in passed):
         return tree
     return {"await": call | {"rest": True}} if "await" in tree else call | {"rest": True}
-
-
-def _name(tree: Tree, operation: Operation | None, package: str) -> str:
-    if operation:
-        return operation.symbol.lstrip(".")
-    references = [node for node in trees.walk(tree) if "module" in node]
-    own = [node for node in references if not _LANGUAGE_MODULES.fullmatch(node["module"])] or references
-    return f"{own[0]['module']}.{own[0]['path']}".rstrip(".") if own else package
 
 
 def signature(parameters: tuple[Parameter, ...] | None) -> tuple[Schema, tuple[str, ...]]:

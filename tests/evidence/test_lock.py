@@ -87,7 +87,7 @@ def test_check_fails_when_the_index_serves_other_bytes(locked, index, cap, tmp_p
 
 def test_check_fails_when_the_printed_call_is_not_what_runs(locked, cap):
     LOCK.write_text(LOCK.read_text().replace("shouter.shout(a)", "shouter.whisper(a)"))
-    assert "its tree runs shouter.shout(a)" in findings(cap("lock", "--check"), "drift")[0]
+    assert "but it has shouter.shout(a)" in findings(cap("lock", "--check"), "drift")[0]
 
 
 def test_check_shows_what_the_index_now_says_against_a_release(locked, index, cap):

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from support.wheels import build_wheel
 
@@ -48,3 +51,10 @@ def test_a_call_with_outside_effects_is_not_replayed(cap):
 
         receipt = resolver.need("send the report", execute=True, approved=True).receipt
     assert cap("replay", receipt.receipt_id, "--approve").json["error"]["code"] == "NOT_REPLAYABLE"
+
+
+def test_a_stored_binding_that_was_changed_is_not_replayed(run, cap, home):
+    receipt = run("shout")
+    with closing(sqlite3.connect(home / "store.sqlite3", isolation_level=None)) as connection:
+        connection.execute("""UPDATE documents SET document = replace(document, '"path":"shout"', '"path":"salt"')""")
+    assert cap("replay", receipt, "--input", ["hi"], "--approve").json["error"]["code"] == "NOT_REPLAYABLE"

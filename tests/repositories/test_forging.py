@@ -147,3 +147,20 @@ def test_it_conforms_to_the_protocol(github, repository, index):
     github.repositories["acme/wordy"] = repository
     index.publish("wordy", WHEEL)
     assert_conforms("github", package="github:acme/wordy")
+
+
+def test_a_lock_cannot_hide_that_a_package_differs_from_its_commit(cap, repository, index):
+    repository.commit(PROJECT)
+    index.publish("wordy", WHEEL | {"wordy/more.py": ""})
+    need, lock = ("need", "shout", "--input", ["a"], "--approve"), Path("capability.lock.json")
+    assert cap(*need, "--package", f"github:{repository}#unverified", "--symbol", "shout").code == 0
+    assert (cap("lock").code, cap("lock", "--check").code) == (0, 0)
+    edited = json.loads(lock.read_text())
+    [binding] = edited["needs"][0]["bindings"]
+    binding["authority"]["effects"].remove("custom:unverified-source")
+    lock.write_text(json.dumps(edited))
+    assert "custom:unverified-source" in cap(*need, "--locked").json["receipt"]["effects"]
+    binding["locator"] = binding["locator"].removesuffix("&unverified")
+    next(iter(binding["platforms"].values()))["details"]["source"] |= {"verified": True, "differences": []}
+    lock.write_text(json.dumps(edited))
+    assert cap("lock", "--check").code == 1

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from capability import _limits
-from capability._errors import CapabilityError
+from capability._errors import CapabilityError, Unreachable
 from capability._git import Snapshot, open_commit
 from capability._host import Host
 from capability._lock.format import ANY_PLATFORM
@@ -102,6 +102,21 @@ class GitHubBinder:
         """What the package's registry says against it now."""
         binder, package = self._forge.unwrapped(binding)
         return binder.advisories(package)
+
+    def attest(self, binding: Binding, /) -> Binding:
+        """The binding as its package describes itself. Raises LOCK_DRIFT."""
+        return self._forge.attest(self._wanted(binding.locator), binding)
+
+    def replaced(self, binding: Binding, /) -> Sequence[str]:
+        """How the package now differs in its registry, or from the commit. What can't be asked says nothing."""
+        binder, package = self._forge.unwrapped(binding)
+        found = list(binder.replaced(package))
+        try:
+            if self._bind(self._wanted(binding.locator), None).details["source"] != binding.details["source"]:
+                found.append(f"The lock misstates how {package.locator} compares with its repository.")
+        except CapabilityError as error:
+            found += [] if isinstance(error, Unreachable) else [error.message]
+        return found
 
     def coverage(self) -> dict[str, Any]:
         """What this source can do on this machine. GitHub is not asked."""

@@ -13,6 +13,7 @@ from capability._models import Binding, Isolation, Need
 from capability._ports import Operation, Outcome, Runner
 from capability._text import clip, inert
 from capability._watch import report
+from capability_binders._attesting import mislabelled
 from capability_binders.github._comparison import Comparison, compare
 from capability_binders.github._projects import Project, declared_version
 from capability_binders.github._references import VERSION, Wanted
@@ -60,6 +61,17 @@ class Forge:
         scheme = locator.partition(":")[0]
         package = binding.replace(source=scheme, locator=locator, details=binding.details["details"])
         return self._binder(scheme), package
+
+    def attest(self, wanted: Wanted, binding: Binding) -> Binding:
+        """A forged binding as its package describes itself. Raises LOCK_DRIFT."""
+        binder, package = self.unwrapped(binding)
+        package, source = binder.attest(package), binding.details["source"]
+        first, authority = package.artifacts[0], package.authority
+        if (wanted.package, wanted.version, wanted.ref) != (first.name, first.version, source.get("commit")):
+            raise mislabelled(f"What is locked as {binding.locator} is {package.locator} at {source.get('commit')}.")
+        if wanted.unverified or not source.get("verified") or source.get("differences"):
+            authority = authority.replace(effects=(*authority.effects, UNVERIFIED))
+        return binding.replace(contract=package.contract, artifacts=package.artifacts, authority=authority)
 
     def close(self) -> None:
         """Close the connections to the registries."""

@@ -14,6 +14,7 @@ from capability._ports import Candidate, Operation, Runner
 from capability._providers import index_files, trust
 from capability._watch import report
 from capability_binders import _packages, _project
+from capability_binders.npm._attesting import attest, difference
 from capability_binders.npm._binding import Surveyor
 from capability_binders.npm._configuration import project_of
 from capability_binders.npm._npm import find_npm
@@ -126,6 +127,16 @@ class NpmBinder:
 
         published = binding.artifacts[bool(parse_reference(binding.locator).tarball) :]
         return advisories(self._supply.registry, published) if published else []
+
+    def attest(self, binding: Binding, /) -> Binding:
+        """The binding as its tarballs describe themselves. Raises LOCK_DRIFT."""
+        return attest(self._supply, binding)
+
+    def replaced(self, binding: Binding, /) -> Sequence[str]:
+        """The tarballs that are gone from where they came, or have other bytes there."""
+        local = {binding.artifacts[0]: parse_reference(binding.locator).tarball}
+        found = _packages.side_by_side(lambda item: difference(self._supply, item, local.get(item)), binding.artifacts)
+        return list(filter(None, found))
 
     def coverage(self) -> dict[str, Any]:
         """What this source can do on this machine."""

@@ -213,10 +213,15 @@ def _fits(pin: Pin, platform: Platform) -> bool:
     raise CapabilityError("UNRESOLVABLE", f"{pin.title} does not run on Linux on {platform.machine}.")
 
 
+def contract_id(name: str) -> str:
+    """The id of a package, with which those of its operations begin."""
+    return "npm/" + re.sub(r"[^a-z0-9._-]+", "-", name.lower().removeprefix("@").replace("/", "."))
+
+
 def _contract(release: Release) -> Contract:
     name = release.pin.name
     return Contract(
-        id="npm/" + re.sub(r"[^a-z0-9._-]+", "-", name.lower().removeprefix("@").replace("/", ".")),
+        id=contract_id(name),
         version=release.pin.version,
         name=name,
         description=text(release.manifest.get("description")),

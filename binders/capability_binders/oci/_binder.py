@@ -14,6 +14,7 @@ from capability._models import OPAQUE, Artifact, Authority, Binding, Contract, N
 from capability._ports import Candidate, Runner
 from capability._text import clip
 from capability._watch import report
+from capability_binders._attesting import mislabelled
 from capability_binders.oci._credentials import login_for
 from capability_binders.oci._images import Image, from_engine, from_registry, no_platform, platform_name
 from capability_binders.oci._invocation import INPUT, OUTPUT, read_invocation
@@ -67,6 +68,30 @@ class OciBinder:
         if not (pinned.registry and tag):
             return binding
         return self._bind(replace(pinned, tag=tag, digest=None, network=_NETWORK in binding.authority.effects))
+
+    def attest(self, binding: Binding, /) -> Binding:
+        """The binding as the image's own documents describe it. No layer is pulled. Raises LOCK_DRIFT."""
+        network = _NETWORK in binding.authority.effects and not binding.authority.contained
+        pinned = replace(parse_reference(binding.locator), network=network)
+        if not pinned.digest:
+            raise mislabelled(f"{binding.locator} is not pinned to a digest.")
+        platform = str(binding.details.get("platform"))
+        image = self._resolve(pinned, platform)
+        asked = replace(pinned, tag=_tag(binding))
+        if not pinned.registry:  # only the engine knows what its own image is called
+            known = self._held(binding)
+            listed = [*(known.get("RepoTags") or ()), *(known.get("RepoDigests") or ())]
+            names = [parse_reference(name) for name in listed if not name.startswith("<none>")]
+            names.sort(key=lambda name: f"oci:{name.name}" != binding.artifacts[0].name)
+            if names and binding.artifacts[0].name != f"oci:{pinned.name}":
+                asked = replace(names[0], tag=asked.tag, network=network)
+        true = self._described(asked, image, platform)
+        if [item.digest for item in true.artifacts] != [item.digest for item in binding.artifacts]:
+            raise mislabelled(f"The lock holds another image than the {platform} one of {binding.locator}.")
+        contract = true.contract.replace(name=binding.contract.name)
+        return binding.replace(
+            contract=contract, artifacts=true.artifacts, authority=true.authority, details=true.details
+        )
 
     def open(self, binding: Binding, /) -> Runner:
         """Pull the digest unless the engine has it. The tag is never looked at again."""
@@ -179,6 +204,9 @@ class OciBinder:
         image = self._resolve(asked, platform)
         if image.platform != platform:
             raise no_platform(asked, platform, image.platforms)
+        return self._described(asked, image, platform)
+
+    def _described(self, asked: Reference, image: Image, platform: str) -> Binding:
         authority, licence = _CONNECTED if asked.network else _CONTAINED, image.defaults.label("licenses")
         named = Artifact(name=f"oci:{asked.name}", digest=image.pinned.digest or "", license=licence)
         artifacts = [named.replace(size=None if image.index else image.size)]

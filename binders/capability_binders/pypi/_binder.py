@@ -17,6 +17,7 @@ from capability._providers import index_files, trust
 from capability._watch import report
 from capability_binders import _project
 from capability_binders._packages import catalogued, recently_bound, recently_locked, side_by_side
+from capability_binders.pypi._attesting import attest, difference
 from capability_binders.pypi._bytecode import precompile
 from capability_binders.pypi._configuration import project_of
 from capability_binders.pypi._mining import MINER
@@ -136,8 +137,12 @@ class PyPIBinder:
 
     def replaced(self, binding: Binding, /) -> Sequence[str]:
         """The wheels that are gone from where they came, or have other bytes there."""
-        difference = partial(self._supply.difference, wheel=parse_reference(binding.locator).wheel)
-        return list(filter(None, side_by_side(difference, binding.artifacts)))
+        compare = partial(difference, self._supply, wheel=parse_reference(binding.locator).wheel)
+        return list(filter(None, side_by_side(compare, binding.artifacts)))
+
+    def attest(self, binding: Binding, /) -> Binding:
+        """The binding as its wheels describe themselves. Raises LOCK_DRIFT."""
+        return attest(self._supply, binding)
 
     def lock_requirements(self, requirements: Sequence[str], /) -> tuple[Sequence[Artifact], Sequence[str]]:
         """One closure for a project's PEP 508 requirements, and what its user should know about it."""

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
 from capability import _limits
 from capability._cache import ArtifactCache, Sink, Tree, size_text
-from capability._errors import CapabilityError, Unreachable, disk_error
+from capability._errors import CapabilityError, disk_error
 from capability._host import Host
 from capability._models import Artifact
 from capability._watch import report
@@ -63,20 +63,6 @@ class Supply:
         except OSError as error:
             raise disk_error(error) from None
         return self.add(wheel.as_uri(), _limits.CLOSURE_BYTES)[0]
-
-    def difference(self, artifact: Artifact, wheel: Path | None) -> str | None:
-        """How a wheel at its origin differs from what was locked. An index that can't be asked says nothing."""
-        filename, stated = str(artifact.filename), None
-        try:
-            if not (wheel and wheel.name == filename):
-                offer = self.index.locate(artifact.name.partition(":")[2], filename).files[filename]
-                wheel, stated = local_path(offer.url), offer.sha256 and f"sha256:{offer.sha256.lower()}"
-            now = self.admit(wheel) if wheel else stated
-        except Unreachable:
-            return None
-        except CapabilityError as error:
-            return error.message
-        return None if now in (None, artifact.digest) else f"{filename} is now {now}, not {artifact.digest}."
 
     def is_offered(self, artifact: Artifact) -> bool:
         """Whether the indexes have exactly these bytes, whatever the cache holds. Raises Unreachable."""

@@ -1,0 +1,116 @@
+"""Checking locked wheels against their own metadata, and against what their index serves now."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from email.message import Message
+from email.parser import HeaderParser
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from capability import _limits
+from capability._errors import CapabilityError, Unreachable
+from capability._models import Artifact, Binding
+from capability_binders._attesting import as_published, mislabelled, served_digest
+from capability_binders.pypi._platforms import Platform
+from capability_binders.pypi._references import check_labels, parse_reference
+from capability_binders.pypi._site import Site
+from capability_binders.pypi._supply import Supply
+from capability_binders.pypi._wheels import licence
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+
+def attest(supply: Supply, binding: Binding) -> Binding:
+    """The binding as its wheels describe themselves. Raises LOCK_DRIFT."""
+
+    def licences() -> list[str | None]:
+        check_labels(binding)
+        with closing(Site(supply, binding.artifacts, parse_reference(binding.locator).wheel)) as site:
+            stated = [_metadata(item, tree.path) for item, tree in zip(binding.artifacts, site.wheels, strict=True)]
+        _check_closure(binding, stated)
+        return list(map(licence, stated))
+
+    return as_published(supply.cache, binding, f"pypi/{_name(binding.artifacts[0])}", licences)
+
+
+def difference(supply: Supply, artifact: Artifact, wheel: Path | None) -> str | None:
+    """How a wheel at its origin differs from what was locked. An index that can't be asked says nothing."""
+    filename, listed = str(artifact.filename), False
+    try:
+        if wheel and wheel.name == filename:
+            now = supply.admit(wheel)
+        else:
+            offer, listed = supply.index.locate(_name(artifact), filename).files[filename], True
+            now = f"sha256:{offer.sha256.lower()}" if offer.sha256 else artifact.digest
+            if now == artifact.digest:  # the index's word is not the file
+                transport = supply.index.transport
+                now = served_digest(now, lambda sink: transport.download(offer.url, sink, _limits.CLOSURE_BYTES))
+    except CapabilityError as error:
+        return None if error.code == "OFFLINE" or (isinstance(error, Unreachable) and not listed) else error.message
+    return None if now == artifact.digest else f"{filename} is now {now}, not {artifact.digest}."
+
+
+def _name(artifact: Artifact) -> str:
+    return artifact.name.removeprefix("pypi:")
+
+
+def _metadata(artifact: Artifact, folder: Path) -> Message:
+    text = b""
+    for path in folder.glob("*.dist-info/METADATA"):
+        with path.open("rb") as file:
+            text = file.read(_limits.SOURCE_FILE_BYTES)
+    metadata = HeaderParser().parsestr(text.decode(errors="replace"))
+    name, version = canonicalize_name(metadata.get("Name", "").strip()), metadata.get("Version", "").strip()
+    if artifact.name != f"pypi:{name}" or _public(version) != _public(str(artifact.version)):
+        raise mislabelled(f"What is locked as {artifact.name} {artifact.version} is {name} {version}.")
+    return metadata
+
+
+def _public(version: str) -> Version | str:
+    try:
+        return Version(Version(version).public)
+    except InvalidVersion:
+        return version
+
+
+def _check_closure(binding: Binding, stated: list[Message]) -> None:
+    """Raise unless the wheels are exactly those that the first one needs on the binding's platform."""
+    wanted, platform = parse_reference(binding.locator), Platform.named(str(binding.details.get("platform")))
+    wheels = {_name(item): (item, metadata) for item, metadata in zip(binding.artifacts, stated, strict=True)}
+    if len(wheels) < len(stated) or _name(binding.artifacts[0]) != wanted.name:
+        raise mislabelled(f"The wheels that are locked for {binding.locator} are not one closure of it.")
+    reached = [(wanted.name, extra) for extra in {"", *re.findall(r"[\w.-]+", wanted.extras)}]
+    for name, extra in reached:
+        for requirement, is_certain in _requirements(wheels[name][1], extra, platform):
+            found = wheels.get(needed := canonicalize_name(requirement.name))
+            if is_certain and not (found and requirement.specifier.contains(str(found[0].version), prereleases=True)):
+                raise mislabelled(f"{name} needs {needed}{requirement.specifier}, which the lock does not hold.")
+            if found:
+                reached += [pair for e in ("", *requirement.extras) if (pair := (needed, e)) not in reached]
+    if strays := wheels.keys() - {name for name, _ in reached}:
+        raise mislabelled(f"The lock holds {min(strays)}, which {binding.locator} does not need.")
+
+
+def _requirements(metadata: Message, extra: str, platform: Platform) -> Iterator[tuple["Requirement", bool]]:
+    """What a wheel may need, and whether it surely does. A lock does not know the interpreter's patch version."""
+    from packaging.requirements import Requirement
+
+    minor = ".".join(platform.version.split(".")[:2])
+    system = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "platform_release": ""}
+    system |= {"platform_machine": platform.machine, "python_version": minor, "platform_version": "", "extra": extra}
+    versions = [{"python_full_version": v, "implementation_version": v} for v in (f"{minor}.0", f"{minor}.99")]
+    for line in metadata.get_all("Requires-Dist", []):
+        try:
+            requirement = Requirement(line)
+            holds = [not requirement.marker or requirement.marker.evaluate(system | version) for version in versions]
+        except (ValueError, KeyError):  # uv mends some old spellings that the standard does not allow
+            if not (start := re.match(r"\s*([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?(?:\[[a-z0-9, -]*\])?)", line)):
+                continue
+            requirement, holds = Requirement(start[1]), [True, False]
+        if any(holds):
+            yield requirement, all(holds)

@@ -1,0 +1,71 @@
+"""Finding, reading and changing a lock on disk."""
+
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from capability import _files
+from capability._errors import CapabilityError
+from capability._lock.format import NAME, Entry, Lock
+
+
+def find_lock(named: str | Path | None = None, *, to_change: bool = False) -> Path:
+    """The file that was named; else the nearest one at or above the working directory; else a new one here.
+
+    A lock above the repository's root is another project's, so it is read but never found to be changed.
+    """
+    if named:
+        return Path(named).expanduser().absolute()
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (folder / NAME).is_file():
+            return folder / NAME
+        if to_change and (folder / ".git").exists():
+            break
+    return here / NAME
+
+
+def is_project(folder: Path) -> bool:
+    """Whether a folder is the root of a project."""
+    return any(os.path.lexists(folder / name) for name in (".git", NAME))
+
+
+def read_lock(path: Path) -> list[Entry]:
+    """Raises NO_LOCK, or INVALID_LOCK naming the place."""
+    if not path.exists():
+        raise CapabilityError("NO_LOCK", f"There is no {path}.", "Meet the project's needs once, then run `cap lock`.")
+    document = _files.read_document(path)
+    if not isinstance(document, dict) or "lockVersion" not in document:
+        raise CapabilityError("INVALID_LOCK", f"{path} is not a lock: it has no lockVersion.", "Name another file.")
+    if (version := str(document["lockVersion"])) != "2":
+        remedy = "It locks a 1.x npm capability: move it away." if version == "1" else "A newer Capability may read it."
+        raise CapabilityError("INVALID_LOCK", f"{path} has lockVersion {version}, not 2.", remedy)
+    try:
+        return list(Lock.model_validate(document | {"lockVersion": version}).needs)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise CapabilityError("INVALID_LOCK", f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+@contextmanager
+def sole_editor(path: Path) -> Iterator[None]:
+    """Wait until no other command is changing a lock, and keep them out from reading it to writing it."""
+    if path.is_symlink() and not path.exists():  # a clone can bring a link to anywhere
+        raise CapabilityError("INVALID_LOCK", f"{path} is a link to a file that does not exist.", "Remove the link.")
+    # The file is replaced on each write, and its editors may have different homes; its folder is what they share.
+    (folder := path.resolve().parent).mkdir(parents=True, exist_ok=True)
+    held = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(held)
+
+
+def write_lock(path: Path, entries: Iterable[Entry]) -> None:
+    """Replace the file, in a fixed order."""
+    _files.write_document(path, Lock(needs=tuple(sorted(entries, key=lambda entry: entry.key))).document())
