@@ -183,3 +183,27 @@ def test_a_lock_cannot_declare_a_package_harmless(locked, cap):
 def test_a_release_that_was_edited_by_hand_does_not_run_under_its_new_label(locked, cap, old, new):
     LOCK.write_text(LOCK.read_text().replace(old, new))
     assert cap(*NEED, "--locked").json["error"]["code"] == "LOCK_DRIFT"
+
+
+def test_a_lock_for_other_platforms_only_is_drift(locked, cap):
+    [platform] = locked["bindings"][0]["platforms"]
+    LOCK.write_text(LOCK.read_text().replace(platform, "python3.40-aarch64"))
+    assert cap(*NEED, "--locked").json["error"]["code"] == "LOCK_DRIFT"
+    assert f"--platform {platform}" in findings(cap("lock", "--check"), "drift")[0]
+
+
+def test_sync_runs_nothing_and_fetches_nothing_that_is_denied(locked, index, cap, tmp_path):
+    other, before = elsewhere(tmp_path), len(index.downloads)
+    Path("policy.json").write_text('{"deny": ["package:helper"]}')
+    assert cap("sync", "--policy", "policy.json", env=other).json["error"]["code"] == "PERMISSION_DENIED"
+    assert len(index.downloads) == before
+    assert (cap("sync", env=other).code, cap("receipts", "list", env=other).json["receipts"]) == (0, [])
+
+
+def test_an_upgrade_holds_a_chain_of_packages(index, cap):
+    index.publish("shouter", SHOUT)
+    chain = "shout some text then shout some text"
+    assert cap("need", chain, "--package", "shouter", "--input", ["a"], "--approve").json["result"] == "A!!"
+    cap("lock")
+    index.publish("shouter", SHOUT, version="2.0")
+    assert "a chain is proven" in findings(cap("lock", "--upgrade", "--approve"), "held")[0]

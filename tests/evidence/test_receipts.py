@@ -8,6 +8,7 @@ import pytest
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
+from support.wheels import build_wheel
 
 from capability._evidence.verification import verify_export
 
@@ -140,3 +141,23 @@ def test_a_changed_receipt_is_shown_but_not_replayed(chain, cap, home):
         connection.execute("UPDATE receipts SET document = json_remove(document, '$.status')")
     assert cap("receipts", "show", chain[0]).json["sequence"] == 1
     assert cap("replay", chain[0], "--input", [1]).json["error"]["code"] == "CHAIN_BROKEN"
+
+
+def test_a_key_that_others_can_read_signs_nothing(chain, cap, home):
+    (home / "receipts.key").chmod(0o644)
+    assert cap("exec", "text/slugify", {"text": "a"}).json["error"]["code"] == "UNSAFE_KEY"
+
+
+def test_every_filter_selects(chain, cap, tmp_path):
+    wheel = build_wheel(tmp_path, "shouter", "def shout(text): return text.upper()")
+    terms = ("--package", wheel, "--example", ["a"], '"A"', "--example", ["bc"], '"BC"', "--approve")
+    receipt = cap("need", "shout", *terms, "--input", ["d"]).json["receipt"]
+    assert [ran["artifacts"][0]["name"] for ran in receipt["trials"]] == ["pypi:shouter"]
+    for option, value in {
+        "--source": "pypi",
+        "--capability": "pypi/shouter.*",
+        "--package": "shouter",
+        "--effect": "custom:*",
+        "--since": receipt["startedAt"],
+    }.items():
+        assert cap("receipts", "list", "--limit", 0, option, value).json["receipts"] == [receipt], option
