@@ -132,6 +132,7 @@ def _several(values: Iterable[str]) -> Iterable[str]:
 
 
 def _example(example: Any, folders: Folders, files: list[str]) -> Example:
+    kind = type(example) if isinstance(example, Example) else Example
     if isinstance(example, Example):
         example = example.input, example.output
     elif isinstance(example, Mapping) and example.keys() == {"input", "output"}:
@@ -142,7 +143,7 @@ def _example(example: Any, folders: Folders, files: list[str]) -> Example:
     output = load_input(_values.copied(example[1]), folders, files)
     for tagged in tagged_values(output):
         tagged.pop("$file", None)  # an expected file is its content, whatever it is called
-    return Example(input=load_input(_values.copied(example[0]), folders, files), output=output)
+    return kind(input=load_input(_values.copied(example[0]), folders, files), output=output)
 
 
 def _reference(text: str, folders: Folders) -> str:

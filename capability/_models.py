@@ -44,6 +44,10 @@ class Example(Model):
         return {"input": None, "output": None, **write(self)}
 
 
+class FiledExample(Example):
+    """An example that was read from a file rather than typed, which a lock therefore does not write out."""
+
+
 class Need(Model):
     """An outcome that a caller asks for. Its files are loaded: `{"$file": name, "$bytes": ...}`."""
 

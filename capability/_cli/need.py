@@ -8,6 +8,7 @@ from capability._budget import Budget
 from capability._cli.common import approve_option, engine_options, finish, open_engine, read_value, resolve
 from capability._intake import ABSENT, build_need
 from capability._job import Job
+from capability._models import Example, FiledExample
 
 input_option = click.option(
     "--input", "input_", metavar="JSON|@FILE|-", help="The input. Giving one asks for execution."
@@ -34,10 +35,13 @@ def read_input(text: str | None) -> Any:
     return ABSENT if text is None else read_value(text, "--input")
 
 
-def read_examples(pairs: tuple[tuple[str, str], ...]) -> list[tuple[Any, Any]]:
+def read_examples(pairs: tuple[tuple[str, str], ...]) -> list[Example]:
     """The values of --example."""
     return [
-        (read_value(given, f"Example {number}'s input"), read_value(wanted, f"Example {number}'s output"))
+        (FiledExample if any(text.startswith("@") or text == "-" for text in (given, wanted)) else Example)(
+            input=read_value(given, f"Example {number}'s input"),
+            output=read_value(wanted, f"Example {number}'s output"),
+        )
         for number, (given, wanted) in enumerate(pairs, 1)
     ]
 

@@ -78,9 +78,10 @@ class Entry(Model):
         return self.assurance not in ("examples", "named")
 
     def for_sharing(self) -> "Entry":
-        """The entry with only the hash of each example that a reviewer could not read."""
-        hidden = [*(self.withheld or ()), *(hash_of(example) for example in self.examples if not is_legible(example))]
-        return self.replace(examples=tuple(filter(is_legible, self.examples)), withheld=tuple(hidden) or None)
+        """The entry with only the hash of each example that came from a file, or that a reviewer could not read."""
+        hidden = {*(self.withheld or ()), *(hash_of(example) for example in self.examples if not is_legible(example))}
+        shown = tuple(example for example in self.examples if hash_of(example) not in hidden)
+        return self.replace(examples=shown, withheld=tuple(sorted(hidden)) or None)
 
     def allows(self, named: dict[str, Any]) -> bool:
         """Whether it uses the packages, symbol or call that a need names."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from capability._hashing import digest
 from capability._job import Chosen
-from capability._models import Need
+from capability._models import FiledExample, Need
 from capability._store import Store
 
 KIND = "use"
@@ -24,6 +24,8 @@ def note_use(store: Store, need: Need, chosen: Chosen) -> None:
     asked = asking(need)
     use = asked | {"folder": str(Path.cwd()), "binding": chosen.binding.digest, "assurance": chosen.assurance}
     key = digest([use["folder"], asked])
+    if filed := [digest(example.document()) for example in need.examples if isinstance(example, FiledExample)]:
+        use["withheld"] = filed
     if store.documents.get(KIND, key) != use:
         with store.transaction():
             for binding in (chosen.binding, *(step.binding for step in chosen.steps)):

@@ -125,6 +125,15 @@ def test_a_lock_holds_no_input_and_no_example_too_long_to_review(index, cap):
     assert ("pens" in text, "secret" in text, "confidential" in text) == (True, False, False)
 
 
+def test_an_example_that_was_read_from_a_file_is_withheld(index, cap, tmp_path):
+    index.publish("words", PLURAL)
+    (tmp_path / "in.json").write_text('["patient"]')
+    examples = ("--example", ["pen"], '"pens"', "--example", f"@{tmp_path / 'in.json'}", '"patients"')
+    cap("need", "plural of a noun", "--package", "words", *examples, "--approve")
+    cap("lock")
+    assert ("pens" in LOCK.read_text(), "patient" in LOCK.read_text()) == (True, False)
+
+
 def test_an_upgrade_gives_the_new_releases_evidence(index, cap):
     index.publish("helper", "")
     index.publish("words", PLURAL, requires=["helper"])

@@ -1,6 +1,8 @@
 import base64
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -161,3 +163,17 @@ def test_every_filter_selects(chain, cap, tmp_path):
         "--since": receipt["startedAt"],
     }.items():
         assert cap("receipts", "list", "--limit", 0, option, value).json["receipts"] == [receipt], option
+
+
+def test_a_call_with_effects_that_dies_is_listed_as_uncertain(cap):
+    program = """
+import os, capability
+resolver = capability.Resolver(acquire=False)
+@resolver.register(effects=["email.send"])
+def send_the_report():
+    "Send the report."
+    os._exit(9)
+resolver.need("send the report", execute=True, approved=True)
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 9
+    assert [call["state"] for call in cap("receipts", "list").json["unfinished"]] == ["uncertain"]
