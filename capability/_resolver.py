@@ -37,7 +37,7 @@ class Engine:
         self.executor = Executor(self.host, keep_values=options.keep_values)
         self._proving = Turns()
         if options.locked:
-            from capability._lock.file import find_lock, read_lock
+            from capability._lock.format import find_lock, read_lock
 
             self._lock = read_lock(find_lock(None if options.locked is True else Path(options.locked)))
 

@@ -11,8 +11,8 @@ from capability._errors import CapabilityError
 from capability._gate import ApprovalRequired
 from capability._job import Job
 from capability._lock import upgrading, upkeep
-from capability._lock.file import find_lock, is_project, read_lock, sole_editor, write_lock
-from capability._lock.format import Entry, wording
+from capability._lock.editing import sole_editor, write_lock
+from capability._lock.format import Entry, find_lock, is_project, read_lock, wording
 from capability._lock.upkeep import Finding
 from capability._resolution import Resolution
 from capability._resolver import Engine

@@ -57,7 +57,7 @@ def _within(store: Store, projects: Sequence[Path] | None) -> dict[str, dict[str
 
 def _belongs(folder: Path, project: Path) -> bool:
     """Whether a folder is in a project, and not in another one that lies inside it."""
-    from capability._lock.file import is_project
+    from capability._lock.format import is_project
 
     on_the_way = (step for step in (folder, *folder.parents) if project in step.parents)
     return folder.is_relative_to(project) and not any(map(is_project, on_the_way))
