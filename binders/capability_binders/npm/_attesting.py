@@ -10,8 +10,8 @@ from capability._errors import CapabilityError, Unreachable
 from capability._models import Artifact, Binding
 from capability_binders._attesting import as_published, mislabelled, served_digest
 from capability_binders.npm._binding import contract_id, licence
-from capability_binders.npm._locking import NEEDS, strongest
-from capability_binders.npm._references import NAME, parse_reference
+from capability_binders.npm._locking import strongest
+from capability_binders.npm._references import NAME, NEEDS, parse_reference
 from capability_binders.npm._registry import fields
 from capability_binders.npm._supply import Supply, label_of, layout, read_manifest
 

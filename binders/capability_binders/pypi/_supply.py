@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
 from capability import _limits
 from capability._cache import ArtifactCache, Sink, Tree, size_text
-from capability._errors import CapabilityError, disk_error
+from capability._errors import CapabilityError, Unreachable, disk_error
 from capability._host import Host
 from capability._models import Artifact
 from capability._watch import report
