@@ -2,16 +2,19 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capability import _values
 from capability._errors import CapabilityError
-from capability._gate import Refused
+from capability._gate import ApprovalRequired, Refused
 from capability._hashing import digest
 from capability._job import Chosen, Job, candidate_of
+from capability._lock.usage import forget_uses
 from capability._models import Assurance, Binding, Considered, Example, Model, Need
 from capability._numbers import Number
+from capability._ports import Library, Polyglot
 from capability._store import Store
 from capability._text import timestamp
 
@@ -19,13 +22,15 @@ if TYPE_CHECKING:
     from capability._resolver import Engine
 
 _KIND = "proof"
-_REWORDINGS_TRIED = 3
-_LIKE_ENOUGH = 0.25  # between two intents, when the new one's examples are convincing
-_LIKE_ENOUGH_ALONE = 0.75
+_REFUTED = "refuted"
+_GUESSES = ("ranked", "consensus")
+_DIGESTED = "sha256:"  # no base64 starts so
+_PACKAGES_TRIED = 3
+_LIKE_ENOUGH = 0.25  # between two intents, for one's package to be searched for the other
 
 
 class Proof(Model):
-    """A need as it was asked, and the digest of the binding that met it. Its input is not kept."""
+    """A need as it was asked, and the digest of the binding that met it. It keeps no input and no file's content."""
 
     proof_version: int = 1
     intent: str
@@ -45,7 +50,8 @@ def remember(store: Store, need: Need, chosen: Chosen) -> None:
     if not chosen.binding.plan:
         return
     proof = Proof(
-        **{name: getattr(need, name) for name in ("intent", "examples", "packages", "symbol", "call")},
+        **{name: getattr(need, name) for name in ("intent", "packages", "symbol", "call")},
+        examples=tuple(map(_without_content, need.examples)),
         shape=_shape(need),
         out=bool(need.out),
         binding=chosen.binding.digest,
@@ -72,51 +78,110 @@ def forget(store: Store, binding: str) -> int:
 
 
 def recall(engine: "Engine", job: Job) -> Chosen | None:
-    """The binding that met this need before, or one from a like need that passes its examples.
+    """The binding that met this very need before."""
+    known = _answers(engine, job)
+    exact = [chosen for proof, chosen in known if _has_terms(proof, job.need)]
+    # The same words may have been taught two meanings, and then only the same terms again say which is meant.
+    if not known or (not exact and len({chosen.binding.call for _, chosen in known}) > 1):
+        return None
+    return _noted(job, exact[0] if exact else known[0][1])
 
-    Raises ApprovalRequired before trying examples.
-    """
-    chosen = _repeated(engine, job) or _reworded(engine, job)
-    if chosen:
-        job.considered.append(
-            Considered(provider="remembered", kind=chosen.source.kind, state="searched", candidates=1)
-        )
+
+def review(engine: "Engine", job: Job, found: Chosen | None) -> Chosen | None:
+    """Hold a search's outcome against what is remembered, and give what stands. Raises ApprovalRequired."""
+    if job.need.examples and job.execute:
+        if not found and not job.rivals and not any(rejection.denied for rejection in job.rejections):
+            found = _search_known_packages(engine, job)
+        _test_guesses(engine, job, found)
+    if not found or found.assurance not in _GUESSES:
+        return found
+    proven = {chosen.binding.call: chosen for _, chosen in _answers(engine, job) if chosen.assurance not in _GUESSES}
+    if len(proven) > 1:
+        for chosen in proven.values():
+            engine.offer(job, chosen.candidate, chosen.binding)
+        return None
+    if engine.host.store.documents.has(_REFUTED, _prefix(job.need.intent) + found.binding.digest):
+        job.reject(found.candidate, f"{found.binding.call} failed an earlier example; give examples, or name the call")
+        return None
+    return found
+
+
+def _answers(engine: "Engine", job: Job) -> list[tuple[Proof, Chosen]]:
+    """What is remembered for a need, newest first. Guesses count only where nothing was proven or named."""
+    known = [proof for proof in proofs(engine.host.store, job.need.intent) if _covers(proof, job.need)]
+    usable = list(_usable(engine, job, known))
+    return [pair for pair in usable if pair[0].assurance not in _GUESSES] or usable
+
+
+def _noted(job: Job, chosen: Chosen) -> Chosen:
+    job.considered.append(Considered(provider="remembered", kind=chosen.source.kind, state="searched", candidates=1))
     return chosen
 
 
-def _repeated(engine: "Engine", job: Job) -> Chosen | None:
-    need = job.need
-    known = [proof for proof in proofs(engine.host.store, need.intent) if _covers(proof, need)]
-    usable = list(_usable(engine, job, known))
-    terms = (need.symbol, need.call, need.packages, len(need.examples))
-    exact = [
-        pair for pair in usable if (pair[0].symbol, pair[0].call, pair[0].packages, len(pair[0].examples)) == terms
-    ]
-    # The same words may have been taught two meanings, and then only the same terms again say which is meant.
-    if not exact and len({chosen.binding.call for _, chosen in usable}) > 1:
-        return None
-    return next((chosen for _, chosen in exact or usable), None)
+def _test_guesses(engine: "Engine", job: Job, found: Chosen | None) -> None:
+    """Drop each guess at this need that fails its examples."""
+    store, need = engine.host.store, job.need
+    guesses = [proof for proof in proofs(store, need.intent) if proof.assurance in _GUESSES and _suits(proof, need)]
+    for proof, guess in _usable(engine, job, guesses):
+        if found and found.binding.digest == proof.binding:
+            continue
+        try:
+            consent = engine.gate.authorize(job, guess.binding)
+            if engine.executor.failed_example(job, guess.source, guess.binding, consent) is None:
+                continue
+        except (ApprovalRequired, Refused, CapabilityError):
+            continue  # what can't be tried is not refuted
+        with store.transaction():
+            for key, kept in store.documents.all(_KIND, _prefix(need.intent)).items():
+                if kept["binding"] == proof.binding and kept["assurance"] in _GUESSES:
+                    store.documents.delete(_KIND, key)
+            store.documents.put(_REFUTED, _prefix(need.intent) + proof.binding, {"at": timestamp()})
+            forget_uses(store, partial(_is_use_of, proof))
 
 
-def _reworded(engine: "Engine", job: Job) -> Chosen | None:
+def _is_use_of(guess: Proof, use: dict[str, Any]) -> bool:
+    return (use["binding"], use["intent"]) == (guess.binding, guess.intent) and use["assurance"] in _GUESSES
+
+
+def _search_known_packages(engine: "Engine", job: Job) -> Chosen | None:
+    """Search the packages that met like needs. Their calls get no head start: those were proven for other words."""
     need = job.need
-    known = proofs(engine.host.store) if need.examples and job.execute else []
-    if not (known := [proof for proof in known if _suits(proof, need) and _answers_alike(proof, need)]):
+    if need.symbol or need.call or not (known := proofs(engine.host.store)):
         return None
-    from capability._proof.by_example import is_convincing
+    from capability._proof.search import Search
 
     likeness = engine.host.ranker.similarity(need.intent, [proof.intent for proof in known])
-    floor = _LIKE_ENOUGH if is_convincing(need.examples) else _LIKE_ENOUGH_ALONE
     ranked = sorted(zip(likeness, known, strict=True), key=lambda pair: -pair[0])
-    alike = _usable(engine, job, [proof for like, proof in ranked if like >= floor])
-    for chosen in list({chosen.binding.digest: chosen for _, chosen in alike}.values())[:_REWORDINGS_TRIED]:
+    searched = {trial.binding.scope for trial in job.trials}
+    packages: dict[str, Chosen] = {}
+    for _, chosen in _usable(engine, job, [proof for like, proof in ranked if like >= _LIKE_ENOUGH]):
+        if chosen.binding.scope not in searched and len(packages) < _PACKAGES_TRIED:
+            packages.setdefault(chosen.binding.scope, chosen)
+    search = Search(engine.host, need)
+    for chosen in packages.values():
+        package, source = _package_of(chosen.binding), chosen.source
         try:
-            consent = engine.gate.authorize(job, chosen.binding)
-            if engine.executor.failed_example(job, chosen.source, chosen.binding, consent) is None:
-                return Chosen(chosen.source, chosen.candidate, chosen.binding, "examples", is_new=True)
+            library = source.library(package) if isinstance(source, Polyglot) else source
+            if isinstance(library, Library):
+                with engine.executor.trying(job, source, package, engine.gate.authorize(job, package)) as runner:
+                    search.examine(candidate_of(package, source.kind), package, library, runner)
         except (Refused, CapabilityError):
-            continue  # a search will meet the same trouble, and report it
-    return None
+            continue  # the need's own search has said what it lacks
+    verdict = search.verdict()
+    for rival in verdict.rivals:
+        engine.offer(job, rival.candidate, rival.binding)
+    if not (winner := verdict.winner):
+        return None
+    return _noted(job, Chosen(engine.sources.of(winner.binding), winner.candidate, winner.binding, winner.assurance))
+
+
+def _package_of(binding: Binding) -> Binding:
+    """A binding without its call, and without what was said of that."""
+    name = binding.artifacts[0].name.rpartition(":")[2]
+    dots = name.replace("/", ".").count(".")  # in an id, the operation's name follows the package's and a dot
+    own = ".".join(binding.contract.id.split(".")[: dots + 1])
+    contract = binding.contract.replace(id=own, name=name, description="", input=None, positional=None)
+    return binding.replace(plan=None, contract=contract, evidence=binding.evidence[:1])
 
 
 def _usable(engine: "Engine", job: Job, known: list[Proof]) -> Iterator[tuple[Proof, Chosen]]:
@@ -152,13 +217,23 @@ def _suits(proof: Proof, need: Need) -> bool:
 
 def _covers(proof: Proof, need: Need) -> bool:
     """Whether a proof of the same intent answers for this need without running anything."""
-    known = [example.document() for example in proof.examples] if proof.assurance == "examples" else []
-    return _suits(proof, need) and all(any(_values.same(e.document(), k) for k in known) for e in need.examples)
+    known = [_without_content(one).document() for one in proof.examples] if proof.assurance == "examples" else []
+    asked = (_without_content(one).document() for one in need.examples)
+    return _suits(proof, need) and all(any(_values.same(one, other) for other in known) for one in asked)
 
 
-def _answers_alike(proof: Proof, need: Need) -> bool:
-    kinds = {_kind(example.output) for example in proof.examples}
-    return not kinds or any(_kind(example.output) in kinds for example in need.examples)
+def _has_terms(proof: Proof, need: Need) -> bool:
+    told = (proof.symbol, proof.call, proof.packages) == (need.symbol, need.call, need.packages)
+    return told and len(proof.examples) == len(need.examples)
+
+
+def _without_content(example: Example) -> Example:
+    """An example with a digest in place of each file's or binary value's content."""
+    input, output = _values.plain(example.input), _values.plain(example.output)
+    for tagged in _values.tagged_values([input, output]):
+        if not str(tagged.get("$bytes", _DIGESTED)).startswith(_DIGESTED):
+            tagged["$bytes"] = _DIGESTED + hashlib.sha256(_values.as_bytes(tagged) or b"").hexdigest()
+    return Example(input=input, output=output)
 
 
 def _prefix(intent: str) -> str:

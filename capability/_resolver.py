@@ -130,7 +130,7 @@ class Engine:
                 return remembered
             from capability._acquisition import acquire
 
-            acquired = acquire(self, job)
+            acquired = _memory.review(self, job, acquire(self, job))
             if acquired and acquired.assurance == "examples" and self._may_remember(job):
                 _memory.remember(self.host.store, job.need, acquired)
                 return acquired

@@ -1,5 +1,6 @@
 """Proven bindings: reuse, listing, forgetting and ejecting."""
 
+import base64
 import json
 import os
 import subprocess
@@ -69,3 +70,73 @@ def test_ejected_code_runs_without_this_product(proven, cap, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run([sys.executable, "-S", script, '["milk"]'], env=environment, capture_output=True, check=True)
     assert json.loads(done.stdout) == "[milk]"
+
+
+ROUNDING = '''import math
+def nearest(x):
+    """Round a number to the nearest whole number."""
+    return round(x)
+def round_down(x):
+    """Round a number down to a whole number."""
+    return math.floor(x)
+'''
+
+
+def test_a_call_proven_for_other_words_does_not_win_by_fitting(index, resolver):
+    index.publish("rounder", ROUNDING)
+    first = resolver.need(
+        "round to the nearest whole number", packages=["rounder"], examples=[([987.1], 987), ([1234.7], 1235)], **RUN
+    )
+    assert first.call == "rounder.nearest(a)"
+    examples = [([987.1], 987), ([1234.2], 1234)]
+    then = resolver.need("round a number down", packages=["rounder"], input=[5.9], examples=examples, **RUN)
+    assert then.result == 5 or then.status == "ambiguous"
+
+
+@pytest.fixture
+def label(index, resolver):
+    index.publish("labels", SOURCE)
+
+    def ask(*outputs, **arguments):
+        examples = [(["red wine"], output) for output in outputs]
+        return resolver.need("make a label", packages=["labels"], input=["milk"], examples=examples, **RUN, **arguments)
+
+    return ask
+
+
+def test_a_guess_gives_way_to_a_proof(label, cap):
+    assert (label().result, label().assurance) == ("Milk", "ranked")
+    assert label("[red wine]").result == "[milk]"
+    assert (label().result, label().assurance) == ("[milk]", "examples")
+    assert [one["assurance"] for one in cap("bindings", "list").json["bindings"]] == ["examples"]
+
+
+def test_a_refuted_guess_is_not_made_again_until_it_is_proven(label, cap):
+    assert label().result == "Milk"
+    assert label("something else entirely").status == "unresolved"
+    assert cap("bindings", "list").json["bindings"] == []
+    assert label().status == "unresolved"
+    assert label("Red Wine").result == label().result == "Milk"
+
+
+def test_no_guess_decides_between_two_proven_meanings(label):
+    assert (label("[red wine]").result, label("Red Wine").result) == ("[milk]", "Milk")
+    assert {one.call for one in label().candidates} == {"labels.label(a)", "labels.label(a, bracket=True)"}
+
+
+def test_a_proof_keeps_a_files_digest_and_not_its_content(ask, cap, tmp_path):
+    def shout(text, expected="PRIVATE WORDS"):
+        (file := tmp_path / "note.txt").write_text(text)
+        given = [{"$file": str(file)}]
+        source = "def shout(path): return open(path).read().upper()"
+        return ask(source, "shout a file", input=given, examples=[(given, expected)])
+
+    shown = cap("bindings", "show", shout("private words").binding.id).stdout
+    assert "sha256:" in shown and base64.b64encode(b"private words").decode() not in shown
+    assert [one.provider for one in shout("private words").considered] == ["remembered"]
+    assert shout("other words").status == "unresolved"
+
+
+def test_an_input_is_not_remembered(proven, resolver, home):
+    assert resolver.need("make a label", input=["confidential"], **RUN).result == "[confidential]"
+    assert not any(b"confidential" in file.read_bytes() for file in home.glob("store.sqlite3*"))
