@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from capability import _http, _limits
+from capability import _hosts, _http, _limits
 from capability._cache import ArtifactCache
 from capability._errors import CapabilityError, Unreachable
 from capability._git.settings import allowed_settings
@@ -91,6 +91,8 @@ class _Clone:
                 host.secrets.add(secret)
             # After a redirect git would send the header to the new host as well.
             settings |= {"http.extraHeader": f"Authorization: {header}", "http.followRedirects": "false"}
+        if address.lower().startswith(("http://", "https://")) and _hosts.is_allowed(address):
+            settings["http.followRedirects"] = "false"  # git can't be told which hosts it may be sent on to
         self._variables = {name: value for name, value in host.settings.environ.items() if _INHERITED.fullmatch(name)}
         self._variables |= _VARIABLES | {"GIT_DIR": str(folder), "GIT_CONFIG_COUNT": str(len(settings))}
         for number, (key, value) in enumerate(settings.items()):  # not as arguments, which other users can read

@@ -51,3 +51,12 @@ async def test_an_allowed_registry_leads_to_no_other_host(connect, header):
             reply = await agent.need(query="run it", packages=[f"oci:127.0.0.1:{registry.port}/a/b:1"])
     assert registry.requests and other.requests == []
     assert f"--allow-host 127.0.0.1:{other.port}" in json.dumps(reply)
+
+
+@pytest.mark.anyio
+async def test_an_allowed_git_server_leads_to_no_other_host(connect):
+    with Server() as other, Server() as server:
+        server.default = lambda request: Response(status=302, headers={"location": other.url + request.target})
+        async with connect("--allow-host", server.url) as agent:
+            await agent.need(query="run it", packages=[f"github:{server.url}/a/b.git"])
+    assert server.requests and other.requests == []
