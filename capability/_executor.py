@@ -152,7 +152,7 @@ class Executor:
             "capability": {"id": binding.contract.id, "version": binding.contract.version},
             "intent": self._host.secrets.scrub(job.need.intent),
             "effects": effects_of(binding, job.need),
-            "inputHash": digest(job.input),
+            "inputHash": job.input_hash,
             "startedAt": timestamp(),
             "pid": os.getpid(),
         }
@@ -171,7 +171,7 @@ class Executor:
             ended_at=timestamp(call.ended),
             duration_ms=round((call.ended - call.started) * 1000),
             effects=effects_of(binding, job.need),
-            input_hash=digest(job.input),
+            input_hash=job.input_hash,
             input=self._kept(job.input),
             intent=self._host.secrets.scrub(job.need.intent),
             binding=Ran.of(binding),

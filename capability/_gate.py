@@ -40,13 +40,8 @@ class ApprovalRequired(Exception):
 
 def effects_of(binding: Binding, need: Need) -> tuple[str, ...]:
     """All that a run may do: the binding's effects, and handing files in and out."""
-    files = ["filesystem.read"] * _reads_files(need) + ["filesystem.write"] * bool(need.out)
+    files = ["filesystem.read"] * need.reads_files + ["filesystem.write"] * bool(need.out)
     return tuple(dict.fromkeys((*binding.authority.effects, *files)))
-
-
-def _reads_files(need: Need) -> bool:
-    given = [need.input, *(example.input for example in need.examples)]
-    return bool(need.files) or any("$file" in value for value in tagged_values(given))
 
 
 def is_harmless(binding: Binding) -> bool:
@@ -122,7 +117,7 @@ class Gate:
         return sandboxed and set(effects_of(binding, need)) <= {OPAQUE}
 
     def _decide_files(self, need: Need) -> Decision:
-        return self.policy.decide_files(reads=_reads_files(need), out=need.out)
+        return self.policy.decide_files(reads=need.reads_files, out=need.out)
 
     def _decide(self, binding: Binding) -> Decision:
         # An ability asks the same question on every call.

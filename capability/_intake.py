@@ -74,7 +74,7 @@ def with_input(need: Need, value: Any, folders: Folders) -> Need:
     """The same need with another input."""
     files: list[str] = []
     loaded = load_input(value, folders, files)
-    return need.model_copy(update={"input": loaded, "has_input": True, "files": tuple(files)})
+    return need.replace(input=loaded, has_input=True, files=tuple(files))
 
 
 def load_input(value: Any, folders: Folders, files: list[str] | None = None) -> Any:

@@ -95,6 +95,11 @@ class Job:
         )
 
     @cached_property
+    def input_hash(self) -> str:
+        """The digest of the input."""
+        return digest(self.input)
+
+    @cached_property
     def arguments_hash(self) -> str:
         """The digest of everything that the caller asked for."""
         return self.whole.arguments_hash if self.whole else digest([self.need.document(), self.id])

@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from capability._hashing import digest
 from capability._text import timestamp
+from capability._values import tagged_values
 
 OPAQUE = "custom:external.opaque-effects"
 UNVETTED = "It is an unvetted hit of a live search: anyone can publish under such a name and description."
@@ -63,6 +64,12 @@ class Need(Model):
     call: str | None = None
     out: str | None = Field(default=None, description="The absolute path of a file that takes the result.")
     files: SkipJsonSchema[tuple[str, ...]] = Field(default=(), exclude=True)  # where its files were read from
+
+    @cached_property
+    def reads_files(self) -> bool:
+        """Whether the input or an example hands a file over."""
+        given = [self.input, *(example.input for example in self.examples)]
+        return bool(self.files) or any("$file" in value for value in tagged_values(given))
 
     @property
     def has_data(self) -> bool:

@@ -32,3 +32,12 @@ def test_a_batch_may_fill_one_object_again_and_again():
         resolver.register(lambda n: n, effects=[])
         echo = resolver.need("echo", id="app/lambda").ability
         assert [item.result for item in echo.map(inputs({}))] == list(range(20))
+
+
+def test_each_call_of_an_ability_has_the_effects_of_its_own_input(tmp_path):
+    (file := tmp_path / "a.txt").write_text("x")
+    with Resolver(acquire=False) as resolver:
+        resolver.register(lambda data: len(data), effects=[])
+        first = resolver.need("size", id="app/lambda", input=["ab"], execute=True, approved=True)
+        assert first.receipt.effects == ()
+        assert first.ability.run([{"$file": str(file)}]).receipt.effects == ("filesystem.read",)
