@@ -14,7 +14,7 @@ from capability._job import Chosen, Job, candidate_of
 from capability._lock.usage import forget_uses
 from capability._models import Assurance, Binding, Considered, Example, Model, Need
 from capability._numbers import Number
-from capability._ports import Library, Polyglot
+from capability._ports import FolderBound, Library, Polyglot
 from capability._store import Store
 from capability._text import timestamp
 
@@ -192,6 +192,8 @@ def _usable(engine: "Engine", job: Job, known: list[Proof]) -> Iterator[tuple[Pr
             continue
         try:
             source = engine.sources.of(binding)
+            if isinstance(source, FolderBound) and not source.answers_here(binding):
+                continue
             engine.gate.admit(job, binding)
         except (Refused, CapabilityError):
             continue

@@ -11,7 +11,7 @@ from support.http import Response, Server
 from support.index import Index
 from support.wheels import build_wheel
 
-from capability import CapabilityError, need
+from capability import CapabilityError, Resolver, need
 
 ASK = ("need", "say the origin", "--package", "acme", "--symbol", "origin", "--input", "[]", "--approve")
 
@@ -115,6 +115,25 @@ def test_no_setting_starts_a_build_writes_a_file_or_changes_the_closure(cap, ind
     index.publish("base", "")
     assert [artifact.name for artifact in binders.bind("acme").artifacts] == ["pypi:acme", "pypi:base"]
     assert (refusal(binders.bind, "source").code, marker.exists()) == ("NO_WHEEL", False)
+
+
+def test_a_projects_binding_answers_in_no_other_folder(cap, index, tmp_path, monkeypatch):
+    index.publish("acme", says("user"))
+    plain, first, second = Path.cwd(), vendoring(tmp_path / "first", "first"), vendoring(tmp_path / "second", "second")
+    for folder in (first, second):
+        cap("providers", "trust", folder / "uv.toml")
+    answers = []
+    with Resolver() as resolver:
+        for folder in (plain, first, second, plain, first):
+            monkeypatch.chdir(folder)
+            terms = {"packages": ["acme"], "symbol": "origin", "input": [], "execute": True, "approved": True}
+            answers.append(resolver.need("say the origin", **terms))
+    assert [answer.result for answer in answers] == ["user", "first", "second", "user", "first"]
+    for folder in (plain, second):
+        picked = cap("need", "x", "--id", answers[1].binding.id, "--input", "[]", "--approve", cwd=folder)
+        assert picked.json["error"]["code"] == "STALE_BINDING"
+    assert cap("providers", "untrust").json["wasTrusted"]
+    assert refusal(origin).code == "UNTRUSTED_INDEX"
 
 
 def test_a_relative_folder_in_the_users_settings_serves_only_where_it_lies(index, tmp_path, monkeypatch):

@@ -47,6 +47,10 @@ class OpenApiSource:
         """Every operation, whatever the need."""
         return self.candidates()
 
+    def known(self) -> Sequence[Candidate]:
+        """The operations, unless the document would have to be fetched."""
+        return self._candidates if "://" in self.config.source else self.candidates()
+
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """Pin an operation to its definition and to the address that serves it."""
         return bindings.binding(self.config, candidate)
