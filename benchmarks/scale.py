@@ -10,8 +10,8 @@ from itertools import product
 
 from benchmarks.measuring import CAP, Row, new_home, seconds
 from capability import Resolver
-from capability._models import Contract
-from capability._ports import Candidate
+from capability._model.binding import Contract
+from capability._model.ports import Candidate
 
 _VERBS, _NOUNS, _PARTS, _AREAS = map(
     str.split,

@@ -7,7 +7,7 @@ from pathlib import Path
 from shutil import copytree
 
 from benchmarks.measuring import CAP, NEED, Row, command, medians_ms, new_home, seconds, uv_run
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 _BY_EXAMPLE = [CAP, "need", "make a name CamelCase", "--example", '"a_b"', '"AB"', "--example", '"my_name"', '"MyName"']
 

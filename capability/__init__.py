@@ -8,15 +8,15 @@ from importlib import import_module
 TYPE_CHECKING = False  # importing `typing` would slow `cap --help`
 if TYPE_CHECKING:
     from capability._api import Resolver, aneed, need
-    from capability._errors import CapabilityError
-    from capability._resolution import Resolution
+    from capability._model.errors import CapabilityError
+    from capability._model.resolution import Resolution
 
 __version__ = "2.0.0"
 __all__ = ["CapabilityError", "Resolution", "Resolver", "aneed", "need"]
 
 _HOMES = {
-    "CapabilityError": "_errors",
-    "Resolution": "_resolution",
+    "CapabilityError": "_model.errors",
+    "Resolution": "_model.resolution",
     "Resolver": "_api",
     "aneed": "_api",
     "need": "_api",

@@ -4,16 +4,16 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from capability import _pages, _values
-from capability._errors import CapabilityError
-from capability._intake import with_input
 from capability._job import Chosen, Job
-from capability._models import Need
-from capability._resolution import Resolution
-from capability._watch import watching
+from capability._model import json_values, pages
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.resolution import Resolution
+from capability._resolve.intake import with_input
+from capability._system.watch import watching
 
 if TYPE_CHECKING:
-    from capability._resolver import Engine
+    from capability._resolve.lifecycle import Engine
 
 
 class Ability:
@@ -36,7 +36,7 @@ class Ability:
         else:
             input = args[0] if args else kwargs
         resolution = self.run(input)
-        if _pages.is_first_page(resolution.receipt):
+        if pages.is_first_page(resolution.receipt):
             remedy = "Ask for each page in turn, or use `run`, which gives the page with its notes."
             raise CapabilityError("INCOMPLETE", " ".join(resolution.notes), remedy, {"result": resolution.result})
         if resolution.status == "executed":
@@ -67,7 +67,7 @@ class Ability:
         Harmless calls run on all cores, or on the Dask scheduler at `cluster`; others run one at a time.
         `share_process` lets items run in one process, where they can see each other's state; receipts say so.
         """
-        from capability._batch.mapping import Batch
+        from capability._run.batch import Batch
 
         batch = Batch(self._engine, self._chosen, self._job)
         with closing(batch.run(inputs, workers=workers, share_process=share_process, cluster=cluster)) as resolutions:
@@ -82,6 +82,6 @@ class Ability:
         return f"<Ability {self._chosen.binding.call}>"
 
     def _job(self, input: Any) -> Job:
-        own = _values.copied(input)  # a batch's generator may fill one object again and again
+        own = json_values.copied(input)  # a batch's generator may fill one object again and again
         need = with_input(self._need, own, self._engine.options.folders)
         return Job(need, execute=True, approved=self._approved, budget=self._budget)

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
-from capability._budget import Budget
-from capability._intake import ABSENT, build_need
 from capability._job import Job
+from capability._model.json_values import copied
+from capability._model.ports import Candidate
+from capability._model.resolution import Resolution
 from capability._options import Configuration, Options
-from capability._ports import Candidate
-from capability._resolution import Resolution
-from capability._resolver import Engine
-from capability._values import copied
-from capability._watch import watching
+from capability._resolve.intake import ABSENT, build_need
+from capability._resolve.lifecycle import Engine
+from capability._run.budget import Budget
+from capability._system.watch import watching
 
 T = TypeVar("T")
 

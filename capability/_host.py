@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from capability._settings import Settings
-from capability._text import Secrets
+from capability._model.text import Secrets
+from capability._system.settings import Settings
 
 if TYPE_CHECKING:
     from capability._ranking import Ranker

@@ -6,10 +6,14 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
-from capability._budget import Budget
-from capability._hashing import digest
-from capability._models import Approval, Assurance, Binding, Consent, Considered, Isolation, Need
-from capability._ports import Candidate, Source
+from capability._model.approval import Approval
+from capability._model.binding import Assurance, Binding
+from capability._model.gap import Considered
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate, Source
+from capability._model.receipt import Consent, Isolation
+from capability._run.budget import Budget
 
 
 @dataclass(frozen=True)

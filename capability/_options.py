@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 if TYPE_CHECKING:
     from capability._host import Host
-    from capability._ports import Source
+    from capability._model.ports import Source
 
 Configuration = str | os.PathLike[str] | Mapping[str, Any] | None
 

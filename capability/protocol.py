@@ -3,11 +3,13 @@
 Of `Host`, only `settings.cache`, `settings.offline`, `settings.environ` and `secrets.add` are public.
 """
 
-from capability._errors import CapabilityError, Unreachable
 from capability._host import Host
-from capability._models import OPAQUE, Artifact, Authority, Binding, Contract, Isolation, Need
-from capability._native.runner import PythonFunction
-from capability._ports import Candidate, Outcome, Runner, Source
+from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.need import Need
+from capability._model.ports import Candidate, Outcome, Runner, Source
+from capability._model.receipt import Isolation
+from capability._providers.native.runner import PythonFunction
 
 __all__ = [
     "OPAQUE",

@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 
-from capability import _values
+from capability._model import json_values
 
 _SECONDS = 120
 
@@ -31,7 +31,7 @@ def _ask(case: dict[str, Any], mode: str, input: Any) -> dict[str, Any]:
         command, environment = [sys.executable, "-m", "capability", *words], os.environ | {"CAPABILITY_HOME": home}
         try:
             done = subprocess.run(command, capture_output=True, env=environment, timeout=_SECONDS)
-            return dict(_values.loads(done.stdout))
+            return dict(json_values.loads(done.stdout))
         except (subprocess.TimeoutExpired, ValueError):
             return {}
 
@@ -44,7 +44,7 @@ def _grade(case: dict[str, Any], mode: str) -> tuple[str, str]:
         reply = _ask(case, mode, input)
         if reply.get("status") != "executed":
             return "declined" if reply.get("status") in ("unresolved", "ambiguous") else "broke", ""
-        if not case["oracle"] or not _values.same(reply["result"], expected):
+        if not case["oracle"] or not json_values.same(reply["result"], expected):
             return "wrong", reply["call"]
     return "right", reply["call"]
 

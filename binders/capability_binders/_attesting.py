@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Callable, Sequence
 
-from capability._cache import ArtifactCache, Sink
-from capability._errors import CapabilityError
-from capability._models import OPAQUE, Binding, Contract
+from capability._artifacts import ArtifactCache, Sink
+from capability._model.binding import OPAQUE, Binding, Contract
+from capability._model.errors import CapabilityError
 from capability_binders._packages import CONTAINED
 
 

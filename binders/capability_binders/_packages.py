@@ -11,13 +11,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from capability import _atlas, _limits
-from capability._cache import ArtifactCache, size_text
-from capability._errors import CapabilityError
+from capability._artifacts import ArtifactCache, size_text
 from capability._host import Host
-from capability._models import OPAQUE, Authority, Binding
-from capability._ports import Operation, Parameter
-from capability._text import clip, inert
+from capability._model import limits
+from capability._model.binding import OPAQUE, Authority, Binding
+from capability._model.errors import CapabilityError
+from capability._model.ports import Operation, Parameter
+from capability._model.text import clip, inert
+from capability._ranking import atlas
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,7 +40,7 @@ _QUOTED_CHARS = 160
 
 def closure_limit(named: bool) -> int:
     """How many bytes a package and its dependencies may come to."""
-    return _limits.CLOSURE_BYTES if named else _limits.SHORTLIST_CLOSURE_BYTES
+    return limits.CLOSURE_BYTES if named else limits.SHORTLIST_CLOSURE_BYTES
 
 
 def check_size(reference: str, size: int, *, named: bool) -> None:
@@ -78,13 +79,13 @@ def young_notices(title: str, published: datetime | None, days: float) -> Iterat
 
 def stranger_notices(host: Host, scheme: str, name: str, first_upload: datetime | None) -> Iterator[str]:
     """The age of a package that the atlas doesn't know, and the known names that it could be mistaken for."""
-    if _atlas.knows(host, scheme, name):
+    if atlas.knows(host, scheme, name):
         return
     if first_upload:
         yield f"{name} is not in the atlas. It was first published {_ago(first_upload)} ({first_upload:%F})."
     else:
         yield f"{name} is not in the atlas, and the index does not give its age."
-    if near := _atlas.lookalikes(host, scheme, name):
+    if near := atlas.lookalikes(host, scheme, name):
         yield f"Its name is nearly the same as {', '.join(near)}. Check that {name} is the one you mean."
 
 
@@ -172,13 +173,13 @@ def call_result(binding: Binding, reply: Any) -> Any:
     if "value" in reply:
         return reply["value"]
     if "error" in reply:
-        name, said = clip(str(reply["error"]), 100), clip(str(reply.get("message", "")), _limits.ERROR_CHARS)
+        name, said = clip(str(reply["error"]), 100), clip(str(reply.get("message", "")), limits.ERROR_CHARS)
         cause = f"{binding.call} raised {name}" + (f": {said}" if said else ".")
         raise CapabilityError("EXECUTION_FAILED", cause, details={"exception": name})
     if "formless" in reply:
         cause = f"{binding.call} returned {clip(str(reply['formless']), 200)}, which has no JSON form."
         raise CapabilityError("INVALID_OUTPUT", cause, "Give an example, or a --call that takes plain data from it.")
     if "large" in reply:
-        cause = f"{binding.call} returned more than the limit of {_limits.OUTPUT_BYTES // _limits.MIB} MiB."
+        cause = f"{binding.call} returned more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB."
         raise CapabilityError("OUTPUT_TOO_LARGE", cause)
     raise CapabilityError("CRASHED", f"{binding.call} ended without one result.")

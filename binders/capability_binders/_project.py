@@ -7,10 +7,10 @@ in this machine's cache, once that folder's index has been seen to offer exactly
 from collections.abc import Callable
 from typing import Any
 
-from capability._cache import ArtifactCache
-from capability._errors import CapabilityError
+from capability._artifacts import ArtifactCache
 from capability._host import Host
-from capability._models import Artifact, Binding
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError
 from capability_binders._packages import side_by_side
 
 _MARK = {"index": "project"}

@@ -9,7 +9,7 @@ import click
 
 from capability import __version__
 from capability._cli.commands import SECTIONS
-from capability._errors import Cancelled, CapabilityError, disk_error
+from capability._model.errors import Cancelled, CapabilityError, disk_error
 
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
@@ -75,7 +75,7 @@ def main() -> None:
 def _report(error: CapabilityError) -> int:
     import json
 
-    from capability._text import inert
+    from capability._model.text import inert
 
     if "--json" in sys.argv or not sys.stdout.isatty():
         is_batch = any(word.startswith("--each") for word in sys.argv)  # its output stays JSON Lines

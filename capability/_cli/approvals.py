@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 
 import click
 
-from capability import _limits
 from capability._cli.common import chosen_options, emit, json_option, table, wants_json
 from capability._cli.render import field, show_approval
-from capability._models import Approval
+from capability._model import limits
+from capability._model.approval import Approval
+from capability._model.text import clip
 from capability._store import Store
 from capability._store.approvals import Approvals
-from capability._text import clip
 
 _IN_FORCE = ("pending", "approved", "denied")
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
@@ -89,8 +89,8 @@ def show(id: str) -> None:
     "seconds",
     metavar="TIME",
     callback=_seconds,
-    help=f"Such as 15m, 8h or 7d. Default: {_limits.APPROVAL_SECONDS // 60}m, "
-    f"or {_limits.STANDING_APPROVAL_SECONDS // 86_400}d if standing.",
+    help=f"Such as 15m, 8h or 7d. Default: {limits.APPROVAL_SECONDS // 60}m, "
+    f"or {limits.STANDING_APPROVAL_SECONDS // 86_400}d if standing.",
 )
 @click.option("--yes", "-y", is_flag=True, help="In a terminal, don't show it and ask first.")
 @json_option

@@ -4,15 +4,17 @@ from pathlib import Path
 
 import click
 
-from capability import _atlas, _contexts, _limits
-from capability._atlas import entries, team
-from capability._atlas.importing import read_entries
 from capability._cli.common import chosen_options, emit, json_option, showing_progress, table
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._ports import Candidate
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.ports import Candidate
+from capability._ranking import atlas as _atlas
 from capability._ranking import terms
-from capability._settings import Settings
+from capability._ranking.atlas import entries, team
+from capability._ranking.atlas.importing import read_entries
+from capability._session import contexts
+from capability._system.settings import Settings
 
 _SHOWN_PHRASES = 3
 
@@ -30,9 +32,9 @@ def atlas() -> None:
 def search(query: tuple[str, ...], schemes: tuple[str, ...], limit: int) -> None:
     """List the packages that best match a job or a name. No registry is asked."""
     text = " ".join(query).strip()
-    if not 0 < len(text) <= _limits.INTENT_CHARS:
-        raise CapabilityError("INVALID_INPUT", f"A query takes from 1 to {_limits.INTENT_CHARS:,} characters.")
-    hidden, host = _contexts.applied(chosen_options()).hidden(), Host()
+    if not 0 < len(text) <= limits.INTENT_CHARS:
+        raise CapabilityError("INVALID_INPUT", f"A query takes from 1 to {limits.INTENT_CHARS:,} characters.")
+    hidden, host = contexts.applied(chosen_options()).hidden(), Host()
     try:
         groups = [_atlas.candidates(host, scheme) for scheme in dict.fromkeys(schemes or entries.SCHEMES)]
         with showing_progress():

@@ -7,16 +7,19 @@ from typing import Any
 
 import click
 
-from capability import _files, _memory, _plans, _values
+from capability import _plans
 from capability._cli.common import chosen_options, emit, json_option, table
 from capability._cli.outputs import out_option
 from capability._cli.render import field
-from capability._errors import CapabilityError
-from capability._lock.usage import forget_uses
-from capability._memory import Proof
-from capability._models import Binding
+from capability._model import json_values
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
+from capability._resolve import remembered
+from capability._resolve.remembered import Proof
 from capability._store import Store
-from capability._text import clip
+from capability._store.uses import forget_uses
+from capability._system import disk
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def _store() -> Iterator[Store]:
 
 def _find(store: Store, reference: str) -> Binding:
     """A binding by its id or digest, a start of either, or the intent that it met."""
-    met = {proof.binding for proof in _memory.proofs(store, reference)}
+    met = {proof.binding for proof in remembered.proofs(store, reference)}
     if len(met) > 1:
         raise CapabilityError("AMBIGUOUS", f"{len(met)} bindings met that need.", "Use an id from `cap bindings list`.")
     wanted = met.pop() if met else reference.strip().removeprefix("binding_")
@@ -58,7 +61,7 @@ def list_() -> None:
     """List remembered bindings, newest first."""
     with _store() as store:
         met: dict[str, list[Proof]] = {}
-        for proof in _memory.proofs(store):
+        for proof in remembered.proofs(store):
             met.setdefault(proof.binding, []).append(proof)
         found = [_summary(binding, proofs) for digest, proofs in met.items() if (binding := store.bindings.get(digest))]
     rows = [(one["id"], clip(one["intent"], 60), one["call"], one["locator"], one["assurance"]) for one in found]
@@ -72,7 +75,7 @@ def show(binding_id: str) -> None:
     """Show a binding: its call, its artifacts, and the needs that it met."""
     with _store() as store:
         binding = _find(store, binding_id)
-        proofs = [proof for proof in _memory.proofs(store) if proof.binding == binding.digest]
+        proofs = [proof for proof in remembered.proofs(store) if proof.binding == binding.digest]
 
     def readable() -> None:
         for label, text in (("id", binding.id), ("call", binding.call), ("package", binding.locator)):
@@ -81,7 +84,8 @@ def show(binding_id: str) -> None:
             field("need", f"{proof.intent} ({proof.assurance}, {proof.proven_at})")
             for example in proof.examples:
                 field(
-                    "example", f"{clip(_values.dumps(example.input), 60)} -> {clip(_values.dumps(example.output), 60)}"
+                    "example",
+                    f"{clip(json_values.dumps(example.input), 60)} -> {clip(json_values.dumps(example.output), 60)}",
                 )
         for artifact in binding.artifacts:
             field("artifact", f"{artifact.name} {artifact.version or ''} {artifact.digest}")
@@ -101,11 +105,11 @@ def forget(binding_ids: tuple[str, ...], everything: bool) -> None:
     if bool(binding_ids) == everything:
         raise click.UsageError("Give the ids of bindings, or --all.")
     with _store() as store, store.transaction():
-        known = {proof.binding for proof in _memory.proofs(store)}
+        known = {proof.binding for proof in remembered.proofs(store)}
         digests = sorted(known if everything else {_find(store, one).digest for one in binding_ids})
         if unknown := [digest for digest in digests if digest not in known]:
             raise CapabilityError("NOT_FOUND", f"No need is remembered for binding_{unknown[0][:20]}.")
-        needs = sum(_memory.forget(store, digest) for digest in digests)
+        needs = sum(remembered.forget(store, digest) for digest in digests)
         forget_uses(store, lambda use: use["binding"] in digests)
     ids = [f"binding_{digest[:20]}" for digest in digests]
     emit({"forgotten": ids, "needs": needs}, lambda: click.echo(f"Forgot {', '.join(ids) or 'nothing'}."))
@@ -121,7 +125,7 @@ def eject(binding_id: str | None, out: Path | None) -> None:
     The code runs without a sandbox or receipts. It is printed as it is to a pipe too; --json wraps it.
     """
     with _store() as store:
-        newest = [] if binding_id else _memory.proofs(store)[:1]
+        newest = [] if binding_id else remembered.proofs(store)[:1]
         if not binding_id and not newest:
             raise CapabilityError("NOT_FOUND", "No binding is remembered yet.", "Run `cap need` first.")
         binding = _find(store, binding_id or newest[0].binding)
@@ -129,7 +133,7 @@ def eject(binding_id: str | None, out: Path | None) -> None:
         raise CapabilityError("INVALID_INPUT", f"{binding.call} is not a library call, so there is no code to print.")
     code = _plans.dialect(binding.plan.language).program(binding)
     if out:
-        _files.write_bytes(out, code.encode())
+        disk.write_bytes(out, code.encode())
         emit({"id": binding.id, "file": str(out)}, lambda: click.echo(f"Wrote {out}."))
     elif click.get_current_context().meta.get("cap.json"):
         emit({"id": binding.id, "language": binding.plan.language, "code": code})

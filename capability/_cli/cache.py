@@ -2,9 +2,9 @@
 
 import click
 
-from capability._cache import pruning, size_text
+from capability._artifacts import pruning, size_text
 from capability._cli.common import emit, json_option, table
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 
 @click.group()

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from capability import _catalogue
 from capability._cli.common import approve_option, emit, engine_options, finish, open_engine, read_value, resolve, table
 from capability._cli.render import field, show_value
-from capability._errors import CapabilityError
-from capability._intake import ABSENT, build_need
 from capability._job import Job
-from capability._resolver import Engine
-from capability._text import clip, inert
+from capability._model.errors import CapabilityError
+from capability._model.text import clip, inert
+from capability._resolve.intake import ABSENT, build_need
+from capability._resolve.lifecycle import Engine
+from capability._workflows import browse
 
 index_option = click.option(
     "--index", "indexes", multiple=True, metavar="URL", envvar="CAPABILITY_INDEX", help="Also look in a static index."
@@ -25,7 +25,7 @@ def engine_with(indexes: tuple[str, ...], **options: Any) -> Iterator[Engine]:
     """An engine that also looks in some static indexes."""
     with open_engine(**options) as engine:
         if indexes:
-            from capability._native.indexes import IndexSource
+            from capability._providers.native.indexes import IndexSource
 
             engine.sources.add(IndexSource(engine.host, indexes))
         yield engine
@@ -41,7 +41,7 @@ def engine_with(indexes: tuple[str, ...], **options: Any) -> Iterator[Engine]:
 def find(query: str, limit: int, cursor: str | None, packages: bool, indexes: tuple[str, ...]) -> None:
     """Search tools, skills and indexes. With no QUERY, list them all."""
     with engine_with(indexes, acquire=packages) as engine:
-        page = _catalogue.find(engine, query, limit=limit, cursor=cursor)
+        page = browse.find(engine, query, limit=limit, cursor=cursor)
 
     def readable() -> None:
         rows = [(c["id"], c["kind"], f"{c['score']:.2f}", clip(c["description"], 120)) for c in page["results"]]
@@ -63,7 +63,7 @@ def find(query: str, limit: int, cursor: str | None, packages: bool, indexes: tu
 def info(id: str, file: str | None, indexes: tuple[str, ...]) -> None:
     """Show one tool or binding, or load one skill."""
     with engine_with(indexes) as engine:
-        document = _catalogue.info(engine, id, file=file)
+        document = browse.info(engine, id, file=file)
 
     def readable() -> None:
         content = document.get("content")
@@ -103,7 +103,7 @@ def exec_(id: str, input_: str | None, executor: str | None, indexes: tuple[str,
 
 
 def _install_listed(engine: Engine, id: str, indexes: tuple[str, ...], *, allowed: bool) -> None:
-    from capability._native.installing import install_listed
+    from capability._workflows.installing import install_listed
 
     if not allowed:  # the policy may let reads run unasked, and nobody has seen what this one would read
         remedy = f"Read `cap info {id}` with the same index, then add --approve or use `cap install`."

@@ -13,15 +13,16 @@ from typing import Any, TypeVar
 
 import click
 
-from capability import _files, _limits, _values
-from capability._errors import CapabilityError
 from capability._job import Job
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.resolution import Resolution
+from capability._model.text import inert
 from capability._options import Options
-from capability._resolution import Resolution
-from capability._resolver import Engine
-from capability._settings import Settings
-from capability._text import inert
-from capability._watch import watching
+from capability._resolve.lifecycle import Engine
+from capability._system import disk
+from capability._system.settings import Settings
+from capability._system.watch import watching
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -121,9 +122,9 @@ def emit(document: Any, readable: Callable[[], object] | None = None) -> None:
     if readable and not wants_json():
         readable()
     elif sys.stdout.isatty():
-        click.echo(inert(_values.dumps(document, indent=2), as_json=True))
+        click.echo(inert(json_values.dumps(document, indent=2), as_json=True))
     else:
-        click.echo(_values.dumps(document, indent=2).encode())
+        click.echo(json_values.dumps(document, indent=2).encode())
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, empty: str = "None.") -> None:
@@ -146,14 +147,14 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, empty: s
 def read_value(text: str, origin: str) -> Any:
     """A JSON value given as text, as `@FILE`, or as `-` for standard input."""
     if text == "-":
-        data = sys.stdin.buffer.read(_limits.INPUT_BYTES + 1)
-        if len(data) > _limits.INPUT_BYTES:
-            raise CapabilityError("TOO_LARGE", f"The input is larger than {_limits.INPUT_BYTES // _limits.MIB} MiB.")
-        return _values.parse(data, "Standard input")
+        data = sys.stdin.buffer.read(limits.INPUT_BYTES + 1)
+        if len(data) > limits.INPUT_BYTES:
+            raise CapabilityError("TOO_LARGE", f"The input is larger than {limits.INPUT_BYTES // limits.MIB} MiB.")
+        return json_values.parse(data, "Standard input")
     if text.startswith("@"):
-        return _values.parse(_files.read_bytes(Path(text[1:]).expanduser(), _limits.INPUT_BYTES), text[1:])
+        return json_values.parse(disk.read_bytes(Path(text[1:]).expanduser(), limits.INPUT_BYTES), text[1:])
     try:
-        return _values.parse(text, origin)
+        return json_values.parse(text, origin)
     except CapabilityError as error:
         remedy = (
             """Text needs double quotes inside the shell's, as in '"hello"'.""" if error.code == "INVALID_JSON" else ""

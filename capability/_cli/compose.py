@@ -5,8 +5,8 @@ import click
 from capability._cli.catalogue import engine_with, index_option
 from capability._cli.common import approve_option, engine_options, finish, resolve
 from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
-from capability._intake import build_need
 from capability._job import Job
+from capability._resolve.intake import build_need
 
 
 @click.command("compose-intent")

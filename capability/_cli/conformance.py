@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from capability import _documents, _files
 from capability._cli.common import approve_option, chosen_options, emit, engine_options, json_option, open_engine, table
 from capability._cli.need import read_examples
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._intake import build_need
 from capability._job import Job
-from capability._models import Need
-from capability._resolver import Engine
-from capability._text import inert
-from capability._watch import report
+from capability._model import exchange
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.text import inert
+from capability._resolve.intake import build_need
+from capability._resolve.lifecycle import Engine
+from capability._system import disk
+from capability._system.watch import report
 
 if TYPE_CHECKING:
     from capability_conformance import Check
@@ -113,12 +114,12 @@ def validate(file: Path) -> None:
 def _judge(path: Path) -> tuple[str | None, list[str]]:
     from capability._providers import clients, config_file
 
-    data = config_file.parse(_files.read_text(path), path)
+    data = config_file.parse(disk.read_text(path), path)
     if isinstance(data, dict) and data.keys() & {"providers", *clients.KEYS}:
         return "providers", _provider_issues(path)
-    if kind := _documents.kind_of(data) or ("manifest" if isinstance(data, dict) and "id" in data else None):
-        return kind, _documents.issues(_documents.KINDS[kind][0], _files.read_document(path))
-    return None, [f"it has none of the keys {', '.join(key for _, key in _documents.KINDS.values())} and providers"]
+    if kind := exchange.kind_of(data) or ("manifest" if isinstance(data, dict) and "id" in data else None):
+        return kind, exchange.issues(exchange.KINDS[kind][0], disk.read_document(path))
+    return None, [f"it has none of the keys {', '.join(key for _, key in exchange.KINDS.values())} and providers"]
 
 
 def _provider_issues(path: Path) -> list[str]:
@@ -126,7 +127,7 @@ def _provider_issues(path: Path) -> list[str]:
     from capability._providers import config_file, config_sources
 
     settings = chosen_options().settings
-    unset = dict.fromkeys(re.findall(r"\$\{(\w+)\}", _files.read_text(path)), "https://unset.invalid")
+    unset = dict.fromkeys(re.findall(r"\$\{(\w+)\}", disk.read_text(path)), "https://unset.invalid")
     host = Host(replace(settings, environ={**unset, **settings.environ}))
     try:
         sources = config_sources.create(host, config_file.read(path, host.settings.environ))

@@ -7,15 +7,18 @@ from typing import Any
 
 import click
 
-from capability import _contexts, _providers
+from capability import _providers
 from capability._cli.common import chosen_options, emit, json_option, showing_progress, table
 from capability._cli.render import field
-from capability._contexts import abilities, changes, environment, registry
-from capability._contexts.registry import Change, Context, Mark
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._policy import load_policy
-from capability._text import inert
+from capability._model.errors import CapabilityError
+from capability._model.policy import load_policy
+from capability._model.text import inert
+from capability._session import contexts
+from capability._session.contexts import environment
+from capability._store import context_registry
+from capability._store.context_registry import Change, Context, Mark
+from capability._workflows.contexts import abilities, changes
 
 _LABELS = {"description": "about", "envFile": "secrets"}
 
@@ -44,7 +47,7 @@ def _home() -> Path:
 
 
 def _in_use(name: str | None = None) -> str:
-    return _contexts.chosen(chosen_options(context=name))
+    return contexts.chosen(chosen_options(context=name))
 
 
 def _say(document: dict[str, Any], text: str) -> None:
@@ -81,7 +84,7 @@ def create(name: str, redefine: bool, **fields: str | None) -> None:
         for source in _providers.load(host, new.providers) if new.providers else ():
             source.close()
     changes.create(settings.home, name, new, replace=redefine)
-    made = registry.read(settings.home).get(name)
+    made = context_registry.read(settings.home).get(name)
     _say(_summary(name, made), f"Made the context {name}. Choose it with `cap context use {name}` or --context {name}.")
 
 
@@ -89,7 +92,7 @@ def create(name: str, redefine: bool, **fields: str | None) -> None:
 @json_option
 def list_() -> None:
     """List the contexts, and mark the one in use."""
-    found = [_summary(name, one) for name, one in sorted(registry.read(_home()).contexts.items())]
+    found = [_summary(name, one) for name, one in sorted(context_registry.read(_home()).contexts.items())]
     rows = [
         (one["name"] + " (in use)" * one["current"], *map(one.get, ("providers", "policy", "envFile"))) for one in found
     ]
@@ -101,7 +104,7 @@ def list_() -> None:
 @json_option
 def show(name: str | None) -> None:
     """Show a context: its files, the names of its secrets, and the abilities that are marked in it."""
-    one = registry.read(_home()).get(name := _in_use(name))
+    one = context_registry.read(_home()).get(name := _in_use(name))
     document = _summary(name, one)
     try:
         document["variables"] = sorted(environment.read_private(Path(one.env_file))) if one.env_file else []
@@ -131,7 +134,7 @@ def _detail(mark: Mark) -> str:
 def use(name: str) -> None:
     """Choose the context for commands that name none; `default` goes back. Running agents keep theirs."""
     changes.use(_home(), name)
-    note = f"{_contexts.VARIABLE} still selects {other} in this shell." if (other := _in_use()) != name else ""
+    note = f"{contexts.VARIABLE} still selects {other} in this shell." if (other := _in_use()) != name else ""
     _say({"current": name} | ({"note": note} if note else {}), f"Using {name}. {note}".strip())
 
 
@@ -143,9 +146,9 @@ def exec_(name: str, command: tuple[str, ...], with_secrets: bool) -> None:
     """Run COMMAND, such as an agent, with everything of Capability's that it starts in the context NAME."""
     if not (words := command[command[0] == "--" :]):
         raise click.UsageError("Give a command after --.")
-    private = _contexts.applied(chosen_options(context=name)).settings.nameable
+    private = contexts.applied(chosen_options(context=name)).settings.nameable
     try:
-        os.execvpe(words[0], words, {**(private if with_secrets else os.environ), _contexts.VARIABLE: name})
+        os.execvpe(words[0], words, {**(private if with_secrets else os.environ), contexts.VARIABLE: name})
     except (OSError, ValueError) as error:
         cause = f"{words[0]!r} could not be started: {getattr(error, 'strerror', error)}."
         raise CapabilityError("NOT_FOUND", cause, "Write: cap context exec [OPTIONS] NAME -- COMMAND...") from None

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from capability._cli.common import emit, json_option, showing_progress, table
-from capability._doctor import diagnose
 from capability._host import Host
+from capability._workflows.doctor import diagnose
 
 
 @click.command()

@@ -11,17 +11,17 @@ from typing import Any, BinaryIO
 
 import click
 
-from capability import _limits, _values
 from capability._ability import Ability
-from capability._batch.mapping import LULL
 from capability._cli.common import clear_progress, finish, resolve, wants_json
-from capability._errors import CapabilityError
-from capability._gate import is_harmless
-from capability._intake import load_input
 from capability._job import Job
-from capability._resolution import Resolution
-from capability._resolver import Engine
-from capability._text import inert
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.resolution import Resolution
+from capability._model.text import inert
+from capability._resolve.intake import load_input
+from capability._resolve.lifecycle import Engine
+from capability._run.batch import LULL
+from capability._run.gate import is_harmless
 
 _FIRST_TRIES = 3  # a bad first item must not decide that nothing fits
 _SAMPLE = 16
@@ -60,8 +60,8 @@ def _sample(inputs: Iterator[Any]) -> list[Any]:
     for input in inputs:
         if input is not LULL:
             sample.append(input)
-            size += 0 if isinstance(input, CapabilityError) else len(_values.dumps(input))
-        if sample and (input is LULL or len(sample) == _SAMPLE or size > _limits.INPUT_BYTES):
+            size += 0 if isinstance(input, CapabilityError) else len(json_values.dumps(input))
+        if sample and (input is LULL or len(sample) == _SAMPLE or size > limits.INPUT_BYTES):
             break
     return sample
 
@@ -82,7 +82,7 @@ def _typical(engine: Engine, job: Job, sample: list[Any]) -> int:
 
 
 def _shape(input: Any) -> tuple[object, ...]:
-    args, kwargs = _values.arguments(input)
+    args, kwargs = json_values.arguments(input)
     return (*map(type, args), *((name, type(kwargs[name])) for name in sorted(kwargs)))
 
 
@@ -120,7 +120,7 @@ def _inputs(file: BinaryIO, numbers: deque[int]) -> Iterator[Any]:
     while True:
         if not select.select([file], [], [], 0)[0]:
             yield LULL
-        if not (line := file.readline(_limits.INPUT_BYTES + 1)):
+        if not (line := file.readline(limits.INPUT_BYTES + 1)):
             return
         number += 1
         if number == 1 and b"\0" in line[:4]:
@@ -131,12 +131,12 @@ def _inputs(file: BinaryIO, numbers: deque[int]) -> Iterator[Any]:
 
 
 def _value(file: BinaryIO, line: bytes, number: int) -> Any:
-    if len(line) > _limits.INPUT_BYTES:
+    if len(line) > limits.INPUT_BYTES:
         while line and not line.endswith(b"\n"):
-            line = file.readline(_limits.MIB)
-        return CapabilityError("TOO_LARGE", f"Line {number} is larger than {_limits.INPUT_BYTES // _limits.MIB} MiB.")
+            line = file.readline(limits.MIB)
+        return CapabilityError("TOO_LARGE", f"Line {number} is larger than {limits.INPUT_BYTES // limits.MIB} MiB.")
     try:
-        return _values.parse(line, f"Line {number}")
+        return json_values.parse(line, f"Line {number}")
     except CapabilityError as error:
         return error
 
@@ -148,13 +148,13 @@ def _show(line: int, resolution: Resolution) -> None:
         document["notes"] = list(resolution.notes)
     clear_progress()
     if wants_json():
-        text = _values.dumps(document | {"receipt": resolution.receipt and resolution.receipt.document()})
+        text = json_values.dumps(document | {"receipt": resolution.receipt and resolution.receipt.document()})
         click.echo((inert(text, as_json=True) if sys.stdout.isatty() else text).encode())
     elif resolution.error:
         code = click.style(resolution.error.code, fg="red")
         click.echo(f"{line:>6}  {code}: {inert(resolution.error.message, one_line=True)}")
     else:
-        click.echo(f"{line:>6}  {inert(_values.dumps(resolution.result), as_json=True)}")
+        click.echo(f"{line:>6}  {inert(json_values.dumps(resolution.result), as_json=True)}")
         standing = resolution.binding.notices if resolution.binding and line > 1 else ()
         for note in (note for note in resolution.notes if note not in standing):
             click.secho(f"{'':>6}  {inert(note, one_line=True)}", dim=True)

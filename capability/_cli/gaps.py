@@ -6,21 +6,22 @@ from typing import Any
 
 import click
 
-from capability import _documents, _files
 from capability._cli.common import approve_option, emit, engine_options, json_option, open_engine, table
 from capability._cli.native import scaffold_options, show_scaffold
 from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
 from capability._cli.outputs import out_option
 from capability._cli.render import field
-from capability._errors import CapabilityError
-from capability._gaps import describe_gap, kept_gaps
-from capability._intake import build_need
 from capability._job import Job
-from capability._models import Considered, Gap
-from capability._native.scaffold import Choices, scaffold
-from capability._policy import covers
-from capability._resolver import Engine
-from capability._text import clip, inert
+from capability._model import exchange
+from capability._model.errors import CapabilityError
+from capability._model.gap import Considered, Gap
+from capability._model.policy import covers
+from capability._model.text import clip, inert
+from capability._resolve.gaps import describe_gap, kept_gaps
+from capability._resolve.intake import build_need
+from capability._resolve.lifecycle import Engine
+from capability._system import disk
+from capability._workflows.authoring.scaffold import Choices, scaffold
 
 
 @click.command()
@@ -39,8 +40,8 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
     Candidates are tried on the examples only with --approve. --input is never run; it only shapes the contract.
     """
     for effect in flags["effects"]:
-        if not (effect.startswith("custom:") or any(covers([effect], known) for known in _documents.EFFECTS)):
-            remedy = f"Use one of {', '.join(_documents.EFFECTS)} or custom:NAME."
+        if not (effect.startswith("custom:") or any(covers([effect], known) for known in exchange.EFFECTS)):
+            remedy = f"Use one of {', '.join(exchange.EFFECTS)} or custom:NAME."
             raise CapabilityError("INVALID_INPUT", f"{effect!r} is not an effect.", remedy)
     need = build_need(
         intent,
@@ -55,7 +56,7 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
         described = partial(describe_gap, job, engine.sources.providers, engine.host.secrets)
         found = described()
         if out:
-            _files.write_document(out, described(with_files=True).replace(created_at=found.created_at).document())
+            disk.write_document(out, described(with_files=True).replace(created_at=found.created_at).document())
 
     def readable() -> None:
         click.secho(inert(found.id), bold=True)
@@ -121,7 +122,7 @@ def build_gap(file: str, directory: Path, **choices: Any) -> None:
 
     FILE holds a gap or the output of an unresolved `cap need`; it may also be an id from `cap gaps`.
     """
-    show_scaffold(scaffold(directory, Choices(**choices), _documents.load(Gap, _gap_data(file), file, "INVALID_GAP")))
+    show_scaffold(scaffold(directory, Choices(**choices), exchange.load(Gap, _gap_data(file), file, "INVALID_GAP")))
 
 
 def _gap_data(file: str) -> Any:
@@ -133,5 +134,5 @@ def _gap_data(file: str) -> Any:
             cause = f"{'Several kept gaps have' if found else 'No file or kept gap has'} the name {file}."
             raise CapabilityError("NOT_FOUND", cause, "See `cap gaps`, or write one with `cap gap --out FILE`.")
         return found[0]
-    data = _files.read_document(path)
+    data = disk.read_document(path)
     return data["gap"] if isinstance(data, dict) and "gap" in data else data

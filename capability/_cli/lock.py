@@ -7,15 +7,15 @@ from typing import Any
 import click
 
 from capability._cli.common import approve_option, emit, engine_options, finish, open_engine, resolve, table
-from capability._errors import CapabilityError
-from capability._gate import ApprovalRequired
 from capability._job import Job
-from capability._lock import upgrading, upkeep
-from capability._lock.editing import sole_editor, write_lock
-from capability._lock.format import Entry, find_lock, is_project, read_lock, wording
-from capability._lock.upkeep import Finding
-from capability._resolution import Resolution
-from capability._resolver import Engine
+from capability._model.errors import CapabilityError
+from capability._model.lock import Entry, find_lock, is_project, read_lock, wording
+from capability._model.resolution import Resolution
+from capability._resolve.lifecycle import Engine
+from capability._run.gate import ApprovalRequired
+from capability._store.lock_file import sole_editor, write_lock
+from capability._workflows.lock import upgrading, upkeep
+from capability._workflows.lock.upkeep import Finding
 
 lock_option = click.option(
     "--lock", "named", metavar="FILE", help="The lock file, if not the nearest capability.lock.json."

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from capability import _contexts, _documents, _files
 from capability._cli.catalogue import index_option
 from capability._cli.common import (
     F,
@@ -24,19 +23,25 @@ from capability._cli.common import (
 )
 from capability._cli.outputs import out_option
 from capability._cli.render import field
-from capability._errors import CapabilityError
-from capability._gate import ApprovalRequired
 from capability._host import Host
 from capability._job import Job
-from capability._models import Contract, Need
-from capability._native import installing, publishing, scaffold, trying, undo
-from capability._native.indexes import IndexSource
-from capability._native.indexes import probe as probe_site
-from capability._native.novelty import novelty as compare
-from capability._native.project import FILE, read_project
-from capability._native.readiness import assess
-from capability._resolution import Resolution
-from capability._text import clip, inert
+from capability._model import exchange
+from capability._model.binding import Contract
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.resolution import Resolution
+from capability._model.text import clip, inert
+from capability._providers.native.indexes import IndexSource
+from capability._providers.native.indexes import probe as probe_site
+from capability._run.gate import ApprovalRequired
+from capability._session import contexts
+from capability._system import disk
+from capability._workflows import installing
+from capability._workflows import rollback as undo
+from capability._workflows.authoring import evaluation, publishing, scaffold
+from capability._workflows.authoring.novelty import novelty as compare
+from capability._workflows.authoring.project import FILE, read_project
+from capability._workflows.authoring.readiness import assess
 
 _PATH = click.Path(path_type=Path)
 _project_argument = click.argument("project", type=_PATH, default=".")
@@ -114,9 +119,9 @@ def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> No
     export, results = found.export(id), list[dict[str, Any]]()
     if faults := export.faults():
         raise CapabilityError("INVALID_MANIFEST", f"The manifest of {export.manifest.id} is unsound: {faults[0]}.")
-    if not (chosen := _cases(cases) if cases else trying.own_cases(found, export)):
+    if not (chosen := _cases(cases) if cases else evaluation.own_cases(found, export)):
         raise CapabilityError("INVALID_INPUT", f"{export.manifest.id} has no examples.", "Name a file of cases.")
-    with open_engine() as engine, trying.on_trial(engine, found) as bench:
+    with open_engine() as engine, evaluation.on_trial(engine, found) as bench:
 
         def run(job: Job) -> Resolution:
             try:
@@ -139,11 +144,11 @@ def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> No
     click.get_current_context().exit(0 if passed == total else 1)
 
 
-def _cases(text: str) -> list[trying.Case]:
+def _cases(text: str) -> list[evaluation.Case]:
     if text == "-" or text.lstrip().startswith(("[", "{")):
-        return trying.read_cases(read_value(text, "The cases"), Path.cwd())
+        return evaluation.read_cases(read_value(text, "The cases"), Path.cwd())
     path = Path(text.removeprefix("@")).expanduser().absolute()
-    return trying.read_cases(_files.read_document(path), path.parent)
+    return evaluation.read_cases(disk.read_document(path), path.parent)
 
 
 @click.command()
@@ -180,7 +185,7 @@ def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
     if path.is_dir() or path.name == FILE:
         return read_project(path).export(None).contract()
     if path.exists():
-        return _documents.load(_documents.Manifest, _files.read_document(path), proposal, "INVALID_MANIFEST").contract()
+        return exchange.load(exchange.Manifest, disk.read_document(path), proposal, "INVALID_MANIFEST").contract()
     return next((contract for contract in existing if contract.id == proposal.lower()), None)
 
 
@@ -193,13 +198,13 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
     """Pack a project, into its dist folder unless told otherwise, and describe it for an index."""
     if out and index and out.resolve() == index.resolve():
         raise click.UsageError("--out would replace the index that --add-to names.")
-    private = [file.resolve() for file in _contexts.files(chosen_options().settings.home, private_only=True)]
+    private = [file.resolve() for file in contexts.files(chosen_options().settings.home, private_only=True)]
     (found, left_out), written = publishing.publishable(read_project(project), private), index or out
     package, archive = publishing.publish(found, written.parent if written else found.folder / "dist", index)
     for name, reason in left_out.items():
         click.echo(inert(f"Left out {name}: {reason}.", one_line=True), err=True)
     if out:
-        _files.write_document(out, package.document())
+        disk.write_document(out, package.document())
     if written:
         ids = [listed.manifest.id for listed in package.capabilities]
         emit(

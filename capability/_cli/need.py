@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from capability._budget import Budget
 from capability._cli.common import approve_option, engine_options, finish, open_engine, read_value, resolve
-from capability._intake import ABSENT, build_need
 from capability._job import Job
-from capability._models import Example, FiledExample
+from capability._model.need import Example, FiledExample
+from capability._resolve.intake import ABSENT, build_need
+from capability._run.budget import Budget
 
 input_option = click.option(
     "--input", "input_", metavar="JSON|@FILE|-", help="The input. Giving one asks for execution."

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from capability._cli.common import emit, engine_options, open_engine, table
-from capability._errors import CapabilityError
-from capability._intake import build_need
-from capability._ports import Inspectable
+from capability._model.errors import CapabilityError
+from capability._model.ports import Inspectable
+from capability._resolve.intake import build_need
 
 
 @click.command()

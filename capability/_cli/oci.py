@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from capability import _limits, _values
 from capability._cli.common import approve_option, emit, engine_options, finish, open_engine, resolve, table, wants_json
-from capability._errors import CapabilityError
-from capability._intake import build_need
 from capability._job import Job
-from capability._ports import Inspectable
-from capability._resolution import Resolution
-from capability._text import inert
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.ports import Inspectable
+from capability._model.resolution import Resolution
+from capability._model.text import inert
+from capability._resolve.intake import build_need
 
 
 @click.command()
@@ -24,7 +24,9 @@ def oci_inspect(image: str) -> None:
         assert isinstance(source, Inspectable)
         document = source.inspect(_reference(image))
     rows = [
-        (name, value if isinstance(value, str) else _values.dumps(value)) for name, value in document.items() if value
+        (name, value if isinstance(value, str) else json_values.dumps(value))
+        for name, value in document.items()
+        if value
     ]
     emit(document, lambda: table(("Field", "Value"), rows))
 
@@ -45,7 +47,7 @@ def oci_run(image: str, args: tuple[str, ...], **flags: Any) -> None:
     """
     given: dict[str, Any] = {"args": args}
     if flags["stdin"]:
-        given["stdin"] = _text_or_bytes(flags["stdin"].read(_limits.INPUT_BYTES + 1))
+        given["stdin"] = _text_or_bytes(flags["stdin"].read(limits.INPUT_BYTES + 1))
     if flags["files"]:
         given["files"] = [{"$file": path} for path in flags["files"]]
     if image.startswith("-"):

@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from capability._cli.common import chosen_options, emit, json_option, showing_progress, table
-from capability._contexts import applied
 from capability._host import Host
+from capability._model.text import clip, inert
 from capability._providers.config_entry import Entry
 from capability._providers.config_sources import validate
 from capability._providers.openapi import Config, contracts, create
 from capability._providers.openapi.document import mapping, text
-from capability._text import clip, inert
+from capability._session.contexts import applied
 
 _SUMMARY_CHARS = 100
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
-from capability import _contexts, _files, _providers
+from capability import _providers
 from capability._cli.common import F, chosen_options
-from capability._errors import CapabilityError
-from capability._models import Binding
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._session import contexts
+from capability._system import disk
 
 _SET_UP_NAMES = (*_providers.FILE_NAMES, "pyproject.toml")
 _SET_UP_KEYS = {
@@ -53,7 +55,7 @@ def _role(path: Path) -> str | None:
     home = chosen_options().settings.home.resolve()
     if path.is_relative_to(home):
         return "in Capability's home folder"
-    if path.name in _SET_UP_NAMES or path in map(Path.resolve, _contexts.files(home)):
+    if path.name in _SET_UP_NAMES or path in map(Path.resolve, contexts.files(home)):
         return "a file of settings"
     document = _document(path)
     return next((role for key, role in _SET_UP_KEYS.items() if isinstance(document, dict) and key in document), None)
@@ -61,5 +63,5 @@ def _role(path: Path) -> str | None:
 
 def _document(path: Path) -> Any:
     with suppress(CapabilityError):
-        return _files.read_document(path)
+        return disk.read_document(path)
     return None

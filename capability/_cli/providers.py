@@ -9,16 +9,16 @@ import click
 
 from capability import _providers
 from capability._cli.common import chosen_options, emit, engine_options, json_option, showing_progress, table
-from capability._contexts import applied
-from capability._errors import CapabilityError
 from capability._host import Host
+from capability._model.errors import CapabilityError
+from capability._model.text import clip, inert
 from capability._providers import config_sources, health, index_files, skills, trust
 from capability._providers.config import locate
 from capability._providers.config_entry import Entry
 from capability._providers.inventory import Inventory
 from capability._providers.unusable import Unusable
-from capability._settings import Settings
-from capability._text import clip, inert
+from capability._session.contexts import applied
+from capability._system.settings import Settings
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
 

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from capability._cli.common import approve_option, emit, engine_options, finish, open_engine, read_value, resolve, table
-from capability._errors import CapabilityError
-from capability._intake import ABSENT, build_need
 from capability._job import Job
-from capability._models import Binding
-from capability._ports import Inspectable, Library, Operation
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.ports import Inspectable, Library, Operation
+from capability._model.text import clip, inert
 from capability._proof.findings import signature
-from capability._resolver import Engine
-from capability._text import clip, inert
+from capability._resolve.intake import ABSENT, build_need
+from capability._resolve.lifecycle import Engine
 
 _MATCHES = 20
 _CLEAR_LEAD = 0.1

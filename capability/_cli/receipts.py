@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from capability import _files
 from capability._cli.common import (
     EXIT_CODES,
     F,
@@ -24,13 +23,14 @@ from capability._cli.common import (
 from capability._cli.need import read_input
 from capability._cli.outputs import out_option
 from capability._cli.render import field, show_resolution
-from capability._evidence import exports, selection, verification
-from capability._evidence.replay import replay as run_again
-from capability._evidence.replay import replay_job
-from capability._models import Receipt
-from capability._settings import Settings
+from capability._model.receipt import Receipt
+from capability._model.text import clip, inert, timestamp
 from capability._store import Store
-from capability._text import clip, inert, timestamp
+from capability._system import disk
+from capability._system.settings import Settings
+from capability._workflows.receipts import exports, selection, verification
+from capability._workflows.receipts.replay import replay as run_again
+from capability._workflows.receipts.replay import replay_job
 
 
 def _moment(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -119,7 +119,7 @@ def export(out: Path | None, form: str, **filters: Any) -> None:
             for line in lines:
                 click.echo(inert(line, as_json=True).encode())
             return
-        with _files.replacing(out) as file:
+        with disk.replacing(out) as file:
             count = sum(bool(file.write(line.encode() + b"\n")) for line in lines) - (form == "jsonl")
         public = store.receipts.existing_key().public.hex()
     document = {"out": str(out), "format": form, "receipts": count, "publicKey": public}

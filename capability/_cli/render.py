@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from capability import _values
-from capability._gate import describe
-from capability._models import Approval
-from capability._resolution import Resolution
-from capability._text import clip, inert
+from capability._model import json_values
+from capability._model.approval import Approval
+from capability._model.resolution import Resolution
+from capability._model.text import clip, inert
+from capability._run.gate import describe
 
 _NEAREST = 5
 
@@ -20,8 +20,8 @@ def field(label: str, text: object) -> None:
 
 def show_value(value: Any) -> None:
     """Print a result as JSON."""
-    compact = _values.dumps(value)
-    click.secho(inert(compact if len(compact) <= 100 else _values.dumps(value, indent=2), as_json=True), bold=True)
+    compact = json_values.dumps(value)
+    click.secho(inert(compact if len(compact) <= 100 else json_values.dumps(value, indent=2), as_json=True), bold=True)
 
 
 def show_resolution(resolution: Resolution) -> None:
@@ -53,7 +53,7 @@ def _show_alternatives(resolution: Resolution) -> None:
         click.echo(f"  --id {inert(candidate.id, one_line=True)}")
         field("", clip(candidate.call or candidate.description, 160))
         if candidate.tried:
-            field("", f"-> {clip(_values.dumps(candidate.output), 160)}")
+            field("", f"-> {clip(json_values.dumps(candidate.output), 160)}")
     if gap := resolution.gap:
         field("searched", ", ".join(gap.searched) or "nothing")
         nearest = [*gap.evidence.external_candidates, *gap.evidence.native_candidates]

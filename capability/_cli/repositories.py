@@ -5,14 +5,16 @@ from typing import Any
 
 import click
 
-from capability import _files, _limits, _world
 from capability._cli.common import F, approve_option, emit, engine_options, finish, open_engine, resolve, table
 from capability._cli.need import example_option, read_examples, read_input
 from capability._cli.outputs import binding_option, out_option
-from capability._errors import CapabilityError
-from capability._intake import build_need
 from capability._job import Job
-from capability._text import clip, inert
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.text import clip, inert
+from capability._resolve.intake import build_need
+from capability._system import disk
+from capability._workflows import world
 
 _HOSTS = ("github", "git")
 
@@ -31,11 +33,9 @@ def _repository_options(command: F) -> F:
 @click.command()
 @_repository_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="List at most N candidates; by default 50.")
+@click.option("--max-files", type=click.IntRange(1, limits.REPOSITORY_FILES), metavar="N", help="Read at most N files.")
 @click.option(
-    "--max-files", type=click.IntRange(1, _limits.REPOSITORY_FILES), metavar="N", help="Read at most N files."
-)
-@click.option(
-    "--max-file-bytes", type=click.IntRange(1, _limits.SOURCE_FILE_BYTES), metavar="N", help="Skip larger files."
+    "--max-file-bytes", type=click.IntRange(1, limits.SOURCE_FILE_BYTES), metavar="N", help="Skip larger files."
 )
 @out_option("Also write the JSON document there.")
 def mine(words: tuple[str, ...], out: Path | None, **terms: Any) -> None:
@@ -44,9 +44,9 @@ def mine(words: tuple[str, ...], out: Path | None, **terms: Any) -> None:
     REPOSITORY is OWNER/REPO, a git address, or a folder that starts with / or ./.
     """
     with open_engine() as engine:
-        document = _world.mine_repository(engine, _repository(words), **terms)
+        document = world.mine_repository(engine, _repository(words), **terms)
     if out:
-        _files.write_document(out, document)
+        disk.write_document(out, document)
     emit(document, lambda: _show(document))
 
 
@@ -73,7 +73,7 @@ def forge(
     """Bind a repository's function through the published package that matches its commit. Exits as `cap need` does."""
     given, pairs = read_input(execute), read_examples(examples)
     with open_engine() as engine:
-        forging = _world.forge_repository(engine, _repository(words), **terms)
+        forging = world.forge_repository(engine, _repository(words), **terms)
         if offered and getattr(engine.stored_binding(offered), "locator", None) != forging.reference:
             cause = f"{offered} is not a binding of {forging.reference}."
             raise CapabilityError("NOT_FOUND", cause, "--id takes an id that an ambiguous answer offered.")
@@ -82,7 +82,7 @@ def forge(
         )
         resolution = resolve(engine, Job(need, execute=need.has_input or bool(pairs), approved=approve, id=offered))
     if directory and resolution.binding:
-        _files.write_document(directory / "binding.json", resolution.binding.document())
+        disk.write_document(directory / "binding.json", resolution.binding.document())
     finish(resolution, **forging.document(resolution))
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from capability import _limits
-from capability._budget import Budget
 from capability._cli.catalogue import index_option
 from capability._cli.common import F, chosen_options, emit, engine_options
-from capability._errors import CapabilityError
-from capability._server import clients, token
-from capability._server.service import Service
-from capability._server.terms import Terms, host_name
-from capability._text import inert
+from capability._mcp import clients, token
+from capability._mcp.allowances import Terms, host_name
+from capability._mcp.service import Service
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.text import inert
+from capability._run.budget import Budget
 
 
 def _folders(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> tuple[Path, ...]:
@@ -50,7 +50,7 @@ _OPTIONS = (
     click.option(
         "--result-chars",
         type=click.IntRange(2_000),
-        default=_limits.MCP_RESULT_CHARS,
+        default=limits.MCP_RESULT_CHARS,
         show_default=True,
         metavar="N",
         help="The longest reply; the rest is read by handle.",
@@ -108,7 +108,7 @@ def mcp_serve(**flags: Any) -> None:
         if port is None:  # a client shows its server's stderr, and discards what isn't a message on stdout
             click.echo(f"cap mcp-serve: {inert(error.message)}", err=True)
         raise
-    from capability._server import transports
+    from capability._mcp import transports
 
     settings = service.terms.options.settings
     source = token.VARIABLE if settings.environ.get(token.VARIABLE) else str(token.token_path(settings))

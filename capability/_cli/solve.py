@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from capability import _files
 from capability._cli.catalogue import engine_with, index_option
 from capability._cli.common import F, approve_option, engine_options, finish, resolve
 from capability._cli.need import example_option, input_option, read_examples, read_input
 from capability._cli.outputs import binding_option
-from capability._intake import build_need, named_software
 from capability._job import Job
-from capability._resolution import Resolution
+from capability._model.resolution import Resolution
+from capability._resolve.intake import build_need, named_software
+from capability._system import disk
 
 
 def _shared(command: F) -> F:
@@ -40,7 +40,7 @@ def solve(directory: Path | None, **flags: Any) -> None:
     """Meet a need from a prepared tool or an npm package. Without Node, other packages serve."""
     resolution = _resolved(flags, prefer="npm")
     if directory and resolution.binding:
-        _files.write_document(directory / "binding.json", resolution.binding.document())
+        disk.write_document(directory / "binding.json", resolution.binding.document())
     finish(resolution)
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from capability import _world
 from capability._cli.catalogue import engine_with, index_option
 from capability._cli.common import emit, engine_options, open_engine, table
-from capability._text import clip, inert
+from capability._model.text import clip, inert
+from capability._workflows import world as _world
 
 
 @click.command()

@@ -14,11 +14,11 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from capability._errors import CapabilityError
-from capability._evidence.chain import parsed, signed_digest
-from capability._evidence.verification import verify_store
+from capability._model.errors import CapabilityError
 from capability._store import Store
 from capability._store.receipts import is_whole
+from capability._workflows.receipts.chain import parsed, signed_digest
+from capability._workflows.receipts.verification import verify_store
 
 _REST_PER_SECOND_OF_WORK = 30  # so that a long chain is read again less often
 _SHORTEST_REST_SECONDS = 0.2

@@ -10,18 +10,21 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from capability import _catalogue, _contexts, _gaps, _memory
-from capability._contexts import environment, registry
 from capability._dashboard.audit import Audit
 from capability._dashboard.providers import Checkup
-from capability._errors import CapabilityError
-from capability._evidence.chain import parsed, signed_digest
-from capability._gate import describe
-from capability._models import Receipt
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Receipt
+from capability._model.text import Secrets, clip, inert
 from capability._options import Options
-from capability._resolver import Engine
-from capability._store import Store
-from capability._text import Secrets, clip, inert
+from capability._resolve import gaps as _gaps
+from capability._resolve import remembered
+from capability._resolve.lifecycle import Engine
+from capability._run.gate import describe
+from capability._session import contexts as _contexts
+from capability._session.contexts import environment
+from capability._store import Store, context_registry
+from capability._workflows import browse
+from capability._workflows.receipts.chain import parsed, signed_digest
 
 _BY = "dashboard"
 _LINE_CHARS = 400
@@ -35,7 +38,7 @@ class Board:
         self._options = options
         self._home = options.settings.home
         self._first = _contexts.chosen(options)
-        registry.read(self._home).get(self._first)
+        context_registry.read(self._home).get(self._first)
         self._store = Store(self._home)
         self._audit = Audit(self._home)
         self._lock = threading.RLock()
@@ -46,7 +49,7 @@ class Board:
 
     def state(self, context: str | None, rows: int) -> dict[str, Any]:
         """All that the page shows but the approvals' text, with up to `rows` in each list. It waits for no provider."""
-        contexts = registry.read(self._home).contexts
+        contexts = context_registry.read(self._home).contexts
         name = context if context in contexts else self._first
         approvals = self._store.approvals
         with self._lock:
@@ -98,7 +101,7 @@ class Board:
         with self._lock:
             if name not in self._engines:
                 self._engines[name] = self._engine(name)
-        page = _catalogue.find(self._engines[name], query, limit=_RESULTS)
+        page = browse.find(self._engines[name], query, limit=_RESULTS)
         results = [{key: card[key] for key in ("id", "kind", "description")} for card in page["results"]]
         missed = [self.line(entry["provider"]) for entry in page["considered"] if entry["state"] != "searched"]
         return {"results": [self._lines(card, "id", "kind", "description") for card in results], "missed": missed}
@@ -118,7 +121,7 @@ class Board:
         self._store.close()
 
     def _known(self, context: str | None) -> str:
-        registry.read(self._home).get(context or self._first)
+        context_registry.read(self._home).get(context or self._first)
         return context or self._first
 
     def _engine(self, name: str) -> Engine:
@@ -130,7 +133,7 @@ class Board:
     def _learn_secrets(self) -> None:
         """Know every context's private values, since a record from one context may hold another's."""
         private = Secrets()
-        for context in registry.read(self._home).contexts.values():
+        for context in context_registry.read(self._home).contexts.values():
             with suppress(CapabilityError):  # its providers' panel says why
                 for value in environment.read_private(Path(context.env_file)).values() if context.env_file else ():
                     private.add(value)
@@ -198,8 +201,8 @@ class Board:
         }
 
     def _bindings(self, rows: int) -> dict[str, Any]:
-        newest: dict[str, _memory.Proof] = {}
-        for proof in _memory.proofs(self._store):
+        newest: dict[str, remembered.Proof] = {}
+        for proof in remembered.proofs(self._store):
             newest.setdefault(proof.binding, proof)
         shown = []
         for proof in islice(newest.values(), rows):

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from capability._errors import Cancelled, CapabilityError
-from capability._ports import Source
+from capability._model.errors import Cancelled, CapabilityError
+from capability._model.ports import Source
+from capability._model.text import timestamp
 from capability._providers import health
-from capability._resolver import Engine
-from capability._text import timestamp
+from capability._resolve.lifecycle import Engine
 
 
 class Checkup:

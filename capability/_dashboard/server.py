@@ -15,10 +15,10 @@ from importlib import resources
 from typing import Any
 from urllib.parse import parse_qsl
 
-from capability import _values
 from capability._dashboard.board import Board
-from capability._errors import CapabilityError
-from capability._server.clients import LOOPBACK
+from capability._mcp.clients import LOOPBACK
+from capability._model import json_values
+from capability._model.errors import CapabilityError
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -120,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, work: Callable[[], dict[str, Any]]) -> None:
         try:
-            body = _values.dumps(work()).encode()
+            body = json_values.dumps(work()).encode()
         except CapabilityError as error:
             self._refuse(_STATUS.get(error.code, 500), error.code, error.message)
         except Exception as error:
@@ -130,7 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _refuse(self, status: int, code: str, message: str) -> None:
         error = {"code": code, "message": self.server.board.line(message)}
-        self._send(status, "application/json", _values.dumps({"error": error}).encode())
+        self._send(status, "application/json", json_values.dumps({"error": error}).encode())
 
     def _send(self, status: int, kind: str, body: bytes) -> None:
         self.send_response(status)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from capability import _values
-from capability._errors import CapabilityError
-from capability._models import Binding
+from capability._model import json_values
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
 
 
 def by_slot(input: Any) -> dict[Slot, Any]:
     """An input's arguments, by position or name."""
-    args, kwargs = _values.arguments(input)
+    args, kwargs = json_values.arguments(input)
     return dict([*enumerate(args), *kwargs.items()])
 
 
@@ -27,7 +27,7 @@ def request(binding: Binding, input: Any, out: str | None) -> dict[str, Any]:
     trees.validate(tree)
     if trees.writes(tree) and not out:
         raise CapabilityError("INVALID_INPUT", f"{binding.call} writes a file.", "Name one with --out.")
-    args, kwargs = _values.arguments(input)
+    args, kwargs = json_values.arguments(input)
     if not trees.is_open(tree):
         args, kwargs = _placed(tree, binding.contract.positional or (), args, kwargs, binding.call)
     return {"tree": tree, "args": args, "kwargs": kwargs, "out": out}

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
-from capability._errors import CapabilityError
-from capability._models import Binding, Plan
+from capability._model.binding import Binding, Plan
+from capability._model.errors import CapabilityError
+from capability._model.ports import Parameter
 from capability._plans.tree import Tree, validate
-from capability._ports import Parameter
 
 _LANGUAGES = ("python", "javascript")
 

@@ -9,13 +9,13 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from capability import _values
-from capability._models import Binding
-from capability._numbers import Number
+from capability._model import json_values
+from capability._model.binding import Binding
+from capability._model.numbers import Number
+from capability._model.ports import Parameter
 from capability._plans import tree as trees
 from capability._plans.dialect import Form, priced
 from capability._plans.tree import Slot, Tree, call, const, get, ref
-from capability._ports import Parameter
 
 GLOBALS = "globalThis"
 OPERATORS = "#operator"
@@ -114,7 +114,7 @@ DIALECT = JavaScript()
 
 def _accepting(value: Any) -> Sequence[str]:
     """Words in a type which say that a value is welcome unconverted."""
-    if _values.is_tagged(value):
+    if json_values.is_tagged(value):
         return ("pathlike",) if "$file" in value else (*_BINARY_TYPES.split(), "number")
     if isinstance(value, list):
         return ("array", "iterable", "arraylike", "readonlyarray")
@@ -129,11 +129,11 @@ def _conversions(node: Tree, value: Any) -> Iterator[tuple[float, str, Tree]]:
     def new(name: str, argument: Tree = node) -> Tree:
         return builtin(name, argument) | {"new": True}
 
-    if _values.is_tagged(value) and "$file" in value:
+    if json_values.is_tagged(value) and "$file" in value:
         yield 0.8, _BINARY_TYPES, call(ref("node:fs", "readFileSync"), [node])
         decoder = get(builtin("TextDecoder") | {"new": True}, "decode")  # it drops a byte-order mark
         yield 0.8, "text source", call(decoder, [call(ref("node:fs", "readFileSync"), [node])])
-    elif _values.is_tagged(value) and "$bytes" in value:
+    elif json_values.is_tagged(value) and "$bytes" in value:
         yield 2, "path filename filepath", node | {"as": "file"}
         yield 2.5, "string text", call(get(node, "toString"))
     elif isinstance(value, str):
@@ -252,7 +252,7 @@ def member(owner: str, name: str) -> str:
 
 def literal(value: Any) -> str:
     """Boundary data as an expression."""
-    if _values.is_tagged(value):
+    if json_values.is_tagged(value):
         if "$float" in value:
             return {"inf": "Infinity", "-inf": "-Infinity"}.get(str(value["$float"]), "NaN")
         return f'Buffer.from({json.dumps(value.get("$bytes", ""))}, "base64")'
@@ -262,7 +262,7 @@ def literal(value: Any) -> str:
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=not value.isprintable())
-    return _values.dumps(value) + "n" * (isinstance(value, int) and abs(value) > _SAFE_INTEGER)
+    return json_values.dumps(value) + "n" * (isinstance(value, int) and abs(value) > _SAFE_INTEGER)
 
 
 def _key(name: str) -> str:

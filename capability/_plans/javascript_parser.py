@@ -6,12 +6,12 @@ from collections.abc import Collection
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
-from capability import _limits, _values
-from capability._errors import CapabilityError
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
 from capability._plans import tree as trees
 from capability._plans.javascript import GLOBALS, OPERATORS, builtin, identifier
 from capability._plans.tree import Tree
-from capability._text import clip
 
 _GLOBALS = frozenset(
     """Array BigInt Boolean Buffer Date Infinity Intl JSON Map Math NaN Number Object Promise RegExp Set String
@@ -31,8 +31,8 @@ def parse(source: str, modules: Collection[str], named: Collection[str]) -> Tree
 
     A module goes by its name in camel case, by `require("name")` or by `import("name")`. Raises INVALID_CALL.
     """
-    if len(source) > _limits.CALL_CHARS:
-        raise CapabilityError("INVALID_CALL", f"The call is longer than {_limits.CALL_CHARS:,} characters.")
+    if len(source) > limits.CALL_CHARS:
+        raise CapabilityError("INVALID_CALL", f"The call is longer than {limits.CALL_CHARS:,} characters.")
     text = f"({source.strip().rstrip(';')}\n)".encode(errors="replace")
     root = Parser(Language(tree_sitter_javascript.language())).parse(text).root_node
     if root.has_error or len(statements := _parts(root)) != 1:
@@ -183,7 +183,7 @@ def _literal(node: Node) -> Tree:
             if digits.endswith("n"):
                 return builtin("BigInt", trees.const(str(int(digits[:-1], 0))))
             is_whole = re.fullmatch(r"0[box].*|\d{1,15}", digits, re.IGNORECASE)
-            return trees.const(_values.plain(int(digits, 0) if is_whole else float(digits)))
+            return trees.const(json_values.plain(int(digits, 0) if is_whole else float(digits)))
         if all(child.type != "template_substitution" for child in node.children):
             return trees.const(unquoted(source))
     except ValueError:

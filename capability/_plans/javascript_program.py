@@ -2,11 +2,11 @@
 
 import shlex
 
-from capability._models import Binding
+from capability._model.binding import Binding
+from capability._model.text import inert
 from capability._plans import tree as trees
 from capability._plans.javascript import GLOBALS, Printer, identifier, literal, member, variable
 from capability._plans.tree import Slot, Tree
-from capability._text import inert
 
 _IMPORTS = """import { realpathSync } from "node:fs";
 import { createRequire } from "node:module";

@@ -2,7 +2,7 @@
 
 import re
 
-from capability._models import Contract
+from capability._model.binding import Contract
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import libcst as cst
 
-from capability import _limits, _values
-from capability._errors import CapabilityError
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
 from capability._plans import tree as trees
 from capability._plans.python import builtin
 from capability._plans.tree import Slot, Tree
-from capability._text import clip
 
 _BUILTINS = frozenset(
     """abs all any bin bool bytearray bytes chr complex dict divmod enumerate filter float format frozenset hex int
@@ -56,8 +56,8 @@ def parse(source: str, modules: Collection[str], named: Collection[str] = ()) ->
 
     Any other name is taken for a module to import. Raises INVALID_CALL.
     """
-    if len(source) > _limits.CALL_CHARS:
-        raise CapabilityError("INVALID_CALL", f"The call is longer than {_limits.CALL_CHARS:,} characters.")
+    if len(source) > limits.CALL_CHARS:
+        raise CapabilityError("INVALID_CALL", f"The call is longer than {limits.CALL_CHARS:,} characters.")
     try:
         # libcst's parser recurses in native code, so Python's own, which has a bound, goes first.
         compile(source.strip(), "--call", "eval", ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
@@ -88,7 +88,7 @@ class _Reader:
                 return self._name(name)
             case cst.Integer() | cst.Float() | cst.SimpleString() | cst.ConcatenatedString():
                 if node.evaluated_value is not None:
-                    return trees.const(_values.plain(node.evaluated_value))
+                    return trees.const(json_values.plain(node.evaluated_value))
             case cst.Attribute():
                 return self._attribute(self.read(node.value), node.attr.value)
             case cst.Call():

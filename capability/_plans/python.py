@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from capability import _values
-from capability._models import Binding
+from capability._model import json_values
+from capability._model.binding import Binding
+from capability._model.ports import Parameter
 from capability._plans import tree as trees
 from capability._plans.dialect import Form, priced
 from capability._plans.tree import Tree, call, const, get, ref
-from capability._ports import Parameter
 
 OPERATORS = {
     "lt": "<",
@@ -116,7 +116,7 @@ DIALECT = Python()
 
 def _accepting(value: Any) -> tuple[str, ...]:
     """Words in an annotation which say that a value is welcome unconverted."""
-    if _values.is_tagged(value):
+    if json_values.is_tagged(value):
         return ("str", "strpath", "strorbytespath") if "$file" in value else ("bytes", "buffer", "float")
     if isinstance(value, list):
         return ("list", "sequence", "iterable", "collection", "arraylike")
@@ -130,13 +130,13 @@ def _accepting(value: Any) -> tuple[str, ...]:
 def _conversions(node: Tree, value: Any) -> Iterator[tuple[float, str, Tree]]:
     """Each conversion's cost, the words that ask for it, and its tree."""
     stream = "binaryio bytesio io fp stream fileobj file f"
-    if _values.is_tagged(value) and "$file" in value:
+    if json_values.is_tagged(value) and "$file" in value:
         path = call(ref("pathlib", "Path"), [node])
         yield 1, "bytes buffer data", call(get(path, "read_bytes"))
         yield 1, "text string s html", call(get(path, "read_text"), kwargs={"encoding": const("utf-8-sig")})
         yield 1.5, stream, builtin("open", node, const("rb"))
         yield 3, "path", path
-    elif _values.is_tagged(value) and "$bytes" in value:
+    elif json_values.is_tagged(value) and "$bytes" in value:
         yield 0.6, stream, call(ref("io", "BytesIO"), [node])
         yield 2, "path filename filepath", node | {"as": "file"}
         yield 2.5, "str text", call(get(node, "decode"))
@@ -249,6 +249,6 @@ def _attribute(owner: str, name: str) -> str:
 
 
 def _literal(value: Any) -> str:
-    if (content := _values.as_bytes(value)) is not None:
+    if (content := json_values.as_bytes(value)) is not None:
         return repr(content)
-    return f"float({value['$float']!r})" if _values.is_tagged(value) and "$float" in value else repr(value)
+    return f"float({value['$float']!r})" if json_values.is_tagged(value) and "$float" in value else repr(value)

@@ -2,11 +2,11 @@
 
 import re
 
-from capability._models import Binding
+from capability._model.binding import Binding
+from capability._model.text import inert
 from capability._plans import tree as trees
 from capability._plans.python import show, variable
 from capability._plans.tree import Tree
-from capability._text import inert
 
 _MAIN = """
 

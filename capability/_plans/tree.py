@@ -20,8 +20,8 @@ come, and `args` and `kwargs` only record those that it was chosen for.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from capability import _limits
-from capability._errors import CapabilityError
+from capability._model import limits
+from capability._model.errors import CapabilityError
 
 Tree = dict[str, Any]
 Slot = int | str
@@ -133,7 +133,7 @@ def validate(tree: Any) -> None:
 
 
 def _node(node: Any, depth: int) -> bool:
-    if not isinstance(node, dict) or depth > _limits.NESTING_LEVELS:
+    if not isinstance(node, dict) or depth > limits.NESTING_LEVELS:
         return False
     form = next((name for name in _FORMS if name in node), None)
     if form is None or not _FORMS[form][0] <= node.keys() - {form} <= _FORMS[form][0] | _FORMS[form][1]:

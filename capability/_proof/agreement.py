@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from operator import mul
 from typing import NamedTuple
 
+from capability._model.ports import Operation
 from capability._plans import tree as trees
-from capability._ports import Operation
 from capability._proof.catalogue import Catalogue, last_name, share, stems, summary
 from capability._proof.questions import direction, side
 from capability._proof.steps import Chain

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations, takewhile
 from typing import Any, NamedTuple
 
-from capability import _values
-from capability._numbers import Number
+from capability._model import json_values
+from capability._model.numbers import Number
+from capability._model.ports import Operation, Parameter
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
-from capability._ports import Operation, Parameter
 from capability._ranking import terms
 
 Constants = Callable[[Parameter], Sequence[tuple[float, Tree]]]
@@ -46,13 +46,13 @@ class Arrangement(NamedTuple):
 
 def given(slot: Slot, value: Any) -> Given:
     """One of the caller's arguments. Binary content keeps its proven form, whichever way it comes later."""
-    form = {"as": "file" if "$file" in value else "bytes"} if _values.is_tagged(value) and "$bytes" in value else {}
+    form = {"as": "file" if "$file" in value else "bytes"} if json_values.is_tagged(value) and "$bytes" in value else {}
     return Given(trees.arg(slot) | form, value, slot if isinstance(slot, str) else None)
 
 
 def json_type(value: Any) -> str:
     """The JSON Schema type of boundary data, or `bytes`."""
-    if _values.is_tagged(value):
+    if json_values.is_tagged(value):
         return "number" if "$float" in value else "bytes"
     return _JSON_TYPES.get(type(value), "number" if isinstance(value, Number) else "null")
 

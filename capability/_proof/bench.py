@@ -37,11 +37,11 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
-from capability import _values
-from capability._errors import CapabilityError
+from capability._model import json_values
+from capability._model.errors import CapabilityError
+from capability._model.ports import Operation, Parameter
 from capability._plans.tree import Tree, const, ref
-from capability._ports import Operation, Parameter
-from capability._watch import checkpoint
+from capability._system.watch import checkpoint
 
 _SURVIVABLE = ("TIMEOUT", "OUT_OF_MEMORY", "OUTPUT_TOO_LARGE", "CRASHED")
 _CRASH_SECONDS = 0.3  # charged for a trial that could not report its own time
@@ -140,7 +140,7 @@ class Bench:
 
     def stream(self, attempts: Sequence[tuple[Tree, float]], input: Any, ask: str = "value") -> Iterator[Reply]:
         """Replies to at least the first attempt, and to the rest until one hangs or crashes."""
-        args, kwargs = _values.arguments(input)
+        args, kwargs = json_values.arguments(input)
         request = {"ask": ask, "args": args, "kwargs": kwargs, "out": self._out, "chars": self._chars}
         left = len(attempts)
         try:
@@ -166,7 +166,7 @@ class Bench:
     def _counted(self, data: Any) -> Reply:
         try:
             reply = Reply.model_validate(data)
-            _values.dumps(data)  # refuses text that is not Unicode, and endless nesting
+            json_values.dumps(data)  # refuses text that is not Unicode, and endless nesting
         except ValueError:
             reply = Reply(error="The reply broke the trial protocol.")
         self.trials += 1

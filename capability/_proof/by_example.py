@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from capability import _values
-from capability._executor import failed_example
-from capability._models import Example, Need
-from capability._ports import Candidate, Runner
+from capability._model import json_values
+from capability._model.need import Example, Need
+from capability._model.ports import Candidate, Runner
 from capability._proof.agreement import agreements
 from capability._proof.arrangements import json_type
 from capability._proof.bench import Bench
@@ -18,6 +17,7 @@ from capability._proof.explorer import Explorer, Tried
 from capability._proof.findings import Package, Verdict
 from capability._proof.site import Site
 from capability._ranking import words
+from capability._run.recorder import failed_example
 
 _CONVINCING_BITS = 16
 _CREDIBLE = 7.0  # evidence plus merit; two booleans reach it only with a plain call that is about the intent
@@ -30,7 +30,7 @@ _CONFIRMED = 3
 
 def evidence(examples: Sequence[Example]) -> float:
     """About how many bits of luck an unrelated function would need to give these outputs."""
-    outputs = {_values.dumps(example.output): _bits(example) for example in examples}
+    outputs = {json_values.dumps(example.output): _bits(example) for example in examples}
     return sum(outputs.values()) + 0.5 * (len(examples) - len(outputs))
 
 
@@ -40,9 +40,9 @@ def is_convincing(examples: Sequence[Example]) -> bool:
 
 
 def _bits(example: Example) -> float:
-    args, kwargs = _values.arguments(example.input)
+    args, kwargs = json_values.arguments(example.input)
     given = [*args, *kwargs.values()]
-    if any(_values.same(example.output, value) for value in given):
+    if any(json_values.same(example.output, value) for value in given):
         return 1
     if isinstance(example.output, str) and any(example.output in v for v in given if isinstance(v, str)):
         return min(_information(example.output), 5)  # many functions cut a piece out of their input
@@ -144,7 +144,7 @@ class ByExample:
         return [camp.best for camp in answering if camp.weight > answering[0].weight - _CLEAR_LEAD]
 
     def _matches(self, tried: Tried) -> bool:
-        return _values.same(tried.reply.value, self._probe.output)
+        return json_values.same(tried.reply.value, self._probe.output)
 
     def _is_credible(self, fit: Contender) -> bool:
         if symbol := self._need.symbol:
@@ -157,7 +157,7 @@ class ByExample:
             replies = bench.each([tried.chain.tree for tried in matches], example.input, _CHECK_SECONDS)
             kept = []
             for tried, reply in zip(matches, replies, strict=True):
-                if reply.has_value and _values.same(reply.value, example.output):
+                if reply.has_value and json_values.same(reply.value, example.output):
                     kept.append(tried)
                 else:
                     explorer.refine(tried)

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from capability import _values
-from capability._models import Need
+from capability._model import json_values
+from capability._model.need import Need
+from capability._model.ports import Candidate
 from capability._plans import tree as trees
 from capability._plans.arguments import by_slot
-from capability._ports import Candidate
 from capability._proof.agreement import agreements, deciding
 from capability._proof.contenders import BITS_PER_AGREEMENT, Camp, Contender, camps
 from capability._proof.explorer import Explorer, Tried
@@ -103,7 +103,7 @@ class ByIntent:
         if isinstance(value, str):
             doubt += 6 * bool(re.match(r"<.* at 0x|[A-Z]\w+\(\w+=", value))  # a repr in all but name
             doubt += sum(-0.7 if holds else 4 for holds in described(need.intent, value))
-        elif isinstance(value, list | dict) and not fitting and not _values.is_tagged(value):
+        elif isinstance(value, list | dict) and not fitting and not json_values.is_tagged(value):
             is_wrapper = isinstance(value, list) and len(value) == 1
             doubt += 1.4 + is_wrapper + 4 * bool(described(need.intent, ""))  # an intent that describes a text
         # A check that was meant for something else refuses everything, so only an acceptance says much.
@@ -111,7 +111,7 @@ class ByIntent:
 
     def _choosy(self, site: Site, chains: list[Chain]) -> list[bool]:
         """Which plans refuse nonsense of the input's type. If one of those takes the input, it was made for it."""
-        args, kwargs = _values.arguments(self._need.input)
+        args, kwargs = json_values.arguments(self._need.input)
         if (nonsense := {"args": list(map(_nonsense, args)), "kwargs": kwargs})["args"] == args:
             return [False] * len(chains)
         replies = site.bench.each([chain.tree for chain in chains], nonsense, _REFUSAL_SECONDS)
@@ -132,16 +132,16 @@ class ByIntent:
 def _nonsense(value: Any) -> Any:
     if isinstance(value, str):
         return "q~0 ]z:: {!"
-    return value | _values.binary(b"\xc1q~0 ]z") if _values.is_tagged(value) and "$bytes" in value else value
+    return value | json_values.binary(b"\xc1q~0 ]z") if json_values.is_tagged(value) and "$bytes" in value else value
 
 
 def _echoes(value: Any, argument: Any) -> bool:
     """Whether a result is an argument over again: as it is, as text or bytes, or wrapped in a container."""
     if isinstance(value, bool):
         return False
-    written, given = _values.dumps(value), _values.dumps(argument)
+    written, given = json_values.dumps(value), json_values.dumps(argument)
     if written.strip('"') == given.strip('"') or (
-        isinstance(argument, str) and value == _values.plain(argument.encode())
+        isinstance(argument, str) and value == json_values.plain(argument.encode())
     ):
         return True
     return isinstance(value, list | dict) and len(given) > 8 and given in written

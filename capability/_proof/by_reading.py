@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from capability import _plans
-from capability._models import Assurance, Need
+from capability._model.binding import Assurance
+from capability._model.need import Need
+from capability._model.ports import Operation
 from capability._plans.arguments import by_slot
-from capability._ports import Operation
 from capability._proof.agreement import agreements, is_named
 from capability._proof.arrangements import Arranger, given
 from capability._proof.catalogue import Catalogue, last_name

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
+from capability._model.ports import Candidate, Operation
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
-from capability._ports import Candidate, Operation
 from capability._proof.bench import Member
 from capability._ranking import Entry, Ranker, terms, words
 

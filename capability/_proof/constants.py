@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from capability._model.ports import Operation, Parameter
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
-from capability._ports import Operation, Parameter
 from capability._proof.catalogue import Catalogue, last_name, reference, stems
 from capability._ranking import terms, words
 

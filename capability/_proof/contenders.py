@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from capability import _values
-from capability._models import Assurance
+from capability._model import json_values
+from capability._model.binding import Assurance
 from capability._plans.arguments import by_slot
 from capability._proof.agreement import deciding
 from capability._proof.findings import Finding, Package, opened
@@ -60,7 +60,7 @@ class Camp:
         merits: dict[str, float] = {}
         for member in self.members:
             merits.setdefault(member.package.binding.locator, member.merit)
-        surprise = 0.3 if len(_values.dumps(self.best.output)) < 2 or isinstance(self.best.output, bool) else 1.0
+        surprise = 0.3 if len(json_values.dumps(self.best.output)) < 2 or isinstance(self.best.output, bool) else 1.0
         top, *others = merits.values()
         return top + surprise * sum(2 * 2 ** ((merit - top) / 4) for merit in others if merit > _CREDIBLE)
 
@@ -69,7 +69,7 @@ def camps(contenders: Sequence[Contender]) -> list[Camp]:
     """Contenders grouped by their answer, weightiest first."""
     found: list[Camp] = []
     for contender in sorted(contenders, key=lambda contender: -contender.merit):
-        camp = next((camp for camp in found if _values.same(camp.members[0].output, contender.output)), None)
+        camp = next((camp for camp in found if json_values.same(camp.members[0].output, contender.output)), None)
         if camp:
             camp.members.append(contender)
         else:

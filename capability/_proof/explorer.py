@@ -8,10 +8,10 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
-from capability import _values
-from capability._models import Example
+from capability._model import json_values
+from capability._model.need import Example
+from capability._model.ports import Operation
 from capability._plans import tree as trees
-from capability._ports import Operation
 from capability._proof import views
 from capability._proof.bench import Reply
 from capability._proof.moves import Move, Moves
@@ -106,7 +106,7 @@ class Explorer:
         if trees.writes(chain.tree) or self._fits(tried):
             return
         # Many chains give one same result, and many objects are of one class: each repeat is less worth following.
-        content = hash(_values.dumps(reply.value)) if reply.has_value else reply.text
+        content = hash(json_values.dumps(reply.value)) if reply.has_value else reply.text
         repeats = self._count((chain.unused, reply.type, content))
         novelty = 2.5 * math.log2(1 + repeats) + 1.2 * math.log2(1 + self._count((chain.unused, reply.type)))
         if chain.is_complete:
@@ -117,7 +117,7 @@ class Explorer:
     def _fits(self, tried: Tried) -> bool:
         reply, example = tried.reply, self._example
         return bool(
-            example and tried.chain.is_complete and reply.has_value and _values.same(reply.value, example.output)
+            example and tried.chain.is_complete and reply.has_value and json_values.same(reply.value, example.output)
         )
 
     def _count(self, key: object) -> int:

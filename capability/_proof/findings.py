@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from capability import _plans
-from capability._models import Assurance, Binding, Schema
+from capability._model.binding import Assurance, Binding, Schema
+from capability._model.ports import Candidate, Operation, Parameter
 from capability._plans import tree as trees
 from capability._plans.names import first_name, operation_id
 from capability._plans.tree import Slot, Tree
-from capability._ports import Candidate, Operation, Parameter
 from capability._proof.arrangements import is_required, json_type
 from capability._proof.catalogue import summary
 

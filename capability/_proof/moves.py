@@ -7,10 +7,10 @@ from functools import cached_property, partial, reduce
 from itertools import combinations
 from typing import Any
 
+from capability._model.ports import Operation, Parameter
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
-from capability._ports import Operation, Parameter
 from capability._proof.arrangements import (
     UNDEFINED,
     Arrangement,

@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from capability._errors import CapabilityError
-from capability._models import Need
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.ports import Operation
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
-from capability._ports import Operation
 from capability._proof.arrangements import Arranger, Given, given, is_required
 from capability._proof.catalogue import last_name, reference
 from capability._proof.findings import opened

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from capability import _plans
-from capability._executor import failed_example
 from capability._host import Host
-from capability._models import Binding, Need
+from capability._model.binding import Binding
+from capability._model.need import Need
+from capability._model.ports import Candidate, Library, Operation, Runner
 from capability._plans.arguments import by_slot
-from capability._ports import Candidate, Library, Operation, Runner
 from capability._proof.bench import Prover
 from capability._proof.by_example import ByExample
 from capability._proof.by_intent import ByIntent
@@ -18,6 +18,7 @@ from capability._proof.catalogue import Catalogue
 from capability._proof.findings import Finding, Package, Verdict
 from capability._proof.naming import direct, is_unreadable, named, own_plan
 from capability._proof.site import Site
+from capability._run.recorder import failed_example
 
 # Budgets are counted in trials and processor time, so that a busy machine finds the same plans. These are backstops.
 _NEED_SECONDS = 60

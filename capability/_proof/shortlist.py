@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from capability import _limits
-from capability._models import Need
-from capability._ports import Candidate
+from capability._model import limits
+from capability._model.need import Need
+from capability._model.ports import Candidate
 from capability._proof.questions import direction
 from capability._ranking import Ranker, terms
 
@@ -74,7 +74,7 @@ def shortlist(
     lean = 0 if re.search(r"\b(?:javascript|typescript|node\.?js|npm)\b", intent) else _PYTHON_FIRST
     crowding = [c.id for c in order if c.source in foreign][1 + (order[0].source in foreign) + (not lean) :]
     order.sort(key=lambda candidate: candidate.id in crowding)
-    chosen = order[: _limits.SHORTLIST_PACKAGES]
+    chosen = order[: limits.SHORTLIST_PACKAGES]
     if all(candidate.id != near[0].id for candidate in chosen):
         chosen[-1] = next(candidate for candidate in order if candidate.id == near[0].id)
     chosen = [c for c in chosen if c.score >= chosen[0].score - _BEHIND or c.id == near[0].id]

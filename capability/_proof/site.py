@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capability import _limits, _plans, _values
-from capability._models import Need
+from capability import _plans
+from capability._model import json_values, limits
+from capability._model.need import Need
+from capability._model.ports import Operation, Runner
 from capability._plans.arguments import by_slot
-from capability._ports import Operation, Runner
 from capability._proof.bench import Bench, Prover
 from capability._proof.catalogue import Catalogue, reference
 from capability._proof.constants import Constants
@@ -19,7 +20,7 @@ from capability._proof.findings import Package
 from capability._proof.moves import Moves
 from capability._proof.naming import named
 from capability._ranking import Ranker
-from capability._watch import report
+from capability._system.watch import report
 
 # Trials and processor seconds. A package that the caller named is all there is, so it gets more.
 _SHORTLISTED = 3_000, 4.0
@@ -41,8 +42,8 @@ class Site:
         assert isinstance(runner, Prover)
         self.package, self.runner, self._need, self._ranker = package, runner, need, ranker
         self._shown = -math.inf
-        longest = max(len(_values.dumps(value)) for value in (need.input, *(e.output for e in need.examples)))
-        chars = min(_VALUE_CHARS + 8 * longest + _FILE_CHARS * bool(need.out), _limits.OUTPUT_BYTES // 2)
+        longest = max(len(json_values.dumps(value)) for value in (need.input, *(e.output for e in need.examples)))
+        chars = min(_VALUE_CHARS + 8 * longest + _FILE_CHARS * bool(need.out), limits.OUTPUT_BYTES // 2)
         self.bench = Bench(runner, chars=chars, out=need.out and Path(need.out).name, deadline=end)
         self.operations = [*operations, *self._compiled(operations)]
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from capability._model.ports import Operation
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
-from capability._ports import Operation
 
 PREVIOUS: Tree = {"previous": True}  # in a step, the result of the step before
 OUT: Slot = -1  # among a chain's unused arguments, the file that the caller asked for

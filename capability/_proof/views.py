@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from capability import _values
+from capability._model import json_values
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
@@ -33,7 +33,8 @@ def closeness(value: Any, expected: Any) -> float:
     if len(kinds) > 1:
         return 0.0
     texts = [
-        (item if isinstance(item, str) else _values.dumps(item))[:_COMPARED_CHARS].lower() for item in (value, expected)
+        (item if isinstance(item, str) else json_values.dumps(item))[:_COMPARED_CHARS].lower()
+        for item in (value, expected)
     ]
     return 0.3 + 0.7 * SequenceMatcher(None, texts[0], texts[1]).quick_ratio()
 
@@ -71,13 +72,13 @@ def _conversions(reply: Reply, expected: Any) -> Iterator[tuple[float, str]]:
         yield 2.0, "fields"
     if kind in ("integer", "number") and isinstance(written := value if reply.has_value else reply.text, str):
         with contextlib.suppress(ValueError):
-            if _values.same(int(written) if written.isdecimal() else float(written), expected):
+            if json_values.same(int(written) if written.isdecimal() else float(written), expected):
                 yield 1.5, kind
     if isinstance(value, list) and kind == "array":
         with contextlib.suppress(TypeError):
-            if _values.same(sorted(value), expected):
+            if json_values.same(sorted(value), expected):
                 yield 1.5, "sorted"
-    if isinstance(value, str) and kind == "bytes" and _values.binary(value.encode(errors="replace")) == expected:
+    if isinstance(value, str) and kind == "bytes" and json_values.binary(value.encode(errors="replace")) == expected:
         yield 1.5, "encoded"
     if kind == "string":
         yield from ((complexity, name) for complexity, name, text in _as_text(value) if text == expected)
@@ -90,17 +91,17 @@ def _as_text(value: Any) -> Iterator[tuple[float, str, str]]:
         yield 1.5, "text", str(value)
     elif json_type(value) == "bytes":
         with contextlib.suppress(Exception):
-            content = _values.as_bytes(value) or b""
+            content = json_values.as_bytes(value) or b""
             yield from ((1.0, "hex", content.hex()), (0.7, "decoded", content.decode(errors="replace")))
 
 
 def _paths(value: Any, expected: Any, levels: int) -> Iterator[tuple[Any, ...]]:
     """Where inside a value the expected one sits."""
-    if not levels or not isinstance(value, list | dict) or _values.is_tagged(value):
+    if not levels or not isinstance(value, list | dict) or json_values.is_tagged(value):
         return
     parts = list(value.items() if isinstance(value, dict) else enumerate(value[:4]))[:_LOOKED_AT]
     for key, part in [*parts, *([(-1, value[-1])] if isinstance(value, list) and len(value) > 1 else [])]:
-        if _values.same(part, expected):
+        if json_values.same(part, expected):
             yield (key,)
         else:
             yield from ((key, *rest) for rest in _paths(part, expected, levels - 1))

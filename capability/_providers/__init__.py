@@ -9,7 +9,7 @@ from capability._providers.unusable import Unusable
 
 if TYPE_CHECKING:
     from capability._host import Host
-    from capability._ports import Source
+    from capability._model.ports import Source
 
 FILE_NAMES = ("capability.providers.json", "capability.providers.yaml", "capability.providers.yml")
 

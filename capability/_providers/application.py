@@ -8,11 +8,13 @@ from typing import Any
 
 import pydantic
 
-from capability import _values
-from capability._errors import CapabilityError, uncertain
-from capability._hashing import digest
-from capability._models import OPAQUE, Artifact, Authority, Binding, Contract, Isolation, Need
-from capability._ports import Candidate, Outcome
+from capability._model import json_values
+from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract
+from capability._model.errors import CapabilityError, uncertain
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate, Outcome
+from capability._model.receipt import Isolation
 
 PRIORITY = 10
 _BINARY = {"type": "object", "required": ["$bytes"], "properties": {"$bytes": {"type": "string"}}}
@@ -61,7 +63,7 @@ class ApplicationSource:
         """Hand `execute` the offer as `discover` gave it, and a copy of the input."""
         contract = binding.contract
         try:
-            return Outcome(_finished(self._provider.execute(self._offers[contract.id], _values.copied(input))))
+            return Outcome(_finished(self._provider.execute(self._offers[contract.id], json_values.copied(input))))
         except CapabilityError as error:
             if error.code == "STALE_BINDING":  # from a need of its own; here it would mean "nothing ran, try again"
                 raise CapabilityError("EXECUTION_FAILED", error.message) from None
@@ -128,7 +130,7 @@ class FunctionProvider:
 
     def execute(self, offer: Any, input: Any) -> Any:
         """Call the function."""
-        args, kwargs = _values.arguments(input)
+        args, kwargs = json_values.arguments(input)
         return self._function(*_decoded(args), **_decoded(kwargs))
 
 
@@ -151,8 +153,8 @@ def _input_schema(parameters: Sequence[inspect.Parameter]) -> dict[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
-    if _values.is_tagged(value):
-        return float(value["$float"]) if "$float" in value else _values.as_bytes(value)
+    if json_values.is_tagged(value):
+        return float(value["$float"]) if "$float" in value else json_values.as_bytes(value)
     if isinstance(value, dict):
         return {key: _decoded(item) for key, item in value.items()}
     return [_decoded(item) for item in value] if isinstance(value, list) else value

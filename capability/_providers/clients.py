@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._providers.config_entry import Entry
 
 KEYS = ("mcpServers", "servers", "mcp_servers", "inputs")

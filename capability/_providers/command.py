@@ -13,19 +13,22 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from capability import _limits, _schemas, _values, _watch
-from capability._errors import CapabilityError, disk_error, uncertain
-from capability._hashing import digest
 from capability._host import Host
-from capability._models import Artifact, Binding, Contract, Isolation, Need
-from capability._ports import Candidate, Outcome
+from capability._model import json_values, limits, schemas
+from capability._model.binding import Artifact, Binding, Contract
+from capability._model.errors import CapabilityError, disk_error, uncertain
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate, Outcome
+from capability._model.receipt import Isolation
 from capability._providers import command_template as template
 from capability._providers import effects
 from capability._providers.config import Seconds, Text
 from capability._providers.program import Program, ProgramConfig
+from capability._system import watch
 
 _SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "zsh")
-_CHUNK_BYTES = 64 * _limits.KIB
+_CHUNK_BYTES = 64 * limits.KIB
 _POLL_SECONDS = 0.1
 
 
@@ -41,8 +44,8 @@ class Config(ProgramConfig):
     stdin: str = ""
     output: Literal["text", "lines", "json", "bytes"] = "text"
     success_codes: tuple[int, ...] = (0,)
-    call_seconds: Seconds = _limits.PROVIDER_CALL_SECONDS
-    output_bytes: int = Field(_limits.COMMAND_OUTPUT_BYTES, gt=0, le=_limits.FILE_BYTES)
+    call_seconds: Seconds = limits.PROVIDER_CALL_SECONDS
+    output_bytes: int = Field(limits.COMMAND_OUTPUT_BYTES, gt=0, le=limits.FILE_BYTES)
 
     @field_validator("command")
     @classmethod
@@ -142,7 +145,7 @@ class CommandSource:
         config = self._config
         self.open(binding)
         given = {} if input is None else input
-        if faults := _schemas.violations(self._contract.input, given):
+        if faults := schemas.violations(self._contract.input, given):
             raise CapabilityError("INVALID_INPUT", f"The input does not fit {self.id}: {'; '.join(faults)}.")
         values = {name: item.default for name, item in config.parameters.items() if item.default is not None} | given
         argv = [self._executable(), *template.arguments(config.args, config.parameters, values)]
@@ -158,7 +161,7 @@ class CommandSource:
             program.stdout.close()
         status, said = program.status(), program.last_words(self._host.secrets)
         if status not in config.success_codes:
-            said = said or self._host.secrets.scrub(printed.decode(errors="replace")).strip()[-_limits.ERROR_CHARS :]
+            said = said or self._host.secrets.scrub(printed.decode(errors="replace")).strip()[-limits.ERROR_CHARS :]
             failure = CapabilityError("EXECUTION_FAILED", f"{self.id} {program.fate()}.", said, {"exitStatus": status})
             raise uncertain(failure) if writes and (status is None or status < 0) else failure
         notes = (f"It wrote to standard error: {said}",) if said else ()
@@ -223,7 +226,7 @@ def _converse(program: Program, text: bytes, config: Config) -> bytes:
             if program.stdin in ready and not (unsent := _feed(program, unsent)):
                 pipes.unregister(program.stdin)
                 program.stdin.close()
-            _watch.checkpoint()
+            watch.checkpoint()
             if len(printed) > config.output_bytes:
                 cause = f"{config.id} printed more than its limit of {config.output_bytes:,} bytes, and was stopped."
                 raise CapabilityError("TOO_LARGE", cause, "Ask for less, or raise its `outputBytes`.")
@@ -242,7 +245,7 @@ def _feed(program: Program, unsent: memoryview) -> memoryview:
 def _value(printed: bytes, config: Config) -> Any:
     if config.output == "json":
         try:
-            return _values.plain(_values.parse(printed, f"The output of {config.id}"))
+            return json_values.plain(json_values.parse(printed, f"The output of {config.id}"))
         except CapabilityError as error:
             raise CapabilityError("INVALID_OUTPUT", error.message) from None
     try:
@@ -250,7 +253,7 @@ def _value(printed: bytes, config: Config) -> Any:
     except UnicodeDecodeError:
         text = None
     if text is None:
-        return _values.binary(printed)
+        return json_values.binary(printed)
     if config.output == "lines":
         return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
     return text

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from capability import _schemas
-from capability._errors import CapabilityError
-from capability._models import Schema
-from capability._numbers import Spelled
+from capability._model import schemas
+from capability._model.binding import Schema
+from capability._model.errors import CapabilityError
+from capability._model.numbers import Spelled
 from capability._providers.config import Section
 
 _SLOT = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|\{([A-Za-z_][\w-]*)\}")
@@ -45,7 +45,7 @@ class Parameter(Section):
     def _consistent(self) -> Self:
         if self.flag and self.type != "boolean":
             raise ValueError("only a boolean can have a flag")
-        if self.default is not None and (faults := _schemas.violations(self.json_schema(), self.default)):
+        if self.default is not None and (faults := schemas.violations(self.json_schema(), self.default)):
             raise ValueError(f"its default does not fit it ({faults[0]})")
         return self
 

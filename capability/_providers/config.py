@@ -19,9 +19,9 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from capability._hashing import digest
-from capability._models import Access
-from capability._text import Secrets
+from capability._model.binding import Access
+from capability._model.hashing import digest
+from capability._model.text import Secrets
 
 _RISK: tuple[Access, ...] = get_args(Access)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 
 _VARIABLE = re.compile(r"\$(\$?)\{((?:[^{}]|\{[^{}]*\})*)\}")
 _NAME = re.compile(r"(?:env:)?([A-Za-z_]\w*|input:[^:]+|/)(?::-(.*))?", re.DOTALL)

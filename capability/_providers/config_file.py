@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import Field
 
-from capability import _files, _values
-from capability._errors import CapabilityError
+from capability._model import json_values
+from capability._model.errors import CapabilityError
 from capability._providers import clients
 from capability._providers.config import LocalPath, Section, locate
 from capability._providers.config_entry import Entry
 from capability._providers.config_sources import validate
+from capability._system import disk
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -31,13 +32,13 @@ class _Include(Section):
 def read(path: Path, environ: Mapping[str, str], within: tuple[Path, ...] = ()) -> list[Entry]:
     """The entries of a file and of those that it includes."""
     path = locate(path, Path.cwd())
-    return entries_of(parse(_files.read_text(path), path), path, environ, within)
+    return entries_of(parse(disk.read_text(path), path), path, environ, within)
 
 
 def parse(text: str, path: Path) -> Any:
     """YAML or TOML if the name says so, else JSON with the comments and trailing commas that editors allow."""
     if path.suffix.lower() in (".yaml", ".yml"):
-        from capability._yaml import parse_yaml
+        from capability._system.yaml import parse_yaml
 
         return parse_yaml(text, str(path))
     if path.suffix.lower() == ".toml":
@@ -49,7 +50,7 @@ def parse(text: str, path: Path) -> Any:
             raise CapabilityError("INVALID_CONFIG", f"{path} is not valid TOML: {error}.") from None
     for extra in (_COMMENT, _LAST_COMMA):  # blanked, not cut, so that an error's line and column stay true
         text = extra.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
-    return _values.parse(text, str(path))
+    return json_values.parse(text, str(path))
 
 
 def entries_of(data: Any, path: Path | None, environ: Mapping[str, str], within: tuple[Path, ...] = ()) -> list[Entry]:

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._ports import Source
+from capability._model.errors import CapabilityError
+from capability._model.ports import Source
+from capability._model.text import Secrets
 from capability._providers.config_entry import Entry
 from capability._providers.unusable import Unusable
-from capability._text import Secrets
 
 # Each is a module of this package with `Config`, a `ProviderConfig`, and `create(host, config) -> Source`.
 TYPES = ("mcp", "openapi", "command", "skills", "documents")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from capability._models import OPAQUE, Access, Authority
+from capability._model.binding import OPAQUE, Access, Authority
 
 _BY_ACCESS: dict[Access, tuple[str, ...]] = {
     "read": (),

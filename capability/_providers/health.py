@@ -8,16 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from capability import _files, _values
-from capability._errors import CapabilityError, Unreachable
-from capability._hashing import digest
 from capability._host import Host
-from capability._models import Need
-from capability._ports import Candidate, Source
+from capability._model import json_values
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate, Source
 from capability._providers.changes import Changes, Checkable
 from capability._providers.inventory import Gathering, Inventory
 from capability._providers.unusable import Unusable
-from capability._watch import watching
+from capability._system import disk
+from capability._system.watch import watching
 
 Mode = Literal["list", "check", "refresh"]
 
@@ -103,8 +104,8 @@ def _since_last_listed(host: Host, key: list[str], candidates: Sequence[Candidat
     current = {one.name: digest([one.description, one.contract and one.contract.document()]) for one in candidates}
     kept: dict[str, str] = {}
     with suppress(CapabilityError, ValueError, TypeError):
-        kept = dict(_values.loads(_files.read_bytes(path)))
+        kept = dict(json_values.loads(disk.read_bytes(path)))
     if mode != "check" and current != kept:
         with suppress(CapabilityError):
-            _files.write_document(path, current)
+            disk.write_document(path, current)
     return Changes() if mode == "list" else Changes.between(kept, current)

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from capability import _files
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
+from capability._system import disk
 
 NAMES = {"pypi": ("uv.toml", "pyproject.toml"), "npm": (".npmrc",)}
 
@@ -58,7 +58,7 @@ def is_on(text: str) -> bool:
 
 def read(path: Path) -> IndexFile:
     """A uv.toml, pyproject.toml or .npmrc. Raises INVALID_CONFIG if it seems to name an index but can't be read."""
-    return IndexFile(path, _settings(path, _files.read_bytes(path).decode("utf-8-sig", errors="replace")))
+    return IndexFile(path, _settings(path, disk.read_bytes(path).decode("utf-8-sig", errors="replace")))
 
 
 def uv_indexes(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,14 +13,14 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.text import Secrets
 from capability._providers.config import LocalPath, ProviderConfig, Text, locate
-from capability._text import Secrets
 
 _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll")
-_STDERR_BYTES = 64 * _limits.KIB
+_STDERR_BYTES = 64 * limits.KIB
 _GRACE_SECONDS = 1.0
 # Its input closes however this process ends, even by SIGKILL, and it then ends the group.
 _REAPER = 'read _; kill -s TERM -- "-$0" && sleep 2 && kill -s KILL -- "-$0"'
@@ -115,7 +115,7 @@ class Program:
     def last_words(self, secrets: Secrets) -> str:
         """The end of its standard error. Secrets go first, since a cut could leave half of one."""
         text: str = secrets.scrub(self._stderr.decode(errors="replace"))
-        return text.strip()[-_limits.ERROR_CHARS // 2 :]
+        return text.strip()[-limits.ERROR_CHARS // 2 :]
 
     def end(self, *, wait_first: bool = False) -> None:
         """End the group, by force if need be. `wait_first` lets a program whose input was closed leave by itself."""

@@ -5,14 +5,14 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from capability import _files
-from capability._errors import CapabilityError, Unreachable
-from capability._hashing import digest
 from capability._host import Host
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.hashing import digest
+from capability._model.text import timestamp
 from capability._providers import index_files
 from capability._providers.index_files import IndexFile
 from capability._providers.unusable import Unusable
-from capability._text import timestamp
+from capability._system import disk
 
 if TYPE_CHECKING:  # every need for a package asks about indexes, and few have a providers file to parse
     from capability._providers.config_entry import Entry
@@ -23,7 +23,7 @@ _INDEX_KIND = "index-trust"
 
 def grant(host: Host, path: Path) -> "list[Entry]":
     """Trust a file as it is now, with the entries that it includes, and return them all."""
-    text = _files.read_text(path)
+    text = disk.read_text(path)
     entries = _entries(host, text, path)
     record = {"version": 1, "text": digest(text), "entries": _digest(entries), "trustedAt": timestamp()}
     host.store.documents.put(_KIND, _key(path), record)
@@ -70,7 +70,7 @@ def read_if_trusted(host: Host, path: Path) -> "list[Entry] | Unusable":
     if record is None:
         return _refusal(path, "is not trusted")
     try:
-        text = _files.read_text(path)
+        text = disk.read_text(path)
     except CapabilityError as error:
         return Unusable(path.name, "providers", "invalid", error.message)
     if digest(text) != record["text"]:

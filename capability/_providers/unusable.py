@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from capability import _contexts, _limits
-from capability._errors import CapabilityError
+from capability._model import limits
+from capability._model.errors import CapabilityError
 from capability._providers.inventory import Skipped
-from capability._watch import checkpoint
+from capability._session import contexts
+from capability._system.watch import checkpoint
 
 GENERATED = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", "__MACOSX"})
 
@@ -120,12 +121,12 @@ def dead_end(folder: Item, trail: Sequence[str]) -> str | None:
     """Why a folder is not entered from the end of a trail of folders, if it isn't."""
     if folder.is_link and any(is_inside(step, [folder.real]) for step in trail):
         return "it is a link in a cycle"
-    return f"it lies more than {_limits.FOLDER_DEPTH} folders deep" if len(trail) > _limits.FOLDER_DEPTH else None
+    return f"it lies more than {limits.FOLDER_DEPTH} folders deep" if len(trail) > limits.FOLDER_DEPTH else None
 
 
 def private_files(home: Path) -> frozenset[str]:
     """The real paths of the contexts' private files, which no folder gives away, whatever they are called."""
-    return frozenset(map(os.path.realpath, _contexts.files(home, private_only=True)))
+    return frozenset(map(os.path.realpath, contexts.files(home, private_only=True)))
 
 
 def is_inside(path: str, folders: Sequence[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from capability._ports import Candidate
+from capability._model.ports import Candidate
 from capability._ranking.request import Request
 from capability._ranking.rows import description, parameters, spelling
 from capability._ranking.text import first_sentence, keywords, words

@@ -6,7 +6,7 @@ from operator import mul
 from statistics import fmean
 from typing import NamedTuple
 
-from capability._ports import Candidate
+from capability._model.ports import Candidate
 from capability._ranking.direction import Action, conversions
 from capability._ranking.ranker import Ranker
 from capability._ranking.request import Request

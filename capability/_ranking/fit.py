@@ -3,8 +3,9 @@
 import difflib
 from typing import NamedTuple
 
-from capability import _schemas, _values
-from capability._models import Contract, Need
+from capability._model import json_values, schemas
+from capability._model.binding import Contract
+from capability._model.need import Need
 
 _OPEN = frozenset({"additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"})
 _CHECKED_KEYS = 20
@@ -22,10 +23,10 @@ def input_fit(need: Need, contract: Contract | None) -> Fit:
     """Hold the input to the schema, and also notice the keys that the schema allows but does not declare."""
     if not need.has_input or contract is None:
         return Fit([], [], [])
-    if faults := _schemas.misfit(contract, need.input):
+    if faults := schemas.misfit(contract, need.input):
         return Fit(faults, [], [])
     schema = contract.input or {}
-    given, declared = _values.arguments(_schemas.unaliased(contract, need.input))[1], schema.get("properties")
+    given, declared = json_values.arguments(schemas.unaliased(contract, need.input))[1], schema.get("properties")
     if not isinstance(declared, dict):
         return Fit([], [], [])
     known = [key for key in given if key in declared]

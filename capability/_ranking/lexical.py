@@ -7,8 +7,8 @@ import weakref
 from array import array
 from collections.abc import Iterable
 
-from capability import _watch
 from capability._ranking.text import terms
+from capability._system import watch
 
 _WEIGHTS = "2, 1, 0.5"  # name, text, detail
 _FIELD_CHARS = 4_000
@@ -61,5 +61,5 @@ class Lexicon:
 
 def _record(numbered: tuple[int, tuple[str, str, str]]) -> tuple[int | str, ...]:
     number, fields = numbered
-    _watch.checkpoint()
+    watch.checkpoint()
     return (number, *[" ".join(terms(field[:_FIELD_CHARS])) for field in fields])

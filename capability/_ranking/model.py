@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from capability import _files, _limits, _watch
-from capability._errors import CapabilityError
-from capability._settings import Settings
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._system import disk, watch
+from capability._system.settings import Settings
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -37,7 +38,7 @@ class NoModel(Exception):
 def patiently(lock: threading.Lock) -> Iterator[None]:
     """Hold a lock that another thread may keep for long, staying cancellable meanwhile."""
     while not lock.acquire(timeout=0.2):
-        _watch.checkpoint()
+        watch.checkpoint()
     try:
         yield
     finally:
@@ -101,25 +102,25 @@ class Model:
             if 0 <= time.time() - marker.stat().st_mtime < _RETRY_SECONDS:
                 raise NoModel(marker.read_text("utf-8", "replace"))
         try:
-            _files.write_bytes(path, _download(endpoint, name, size, sha256))
+            disk.write_bytes(path, _download(endpoint, name, size, sha256))
         except CapabilityError as error:
             raise NoModel(f"the embedding model could not be saved ({error.code})") from None
         except NoModel as error:
             with contextlib.suppress(CapabilityError):
-                _files.write_bytes(marker, str(error).encode())
+                disk.write_bytes(marker, str(error).encode())
             raise
         return path
 
 
 def _download(endpoint: str | None, name: str, size: int, sha256: str) -> bytes:
-    _watch.report(f"Downloading the ranking model, once: {Path(name).name} ({size / 1e6:.1f} MB)")
+    watch.report(f"Downloading the ranking model, once: {Path(name).name} ({size / 1e6:.1f} MB)")
     data = bytearray()
     try:
         from huggingface_hub import constants, get_session, hf_hub_url
 
         url = hf_hub_url(REPOSITORY, name, revision=REVISION, endpoint=endpoint and endpoint.rstrip("/"))
         wait = constants.HF_HUB_DOWNLOAD_TIMEOUT
-        deadline = time.monotonic() + _limits.FETCH_SECONDS
+        deadline = time.monotonic() + limits.FETCH_SECONDS
         with get_session().stream(
             "GET", url, timeout=(_CONNECT_SECONDS, wait, wait, wait), follow_redirects=True
         ) as reply:
@@ -127,13 +128,13 @@ def _download(endpoint: str | None, name: str, size: int, sha256: str) -> bytes:
                 raise NoModel(f"the embedding model could not be downloaded (HTTP {reply.status_code})")
             for chunk in reply.iter_bytes():
                 data += chunk
-                _watch.checkpoint()
+                watch.checkpoint()
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 if len(data) > size:
                     break
-                if len(data) % (4 * _limits.MIB) < len(chunk) < len(data):
-                    _watch.report(f"Downloading the ranking model: {len(data) / size:.0%}")
+                if len(data) % (4 * limits.MIB) < len(chunk) < len(data):
+                    watch.report(f"Downloading the ranking model: {len(data) / size:.0%}")
     except NoModel:
         raise
     except Exception as error:  # the hub's client and its HTTP library share no base class

@@ -9,13 +9,13 @@ from itertools import chain, pairwise
 from operator import add
 from typing import Any, NamedTuple
 
-from capability._ports import Candidate
+from capability._model.ports import Candidate
 from capability._ranking.lexical import Lexicon
 from capability._ranking.model import NoModel, patiently
 from capability._ranking.rows import Row, rows_of, spelling
 from capability._ranking.text import keywords, terms
 from capability._ranking.vectors import Vectors, cosines
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 _WHOLE_LIST_ROWS = 150  # a longer list is used too seldom to repay embedding all of it
 _WHOLE_CATALOGUE_ROWS = 25_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from capability._ports import Candidate
+from capability._model.ports import Candidate
 from capability._ranking.text import first_sentence, words
 
 _DETAIL_CHARS = 1_500

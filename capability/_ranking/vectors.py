@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from operator import mul
 from pathlib import Path
 
-from capability import _watch
 from capability._ranking.model import DIMENSIONS, REVISION, SCALE, Model, Views
-from capability._settings import Settings
+from capability._system import watch
+from capability._system.settings import Settings
 
 _TEXT_CHARS = 1_000  # the model reads 128 tokens
 _LOOKUP = 500
@@ -49,9 +49,9 @@ class Vectors:
     def _embed(self, texts: dict[bytes, Views]) -> dict[bytes, bytes]:
         keys, made, reported = list(texts), dict[bytes, bytes](), 0.0
         for start in range(0, len(keys), _BATCH):
-            _watch.checkpoint()
+            watch.checkpoint()
             if len(keys) > 4 * _BATCH and time.monotonic() > reported + _REPORT_SECONDS:
-                _watch.report(f"Indexing for search (once): {start:,} of {len(keys):,}")
+                watch.report(f"Indexing for search (once): {start:,} of {len(keys):,}")
                 reported = time.monotonic()
             batch = keys[start : start + _BATCH]
             if start:  # another process may be doing the same work

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from capability import _limits
-from capability._errors import CapabilityError
-from capability._models import Isolation
+from capability._model import limits as _limits
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Isolation
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
 

@@ -5,13 +5,13 @@ import time
 from functools import cached_property
 from pathlib import Path
 
-from capability._errors import CapabilityError
-from capability._models import Isolation
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Isolation
 from capability._sandbox.base import NO_GRANTS, Grants, Interpreter, Launch, Runtime, Sandbox
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 # How long `auto` believes that an engine cannot serve. Asking costs more than a whole repeated call.
 _REFUSAL_SECONDS = 600

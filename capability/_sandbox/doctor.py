@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from capability import __version__, _limits
-from capability._errors import CapabilityError, disk_error
+from capability import __version__
+from capability._model import limits
+from capability._model.errors import CapabilityError, disk_error
 from capability._sandbox.base import Launch, Runtime, Sandbox
 from capability._sandbox.choice import open_docker, open_linux
 from capability._sandbox.findings import Findings
-from capability._settings import Settings
-from capability._watch import report
+from capability._system.settings import Settings
+from capability._system.watch import report
 
 Check = dict[str, Any]
 
@@ -74,7 +75,7 @@ def _try_backend(kind: str, opener: Callable[[], Sandbox]) -> dict[str, Any]:
 
 def _failure(sandbox: Sandbox, runtime: Runtime) -> str | None:
     with sandbox.start(_NOTHING[runtime]) as process:
-        status = process.wait(time.monotonic() + _limits.WORKER_START_SECONDS)
+        status = process.wait(time.monotonic() + limits.WORKER_START_SECONDS)
         return f"{runtime} exited with status {status}. {process.last_words()}" if status else None
 
 

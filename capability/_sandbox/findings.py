@@ -4,9 +4,9 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from capability import _files
-from capability._errors import CapabilityError
-from capability._hashing import digest
+from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
+from capability._system import disk
 
 _FORMAT = 1
 
@@ -21,7 +21,7 @@ class Findings:
     def get(self, question: tuple[Any, ...]) -> Any:
         """The remembered answer, or None."""
         with contextlib.suppress(CapabilityError, KeyError, TypeError):
-            saved = _files.read_document(self._path(question))
+            saved = disk.read_document(self._path(question))
             if not self._afresh and saved["digest"] == digest(saved["answer"]):
                 return saved["answer"]
         return None
@@ -32,7 +32,7 @@ class Findings:
             if answer is None:
                 self._path(question).unlink()
             else:
-                _files.write_document(self._path(question), {"answer": answer, "digest": digest(answer)})
+                disk.write_document(self._path(question), {"answer": answer, "digest": digest(answer)})
 
     def _path(self, question: tuple[Any, ...]) -> Path:
         return self._folder / f"{question[0]}-{digest([_FORMAT, ascii(question)])[:16]}.json"

@@ -9,9 +9,9 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from capability import _limits
-from capability._errors import CapabilityError, disk_error
-from capability._models import Isolation
+from capability._model import limits
+from capability._model.errors import CapabilityError, disk_error
+from capability._model.receipt import Isolation
 from capability._sandbox import seccomp
 from capability._sandbox.base import (
     GUEST_CODE,
@@ -31,7 +31,7 @@ from capability._sandbox.containers import Container, Engine
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 # The host's own minor version, so that what is mined from its standard library holds in the sandbox.
 PYTHON_IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
@@ -162,7 +162,7 @@ class DockerSandbox(Sandbox):
         return pin
 
     def _describe(self, runtime: Runtime, image: str) -> tuple[str, str]:
-        deadline = time.monotonic() + _limits.WORKER_START_SECONDS
+        deadline = time.monotonic() + limits.WORKER_START_SECONDS
         with self._start(_DESCRIBE[runtime], image) as process:
             words = b"".join(iter(lambda: process.read(deadline), b"")).decode(errors="replace").split()
             if len(words) < 2:

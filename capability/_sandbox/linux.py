@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from capability import _limits
-from capability._errors import CapabilityError
-from capability._models import Isolation
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Isolation
 from capability._sandbox import runtimes, seccomp
 from capability._sandbox.base import (
     GUEST_SCRATCH,
@@ -34,8 +34,8 @@ from capability._sandbox.findings import Findings
 from capability._sandbox.process import CHUNK_BYTES, Process, Started
 from capability._sandbox.region import ZONES, Region, current_region
 from capability._sandbox.syscalls import MACHINES
-from capability._settings import Settings
-from capability._watch import checkpoint
+from capability._system.settings import Settings
+from capability._system.watch import checkpoint
 
 MODES = ("namespaces", "landlock")
 
@@ -112,7 +112,7 @@ class LinuxSandbox(Sandbox):
         for mode in self._modes:
             try:
                 with self._start(Launch("python", ("-c", "pass")), mode) as process:
-                    if status := process.wait(time.monotonic() + _limits.WORKER_START_SECONDS):
+                    if status := process.wait(time.monotonic() + limits.WORKER_START_SECONDS):
                         raise _Refused(process.last_words() or f"Python exited with status {status}")
             except _Refused as refusal:
                 refusals.append(f"{mode} mode: {refusal}")
@@ -170,9 +170,9 @@ def _plan(launch: Launch, installed: runtimes.Installed, *, own_root: bool) -> d
         "binds": binds,
         "scratch": scratch,
         "nice": _NICENESS,
-        "limits": launch.limits() | ({"nproc": _limits.PROCESSES} if counted_forks else {}),
+        "limits": launch.limits() | ({"nproc": limits.PROCESSES} if counted_forks else {}),
         # Pages that a fork shares with its parent are counted for both, hence the factor.
-        "bounds": {"memory": 2 * _limits.MEMORY_BYTES, "tasks": _limits.PROCESSES, "scratch": _limits.SCRATCH_BYTES},
+        "bounds": {"memory": 2 * limits.MEMORY_BYTES, "tasks": limits.PROCESSES, "scratch": limits.SCRATCH_BYTES},
         "filter": seccomp.program(rules, machine, supervised=False),
         "supervised_filter": None if counted_forks else seccomp.program(rules, machine),
         "signalling": [seccomp.number(name, machine) for name in ("kill", "tkill", "tgkill")],
@@ -237,7 +237,7 @@ class _Supervised(Process):
                 raise
 
     def _hand_over(self, plan: bytes, reports: IO[bytes]) -> None:
-        deadline = time.monotonic() + _limits.WORKER_START_SECONDS
+        deadline = time.monotonic() + limits.WORKER_START_SECONDS
         self.write(len(plan).to_bytes(4) + plan, deadline)
         poller = select.poll()
         poller.register(reports, select.POLLIN)
@@ -245,7 +245,7 @@ class _Supervised(Process):
             checkpoint()
             if time.monotonic() > deadline:
                 raise _Refused("the launcher did not answer")
-        if reason := reports.read(_limits.ERROR_CHARS):
+        if reason := reports.read(limits.ERROR_CHARS):
             raise _Refused(reason.decode(errors="replace"))
 
     def close_input(self) -> None:

@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from capability import _limits
-from capability._errors import CapabilityError
-from capability._text import clip, inert
-from capability._watch import checkpoint
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.text import clip, inert
+from capability._system.watch import checkpoint
 
-CHUNK_BYTES = 256 * _limits.KIB
+CHUNK_BYTES = 256 * limits.KIB
 KILLED = 128 + 9  # the status that a shell reports for SIGKILL, which is how a memory limit ends a program
 _TICK_SECONDS = 0.1
 
@@ -24,7 +24,7 @@ class Process(ABC):
     def __init__(self) -> None:
         self.errors = bytearray()
         """The end of what the program wrote to stderr."""
-        self.error_bytes = 8 * _limits.KIB
+        self.error_bytes = 8 * limits.KIB
         """How much of stderr is kept."""
         self.killed = False
         self._output = bytearray()
@@ -86,7 +86,7 @@ class Process(ABC):
     def last_words(self) -> str:
         """The end of stderr, fit for an error message."""
         lines = self.errors.decode(errors="replace").strip().splitlines()
-        return clip(inert(" ".join(lines[-3:]), one_line=True), _limits.ERROR_CHARS)
+        return clip(inert(" ".join(lines[-3:]), one_line=True), limits.ERROR_CHARS)
 
     def __enter__(self) -> "Process":
         return self
@@ -117,7 +117,7 @@ class Process(ABC):
             if ready.get(descriptor, 0) & ~select.POLLOUT:
                 self._receive(descriptor)
         del self.errors[: -self.error_bytes]
-        if len(self._output) > _limits.OUTPUT_BYTES:
+        if len(self._output) > limits.OUTPUT_BYTES:
             raise too_much_output()
         return writing and bool(ready.get(self._sink(), 0) & (select.POLLOUT | select.POLLERR))
 
@@ -172,7 +172,7 @@ class Started:
 
 def too_much_output() -> CapabilityError:
     """The error for a guest that says more than the host will hold."""
-    cause = f"The call's output is larger than the limit of {_limits.OUTPUT_BYTES // _limits.MIB} MiB."
+    cause = f"The call's output is larger than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB."
     return CapabilityError("OUTPUT_TOO_LARGE", cause, "Ask for less at a time.")
 
 

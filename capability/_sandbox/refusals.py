@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from capability import _limits
-from capability._errors import CapabilityError
-from capability._text import clip
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
 
 # How C libraries, Python, Node, Go and SQLite word each refusal.
 _SIGNS = {
@@ -18,7 +18,7 @@ _SIGNS = {
 _VERDICT = re.compile(rb"\ncapability: past the limit on (scratch|tasks|memory)\n\Z")  # see launcher/supervise.py
 
 
-def limit_named(said: str, open_files: int = _limits.OPEN_FILES) -> str:
+def limit_named(said: str, open_files: int = limits.OPEN_FILES) -> str:
     """A sentence on the limit that a failed program's words point to, or nothing."""
     met = next((name for name, sign in _SIGNS.items() if re.search(sign, said, re.IGNORECASE)), None)
     return f"The sandbox's limit is {_amount(met, open_files)}." if met else ""
@@ -34,7 +34,7 @@ def naming_limits() -> Iterator[None]:
             raise
         if not (limit := limit_named(error.message)) or limit in error.message:
             raise
-        cause = clip(error.message.rstrip("."), _limits.ERROR_CHARS - len(limit) - 2)
+        cause = clip(error.message.rstrip("."), limits.ERROR_CHARS - len(limit) - 2)
         raise CapabilityError(error.code, f"{cause}.", limit, error.details) from None
 
 
@@ -51,10 +51,10 @@ def out_of_processor_time(seconds: float) -> CapabilityError:
     return CapabilityError("TIMEOUT", cause, "Try a smaller input.", {"idle": False})
 
 
-def _amount(limit: str, open_files: int = _limits.OPEN_FILES) -> str:
+def _amount(limit: str, open_files: int = limits.OPEN_FILES) -> str:
     return {
-        "scratch": f"{_limits.SCRATCH_BYTES // _limits.MIB} MiB of scratch space",
+        "scratch": f"{limits.SCRATCH_BYTES // limits.MIB} MiB of scratch space",
         "files": f"{open_files} open files",
-        "tasks": f"{_limits.PROCESSES} threads and processes (threads only, in landlock mode)",
-        "memory": f"{_limits.MEMORY_BYTES // _limits.MIB} MiB of memory",
+        "tasks": f"{limits.PROCESSES} threads and processes (threads only, in landlock mode)",
+        "memory": f"{limits.MEMORY_BYTES // limits.MIB} MiB of memory",
     }[limit]

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
-from capability._errors import CapabilityError
-from capability._models import Isolation
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Isolation
 
 ZONES = Path("/usr/share/zoneinfo")
 MACHINE_ZONE = Path("/etc/localtime")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from capability._hashing import digest
+from capability._model.hashing import digest
 from capability._sandbox.region import LOCALE_VARIABLES, ZONES, Region
 
 LOCALES = Path("/usr/lib/locale")

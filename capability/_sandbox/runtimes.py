@@ -9,10 +9,10 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capability import _limits
+from capability._model import limits
 from capability._sandbox.base import Interpreter, uv_platform
 from capability._sandbox.findings import Findings
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 # Not all of /usr or /etc: applications and their secrets live there too.
 _SYSTEM = """
@@ -63,7 +63,7 @@ def find_node(settings: Settings, findings: Findings) -> Installed | None:
                 stderr=subprocess.DEVNULL,
                 cwd="/",  # a version manager would run whichever Node the working folder's files name
                 env=settings.environ,
-                timeout=_limits.WORKER_START_SECONDS,
+                timeout=limits.WORKER_START_SECONDS,
             )
         except (OSError, subprocess.SubprocessError):
             return None

@@ -12,14 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capability import _limits, _values
-from capability._errors import CapabilityError
-from capability._models import Isolation
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Isolation
+from capability._model.text import clip, inert
 from capability._sandbox.base import GUEST_CODE, NO_GRANTS, SCRATCH_VARIABLES, ZONE_VARIABLES, Grants, Launch, Sandbox
 from capability._sandbox.process import Process, too_much_output
 from capability._sandbox.refusals import naming_limits, out_of_processor_time, outgrown
-from capability._text import clip, inert
-from capability._watch import checkpoint
+from capability._system.watch import checkpoint
 
 _SETTLE_SECONDS = 2
 _SERVER_CPU_SECONDS = 3600
@@ -101,7 +101,9 @@ class PythonWorker:
             self._turn.release()
 
     def _ask(self, request: Any, seconds: float, idle_seconds: float | None) -> Replies:
-        message = _values.dumps({"request": _values.for_python(request), "cpu": math.ceil(seconds) + 1}).encode()
+        message = json_values.dumps(
+            {"request": json_values.for_python(request), "cpu": math.ceil(seconds) + 1}
+        ).encode()
         with self._my_turn(), naming_limits():
             server = self._ready()
             deadline = time.monotonic() + seconds
@@ -153,14 +155,14 @@ class _Server:
         self._forked = False
 
     def set_up(self, start: dict[str, Any]) -> None:
-        deadline = time.monotonic() + _limits.WORKER_START_SECONDS
+        deadline = time.monotonic() + limits.WORKER_START_SECONDS
         try:
-            self._send(b"S", _values.dumps(start).encode(), deadline)
+            self._send(b"S", json_values.dumps(start).encode(), deadline)
             kind, payload = self._frame(deadline)
         except CapabilityError as error:
             if error.code != "TIMEOUT":
                 raise
-            cause = f"Importing the package took more than {_limits.WORKER_START_SECONDS} seconds."
+            cause = f"Importing the package took more than {limits.WORKER_START_SECONDS} seconds."
             raise CapabilityError("TIMEOUT", cause, details={"idle": False}) from None
         if kind != b"Y":
             raise _failure(payload, "IMPORT_FAILED", "Importing the package failed") if kind == b"F" else _garbled()
@@ -187,7 +189,7 @@ class _Server:
                 raise _garbled()
             self._lines += payload
             self._received += len(payload)
-            if self._received > _limits.OUTPUT_BYTES:
+            if self._received > limits.OUTPUT_BYTES:
                 raise too_much_output()
         line = bytes(self._lines[:end])
         del self._lines[: end + 1]
@@ -218,7 +220,7 @@ class _Server:
 
     def _frame(self, deadline: float) -> tuple[bytes, bytes]:
         while len(self._frames) < (end := 5 + int.from_bytes(self._frames[1:5])):
-            if self._frames[:1] not in b"YFDE" or end > _limits.OUTPUT_BYTES:
+            if self._frames[:1] not in b"YFDE" or end > limits.OUTPUT_BYTES:
                 error = too_much_output() if self._frames[:1] == b"D" else _garbled()
                 self.process.kill()
                 raise error
@@ -236,7 +238,7 @@ class _Server:
         if self.process.killed:
             return CapabilityError("CRASHED", "The worker was closed during the call.")
         with self.process:
-            status = self.process.wait(time.monotonic() + _limits.WORKER_START_SECONDS)
+            status = self.process.wait(time.monotonic() + limits.WORKER_START_SECONDS)
             return _death(128 - status if status > 128 else status, self.process)
 
 
@@ -246,7 +248,7 @@ def _reply(line: bytes) -> Any:
     if not line.startswith(b"="):
         raise _garbled()
     try:
-        return _values.loads(line[1:])
+        return json_values.loads(line[1:])
     except json.JSONDecodeError:
         raise _garbled() from None
     except (ValueError, RecursionError) as error:
@@ -255,14 +257,14 @@ def _reply(line: bytes) -> Any:
 
 def _failure(payload: bytes, code: str, what: str) -> CapabilityError:
     try:
-        failure = _values.loads(payload)
+        failure = json_values.loads(payload)
         kind, message = str(failure["type"]), str(failure["message"])
     except (ValueError, RecursionError, KeyError, TypeError):
         return _garbled()
     if kind == "MemoryError":
         return outgrown()
     text = inert(f"{kind}: {message}".encode(errors="replace").decode(), one_line=True).rstrip(": .")
-    return CapabilityError(code, f"{what}: {clip(text, _limits.ERROR_CHARS)}.")
+    return CapabilityError(code, f"{what}: {clip(text, limits.ERROR_CHARS)}.")
 
 
 def _death(code: int, process: Process | None = None) -> CapabilityError:
@@ -270,7 +272,7 @@ def _death(code: int, process: Process | None = None) -> CapabilityError:
     if code == -signal.SIGKILL:
         return outgrown(process.errors if process else b"")
     if code == -signal.SIGXCPU:
-        return out_of_processor_time(_limits.CALL_SECONDS)
+        return out_of_processor_time(limits.CALL_SECONDS)
     how = f"exited with status {code}"
     if -code in signal.valid_signals():
         how = f"was ended by a signal ({signal.strsignal(-code)})"

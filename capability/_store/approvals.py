@@ -3,11 +3,11 @@
 import time
 from contextlib import suppress
 
-from capability import _limits, _values
-from capability._errors import CapabilityError
-from capability._models import Approval
+from capability._model import json_values, limits
+from capability._model.approval import Approval
+from capability._model.errors import CapabilityError
+from capability._model.text import timestamp
 from capability._store.database import Database
-from capability._text import timestamp
 
 _LIVE = ("pending", "approved", "denied")
 _OVERDUE = f"state IN {_LIVE} AND expires_at <= ?"
@@ -31,7 +31,7 @@ class Approvals:
         keys = {approval.arguments_hash}
         keys |= {subject.scope for subject in approval.subjects if approval.standing}
         keys |= {subject.input_hash for subject in approval.subjects if subject.input_hash}
-        row = approval.id, approval.state, approval.expires_at, _values.dumps(approval.document())
+        row = approval.id, approval.state, approval.expires_at, json_values.dumps(approval.document())
         with self._database.transaction(erasing=spent):
             self._expire()
             self._database.rows("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", *row)
@@ -72,13 +72,13 @@ class Approvals:
     def approve(self, approval_id: str, *, by: str, standing: bool = False, seconds: float | None = None) -> Approval:
         """Grant a request once, or as standing: for the same bytes and effects with any arguments."""
         if seconds is None:
-            seconds = _limits.STANDING_APPROVAL_SECONDS if standing else _limits.APPROVAL_SECONDS
+            seconds = limits.STANDING_APPROVAL_SECONDS if standing else limits.APPROVAL_SECONDS
         expiry = timestamp(time.time() + seconds)
         return self._decide(approval_id, state="approved", by=by, standing=standing, expires_at=expiry)
 
     def deny(self, approval_id: str, *, by: str) -> Approval:
         """Refuse a request. Until it expires, repeating the call doesn't ask again."""
-        expiry = timestamp(time.time() + _limits.APPROVAL_SECONDS)
+        expiry = timestamp(time.time() + limits.APPROVAL_SECONDS)
         return self._decide(approval_id, state="denied", by=by, standing=False, expires_at=expiry)
 
     def revoke(self, approval_id: str) -> Approval:
@@ -107,5 +107,5 @@ class Approvals:
 
     def _select(self, where: str, *parameters: str) -> list[Approval]:
         rows = self._database.rows(f"SELECT document FROM approvals {where}", *parameters)
-        found, now = [Approval.model_validate(_values.loads(text)) for (text,) in rows], timestamp()
+        found, now = [Approval.model_validate(json_values.loads(text)) for (text,) in rows], timestamp()
         return [one.replace(state="expired") if one.state in _LIVE and one.expires_at <= now else one for one in found]

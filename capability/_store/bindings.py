@@ -1,6 +1,6 @@
 """Every binding that ran or was offered, by digest."""
 
-from capability._models import Binding
+from capability._model.binding import Binding
 from capability._store.documents import Documents
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from capability._errors import CapabilityError, disk_error
+from capability._model.errors import CapabilityError, disk_error
 
 # Step N takes the store from format N to N + 1. A released step is never edited: add another.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (

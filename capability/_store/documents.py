@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capability import _values
+from capability._model import json_values
 from capability._store.database import Database
 
 
@@ -15,7 +15,7 @@ class Documents:
     def get(self, kind: str, key: str) -> Any:
         """The record, or None."""
         rows = self._database.rows("SELECT document FROM documents WHERE kind = ? AND key = ?", kind, key)
-        return _values.loads(rows[0][0]) if rows else None
+        return json_values.loads(rows[0][0]) if rows else None
 
     def has(self, kind: str, key: str) -> bool:
         """Whether there is such a record."""
@@ -23,7 +23,7 @@ class Documents:
 
     def put(self, kind: str, key: str, document: Any) -> None:
         """Add or replace a record."""
-        self._database.rows("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", kind, key, _values.dumps(document))
+        self._database.rows("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", kind, key, json_values.dumps(document))
 
     def delete(self, kind: str, key: str) -> bool:
         """Remove a record; say whether there was one."""
@@ -33,5 +33,6 @@ class Documents:
         """The records whose keys start with `prefix`, in key order."""
         query = "SELECT key, document FROM documents WHERE kind = ? AND key >= ? AND key < ? ORDER BY key"
         return {
-            key: _values.loads(text) for key, text in self._database.rows(query, kind, prefix, prefix + "\U0010ffff")
+            key: json_values.loads(text)
+            for key, text in self._database.rows(query, kind, prefix, prefix + "\U0010ffff")
         }

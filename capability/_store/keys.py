@@ -10,9 +10,9 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from capability import _files
-from capability._errors import CapabilityError
-from capability._hashing import canonical
+from capability._model.errors import CapabilityError
+from capability._model.hashing import canonical
+from capability._system import disk
 
 
 def key_id(public: bytes) -> str:
@@ -29,7 +29,7 @@ class SigningKey:
         if path.stat().st_mode & 0o077:
             raise CapabilityError("UNSAFE_KEY", f"Other users can read the signing key {path}.", "Run chmod 600 on it.")
         try:
-            self.private = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(_files.read_text(path)))
+            self.private = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(disk.read_text(path)))
         except ValueError:
             raise CapabilityError("INVALID_KEY", f"{path} is not a signing key.", "Restore it from a backup.") from None
         self.public = self.private.public_key().public_bytes_raw()
@@ -53,7 +53,7 @@ class SigningKey:
 def _create(path: Path) -> None:
     # Linking a finished file lets exactly one of several racing processes supply the key.
     draft = path.with_name(f".{secrets.token_hex(8)}.key")
-    _files.write_bytes(draft, secrets.token_hex(32).encode() + b"\n", mode=0o600)
+    disk.write_bytes(draft, secrets.token_hex(32).encode() + b"\n", mode=0o600)
     with suppress(FileExistsError):
         path.hardlink_to(draft)
     draft.unlink()

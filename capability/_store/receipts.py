@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capability import _files, _values
-from capability._errors import CapabilityError
-from capability._models import Receipt
+from capability._model import json_values
+from capability._model.errors import CapabilityError
+from capability._model.receipt import Receipt
 from capability._store.database import Database
 from capability._store.documents import Documents
 from capability._store.keys import SigningKey
+from capability._system import disk
 
 _PAGE = 500
 _START = {"headVersion": "1", "sequence": 0, "digest": None, "receiptId": None}
@@ -43,7 +44,7 @@ class Receipts:
             if unused and not self._has_begun(key):
                 self._documents.put("chain", "head", key.sign(_START)[0])
         if not self._database.in_transaction:  # a witness to a head that is then rolled back would be a false alarm
-            _files.write_bytes(self._witness, f"{key.id}\n".encode(), mode=0o600)
+            disk.write_bytes(self._witness, f"{key.id}\n".encode(), mode=0o600)
         return key
 
     def existing_key(self) -> SigningKey:
@@ -82,7 +83,10 @@ class Receipts:
                 linked = draft.model_copy(update=link)
                 signed, digest = key.sign(linked.document())
                 self._database.rows(
-                    "INSERT INTO receipts VALUES (?, ?, ?)", linked.sequence, draft.receipt_id, _values.dumps(signed)
+                    "INSERT INTO receipts VALUES (?, ?, ?)",
+                    linked.sequence,
+                    draft.receipt_id,
+                    json_values.dumps(signed),
                 )
                 receipts.append(linked.model_copy(update={"key_id": key.id, "signature": signed["signature"]}))
                 head = {
@@ -116,7 +120,7 @@ class Receipts:
         return int(self._database.rows("SELECT coalesce(max(sequence), 0) FROM receipts")[0][0])
 
     def _has_begun(self, key: SigningKey) -> bool:
-        return self._witness.exists() and _files.read_text(self._witness).strip() == key.id
+        return self._witness.exists() and disk.read_text(self._witness).strip() == key.id
 
     def starting(self, prefix: str) -> list[str]:
         """Up to two receipts whose ids start with `prefix`, as stored."""
@@ -126,7 +130,7 @@ class Receipts:
     def get(self, receipt_id: str) -> Receipt | None:
         """One receipt by its whole id."""
         rows = self._database.rows("SELECT document FROM receipts WHERE id = ?", receipt_id)
-        return Receipt.model_validate(_values.loads(rows[0][0])) if rows else None
+        return Receipt.model_validate(json_values.loads(rows[0][0])) if rows else None
 
     def texts(self, *, newest_first: bool = False, after: float = -math.inf) -> Iterator[str]:
         """The receipts as stored, from `after` on or newest first. They are read in pages, so memory stays flat."""

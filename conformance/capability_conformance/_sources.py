@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from capability import _audit, _values
-from capability._errors import CapabilityError
-from capability._gate import ApprovalRequired, Refused, is_harmless
 from capability._job import Job
-from capability._models import Artifact, Authority, Binding, Contract, Example, Need
-from capability._ports import Candidate, Library, Source
-from capability._resolver import Engine
-from capability._text import clip
+from capability._model import json_values, soundness
+from capability._model.binding import Artifact, Authority, Binding, Contract
+from capability._model.errors import CapabilityError
+from capability._model.need import Example, Need
+from capability._model.ports import Candidate, Library, Source
+from capability._model.text import clip
+from capability._resolve.lifecycle import Engine
+from capability._run.gate import ApprovalRequired, Refused, is_harmless
 from capability_conformance._watching import Watcher, watching
 
 _INTENT = "check conformance"
@@ -144,7 +145,7 @@ class _Examination:
             yield "it changes when it is stored as JSON"
 
     def _authority(self, binding: Binding) -> Iterator[str]:
-        yield from _audit.faults(binding.replace(artifacts=_SOUND.artifacts, evidence=_SOUND.evidence))
+        yield from soundness.faults(binding.replace(artifacts=_SOUND.artifacts, evidence=_SOUND.evidence))
         if isinstance(self._source, Library) and binding.authority.complete and not binding.authority.contained:
             yield "it claims to know all that a library does outside a sandbox"
 
@@ -201,14 +202,14 @@ class _Examination:
 
 
 def _pinned(binding: Binding) -> Iterator[str]:
-    yield from _audit.faults(_SOUND.replace(artifacts=binding.artifacts))
+    yield from soundness.faults(_SOUND.replace(artifacts=binding.artifacts))
     for artifact in binding.artifacts:
         if artifact.version and _FLOATING.fullmatch(artifact.version):
             yield f"the version {artifact.version!r} of {artifact.name} can move"
 
 
 def _evidence(binding: Binding) -> Iterator[str]:
-    yield from _audit.faults(_SOUND.replace(evidence=binding.evidence))
+    yield from soundness.faults(_SOUND.replace(evidence=binding.evidence))
 
 
 def _hidden(watcher: Watcher) -> Iterator[str]:
@@ -218,7 +219,7 @@ def _hidden(watcher: Watcher) -> Iterator[str]:
 
 
 def _stored(binding: Binding) -> Binding:
-    return Binding.model_validate(_values.loads(_values.dumps(binding.document())))
+    return Binding.model_validate(json_values.loads(json_values.dumps(binding.document())))
 
 
 def _verdict(id: str, faults: Iterable[str]) -> Check:

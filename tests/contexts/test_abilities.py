@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 from support.scripted_server import tool
 
-from capability import CapabilityError, Resolver, _catalogue
-from capability._contexts import changes
+from capability import CapabilityError, Resolver
+from capability._workflows import browse
+from capability._workflows.contexts import changes
 
 SLUG = {"id": "text/slugify", "input": {"text": "A b"}, "execute": True}
 
 
 def listed(resolver):
-    cards = _catalogue.find(resolver._engine, "", limit=100)["results"]
+    cards = browse.find(resolver._engine, "", limit=100)["results"]
     return {card["id"] for card in cards if card["source"] != "native"}
 
 
@@ -179,7 +180,7 @@ def test_a_skill_is_shared_with_its_files(context, tmp_path):
     context("share", "team/review", "--from", "office", "--to", "default")
     with Resolver() as resolver:
         assert listed(resolver) == {"team/review"}
-        assert "Do it well." in _catalogue.info(resolver._engine, "team/review")["content"]
+        assert "Do it well." in browse.info(resolver._engine, "team/review")["content"]
 
 
 def test_what_every_context_has_is_moved_without_a_loan(office, context):

@@ -149,9 +149,12 @@ def test_without_contexts_their_registry_is_not_even_imported():
     code = (
         "import sys; from capability import Resolver\n"
         "assert Resolver().need('x', id='text/slugify', input={'text': 'A b'}, execute=True).status == 'executed'\n"
-        "print(sorted(name for name in sys.modules if name.startswith('capability._contexts.')))"
+        "print(sorted(name for name in sys.modules if name.startswith('capability._session.contexts.')))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['capability._contexts.standing']\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True)
+        == "['capability._session.contexts.standing']\n"
+    )
 
 
 def test_a_private_value_reaches_no_program_that_capability_starts_for_itself(context, tmp_path, monkeypatch):

@@ -12,8 +12,8 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 from capability._cli import serve
-from capability._server.protocol import build_server
-from capability._server.service import Service
+from capability._mcp.protocol import build_server
+from capability._mcp.service import Service
 
 pytestmark = pytest.mark.anyio
 

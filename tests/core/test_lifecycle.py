@@ -7,7 +7,7 @@ import pytest
 
 import capability
 from capability import CapabilityError
-from capability._hashing import digest
+from capability._model.hashing import digest
 
 
 def invoice(resolver, amount=5, **terms):

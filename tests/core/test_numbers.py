@@ -11,35 +11,38 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capability import CapabilityError, Resolver, _hashing, _schemas, _values
-from capability._hashing import canonical, digest
-from capability._intake import load_input
-from capability._yaml import parse_yaml
+from capability import CapabilityError, Resolver
+from capability._model import hashing, json_values, schemas
+from capability._model.hashing import canonical, digest
+from capability._resolve.intake import load_input
+from capability._system.yaml import parse_yaml
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 LONG = ["1.123456789012345678", "99999999999999.99", "9007199254740993.0", "0.10000000000000001", "1e400", "1e-400"]
 
 
 @pytest.mark.parametrize("digits", [*LONG, "4.9e-324", "9" * 5000], ids=lambda digits: digits[:24])
-@pytest.mark.parametrize("read", [_values.loads, lambda t: _values.parse(t.encode("utf-16"), "x"), parse_yaml])
+@pytest.mark.parametrize("read", [json_values.loads, lambda t: json_values.parse(t.encode("utf-16"), "x"), parse_yaml])
 def test_a_number_is_written_with_the_digits_that_were_read(read, digits):
     text = f'{{"a": [{digits}]}}'
     value = load_input(read(text, "x") if read is parse_yaml else read(text), None)
-    assert json.loads(_values.dumps(value), parse_float=Decimal, parse_int=Decimal) == {"a": [Decimal(digits)]}
-    assert digest(_values.loads(_values.dumps(value))) == digest(value)
+    assert json.loads(json_values.dumps(value), parse_float=Decimal, parse_int=Decimal) == {"a": [Decimal(digits)]}
+    assert digest(json_values.loads(json_values.dumps(value))) == digest(value)
 
 
 @seeded
 @given(st.from_regex(r"-?[1-9][0-9]{0,20}\.[0-9]{1,20}(e-?[0-9]{1,3})?", fullmatch=True))
 def test_no_digit_is_lost_whatever_the_length(digits):
-    assert Decimal(_values.dumps(_values.loads(digits))) == Decimal(digits)
+    assert Decimal(json_values.dumps(json_values.loads(digits))) == Decimal(digits)
 
 
 def test_a_double_printed_in_full_is_still_a_float_and_hashes_as_one():
-    value = _values.result(_values.loads("[0.10000000000000001, -122.419415500000000918, 1.50000000000000000000]"))
+    value = json_values.result(
+        json_values.loads("[0.10000000000000001, -122.419415500000000918, 1.50000000000000000000]")
+    )
     assert isinstance(value[0], float) and value[0] * 2 == 0.2 and type(value[2]) is float
     assert digest(value[0]) == digest(0.1)
-    assert _schemas.violations({"items": {"maximum": value[0]}}, [value[0], 1]) == [
+    assert schemas.violations({"items": {"maximum": value[0]}}, [value[0], 1]) == [
         "1: 1 is greater than the maximum of 0.1"
     ]
 
@@ -59,7 +62,7 @@ keys = st.text(max_size=2) | st.sampled_from(["1.0", "$int"])
 @seeded
 @given(st.recursive(leaves, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=10))
 def test_the_quick_canonical_form_is_the_specified_one(value):
-    assert canonical(value) == rfc8785.dumps(_hashing._tagged(value))
+    assert canonical(value) == rfc8785.dumps(hashing._tagged(value))
 
 
 @pytest.mark.parametrize(
@@ -85,15 +88,15 @@ def test_the_quick_canonical_form_is_the_specified_one(value):
     ids=lambda value: str(value)[:20],
 )
 def test_only_rounding_error_is_forgiven(a, b, is_same):
-    assert _values.same([a], [b]) is _values.same([b], [a]) is is_same
+    assert json_values.same([a], [b]) is json_values.same([b], [a]) is is_same
 
 
 def test_numpy_values_keep_their_precision_and_units():
     moment = numpy.array(["2024-01-02T03:04:05.000000006"], "datetime64[ns]")
     third = numpy.longdouble(1) / 3
-    value = _values.plain([moment, numpy.timedelta64(5, "ns"), numpy.uint64(2**64 - 1), numpy.array([third])])
+    value = json_values.plain([moment, numpy.timedelta64(5, "ns"), numpy.uint64(2**64 - 1), numpy.array([third])])
     assert value[:3] == [["2024-01-02T03:04:05.000000006"], "5 nanoseconds", 2**64 - 1]
-    assert numpy.longdouble(_values.dumps(value[3][0])) == third
+    assert numpy.longdouble(json_values.dumps(value[3][0])) == third
 
 
 def test_a_fraction_is_refused_rather_than_rounded():
@@ -130,9 +133,9 @@ def test_many_small_values_cost_a_few_times_what_json_does(row):
         return time.process_time() - start
 
     def take_in():
-        value = _values.parse(text, "input")
+        value = json_values.parse(text, "input")
         assert load_input(value, None) is value
-        assert not _schemas.violations({"type": "array"}, value) and digest(value)
+        assert not schemas.violations({"type": "array"}, value) and digest(value)
 
     text = f"[{','.join([row] * 50_000)}]"
     assert min(cost(take_in) for _ in range(3)) < 10 * min(cost(lambda: json.dumps(json.loads(text))) for _ in range(3))

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capability import CapabilityError
-from capability._policy import Policy, covers, load_policy
+from capability._model.policy import Policy, covers, load_policy
 
 EFFECTS = ["filesystem.read", "filesystem.write", "network.connect", "custom:a", "custom:b"]
 LABELS = ["source:a", "package:pypi:x", "license:mit"]

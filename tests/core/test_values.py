@@ -9,10 +9,11 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capability import CapabilityError, _limits, _values
-from capability._hashing import canonical, digest
-from capability._intake import build_need
-from capability._text import inert
+from capability import CapabilityError
+from capability._model import json_values, limits
+from capability._model.hashing import canonical, digest
+from capability._model.text import inert
+from capability._resolve.intake import build_need
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 keys = st.text() | st.sampled_from(["$int", "$object"])
@@ -23,19 +24,19 @@ seeded = settings(derandomize=True, deadline=None, database=None)
 @seeded
 @given(values)
 def test_json_values_cross_unchanged(value):
-    assert _values.loads(_values.dumps(_values.plain(value))) == value
+    assert json_values.loads(json_values.dumps(json_values.plain(value))) == value
 
 
 @seeded
 @given(st.binary())
 def test_bytes_cross_unchanged(data):
-    assert _values.as_bytes(_values.loads(_values.dumps(_values.plain(data)))) == data
+    assert json_values.as_bytes(json_values.loads(json_values.dumps(json_values.plain(data)))) == data
 
 
 @seeded
 @given(st.dictionaries(keys, values))
 def test_a_hash_ignores_key_order_and_survives_storage(value):
-    assert digest(value) == digest(dict(reversed(value.items()))) == digest(_values.loads(_values.dumps(value)))
+    assert digest(value) == digest(dict(reversed(value.items()))) == digest(json_values.loads(json_values.dumps(value)))
 
 
 small = st.none() | st.booleans() | st.integers(-(2**53) + 1, 2**53 - 1) | st.floats(-1e30, 1e30) | st.text()
@@ -57,7 +58,7 @@ def test_big_integers_hash_exactly(number):
 @seeded
 @given(st.text())
 def test_inert_json_means_the_same(text):
-    shown = inert(_values.dumps(text), as_json=True)
+    shown = inert(json_values.dumps(text), as_json=True)
     assert json.loads(shown) == text
     assert not set(shown) & set("\x1b\x7f\x9b\u202e")
 
@@ -81,11 +82,11 @@ def test_python_values_become_plain_data():
     point = dataclasses.make_dataclass("Point", ["x"])
     value = (colour.RED, point(1), {10, 9}, Decimal("1.10"), datetime.date(2020, 1, 2), float("nan"), {1: b"a"})
     expected = ["red", {"x": 1}, [9, 10], Decimal("1.10"), "2020-01-02", {"$float": "nan"}, {"1": {"$bytes": "YQ=="}}]
-    assert _values.plain(value) == expected
+    assert json_values.plain(value) == expected
 
 
 def test_an_integer_past_the_interpreters_digit_limit_is_exact():
-    assert _values.loads(_values.dumps(10**6000 + 1)) == 10**6000 + 1
+    assert json_values.loads(json_values.dumps(10**6000 + 1)) == 10**6000 + 1
 
 
 def nested(levels):
@@ -103,7 +104,7 @@ def nested(levels):
         ({"input": "\ud800"}, "INVALID_INPUT"),
         ({"input": {"$bytes": "not base64!"}}, "INVALID_INPUT"),
         ({"input": {"$file": "missing.png"}}, "FILE_ERROR"),
-        ({"input": nested(_limits.NESTING_LEVELS + 1)}, "TOO_DEEP"),
+        ({"input": nested(limits.NESTING_LEVELS + 1)}, "TOO_DEEP"),
         ({"examples": [("only input",)]}, "INVALID_INPUT"),
         ({"packages": ["npm:"]}, "INVALID_INPUT"),
     ],

@@ -13,8 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.scripted_server import Scripted, tool
 
 from capability import Resolver
-from capability._contexts import changes
-from capability._contexts.registry import Context
+from capability._store.context_registry import Context
+from capability._workflows.contexts import changes
 
 expect.set_options(timeout=30_000)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from protocol.conforming import assert_conforms
 
-from capability import CapabilityError, Resolver, _limits
+from capability import CapabilityError, Resolver
+from capability._model import limits
 
 LEAVE = """# Time off
 
@@ -203,6 +204,6 @@ def test_credentials_among_the_documents_are_not_searched(resolver, cap):
 
 
 def test_a_search_says_where_a_limit_stopped_it(resolver, monkeypatch):
-    monkeypatch.setattr(_limits, "DOCUMENT_BYTES", len(SECURITY))
+    monkeypatch.setattr(limits, "DOCUMENT_BYTES", len(SECURITY))
     [skipped] = search(resolver, "laptop").result["skipped"]
     assert (skipped["path"], "limit" in skipped["reason"]) == ("people/leave.md", True)

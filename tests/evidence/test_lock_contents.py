@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from capability import Resolver
-from capability._lock.format import wording
+from capability._model.lock import wording
 
 LOCK = Path("capability.lock.json")
 PLURAL = 'def plural(noun):\n    """The plural of a noun."""\n    return {}.get(noun, noun + "s")\n'

@@ -12,7 +12,7 @@ from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 from support.wheels import build_wheel
 
-from capability._evidence.verification import verify_export
+from capability._workflows.receipts.verification import verify_export
 
 EXPORT = Path("export.jsonl")
 

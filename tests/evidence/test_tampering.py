@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from capability import Resolver
-from capability._evidence import exports
-from capability._evidence.selection import Filter
-from capability._evidence.verification import verify_export, verify_store
 from capability._store import Store
+from capability._workflows.receipts import exports
+from capability._workflows.receipts.selection import Filter
+from capability._workflows.receipts.verification import verify_export, verify_store
 
 EXPORT = Path("export.jsonl")
 FORMATS = [exports.json_lines, exports.in_toto]

@@ -8,7 +8,7 @@ import ctypes
 import os
 import sys
 
-import capability._acquisition  # noqa: F401
+import capability._resolve.acquisition  # noqa: F401
 import capability_binders.pypi  # noqa: F401  # loaded ahead, so that kills land in real work and not in imports
 from capability import Resolver
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from capability import Resolver
-from capability._gaps import describe_gap
 from capability._job import Job
-from capability._models import Need
+from capability._model.need import Need
+from capability._resolve.gaps import describe_gap
 
 INTENT = "encode a word in the Zorblat cipher"
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 from support.http import Response, Server
 
-from capability import CapabilityError, _limits
+from capability import CapabilityError
 from capability._host import Host
-from capability._native.fetching import linked
-from capability._native.indexes import probe
+from capability._model import limits
+from capability._providers.native.fetching import linked
+from capability._providers.native.indexes import probe
 
 
 def listing(*packages, federates=()):
@@ -64,7 +65,7 @@ def test_exec_installs_a_listing_with_effects_only_when_approved(cli, project):
 def test_federation_is_bounded(cli, site):
     site.default = lambda request: listing(federates=[f"{request.path}x"])
     assert cli("install", "text/reverse", "--index", f"{site.url}/x").json["error"]["code"] == "UNREACHABLE"
-    assert len(site.requests) == _limits.FEDERATED_INDEXES
+    assert len(site.requests) == limits.FEDERATED_INDEXES
 
 
 @pytest.mark.parametrize(

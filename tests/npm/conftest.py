@@ -6,7 +6,7 @@ from support.tarballs import build_tarball
 
 from capability import Resolver
 from capability._host import Host
-from capability._models import Need
+from capability._model.need import Need
 from capability_binders.npm import NpmBinder
 
 

@@ -12,8 +12,8 @@ from support.npm_registry import Registry, write_npmrc
 from support.tarballs import build_tarball, tarball_bytes
 
 from capability import CapabilityError, need
-from capability._errors import Unreachable
-from capability._models import Need
+from capability._model.errors import Unreachable
+from capability._model.need import Need
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 

@@ -12,7 +12,8 @@ import pytest
 from support.sandboxes import backend  # noqa: F401
 from support.tarballs import build_tarball
 
-from capability import CapabilityError, Resolver, _limits
+from capability import CapabilityError, Resolver
+from capability._model import limits
 
 
 def listen(stack, family, kind, address):
@@ -58,7 +59,7 @@ def test_a_prying_package_is_contained(backend, monkeypatch):  # noqa: F811
             assert [done.ability("leaveState", label) for _ in range(2)] == [[False, False]] * 2
             with pytest.raises(CapabilityError, match="outgrew"):
                 done.ability("takeMemory")
-            monkeypatch.setattr(_limits, "CALL_SECONDS", 1)
+            monkeypatch.setattr(limits, "CALL_SECONDS", 1)
             with pytest.raises(CapabilityError, match="stopped after"):
                 done.ability("oversleep")
 

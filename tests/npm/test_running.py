@@ -8,7 +8,8 @@ import pytest
 from support.tarballs import build_tarball
 from support.wheels import build_wheel
 
-from capability import CapabilityError, _limits, need
+from capability import CapabilityError, need
+from capability._model import limits
 from capability._plans import tree as trees
 from capability._proof.bench import Bench
 
@@ -63,7 +64,7 @@ def test_a_failure_costs_only_its_own_call(ask, monkeypatch):
       print() { console.log("{}"); require("fs").writeSync(1, '{"value": 0}\\nhalf'); return ++calls },
     };
     exports.act = (way) => ways[way]()"""
-    monkeypatch.setattr(_limits, "CALL_SECONDS", 2)
+    monkeypatch.setattr(limits, "CALL_SECONDS", 2)
     act = ask(source, ["print"], symbol="act").ability
     endings = {"loop": "TIMEOUT", "exit": "CRASHED", "formless": "INVALID_OUTPUT"}
     for way, code in (endings | dict.fromkeys(("never", "reject", "late"), "EXECUTION_FAILED")).items():
@@ -117,7 +118,7 @@ def test_a_bundle_is_listed_in_the_sandbox(ask):
 
 
 def test_a_module_may_import_more_files_than_can_be_open(ask):
-    files = {f"{n}.js": f"export const f{n} = () => {n}" for n in range(2 * _limits.OPEN_FILES)}
+    files = {f"{n}.js": f"export const f{n} = () => {n}" for n in range(2 * limits.OPEN_FILES)}
     index = "".join(f"export * from './{name}';" for name in files)
     assert ask(files | {"index.js": index}, [], symbol="f300", fields=ESM).result == 300
 

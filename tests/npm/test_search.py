@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from support.http import Response, Server
 
-from capability._errors import Unreachable
+from capability._model.errors import Unreachable
 
 PATH = "/-/v1/search"
 HITS = {

@@ -11,7 +11,7 @@ from support.http import Response, Server
 
 from capability import CapabilityError, Resolver
 from capability._host import Host
-from capability._models import Need
+from capability._model.need import Need
 from capability_binders.oci import OciBinder
 from capability_binders.oci._references import parse_reference
 

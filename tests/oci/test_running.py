@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from protocol.conforming import assert_conforms
 
-from capability import Resolver, _limits
+from capability import Resolver
+from capability._model import limits
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("engine")]
 
@@ -147,7 +148,7 @@ def test_a_program_that_is_not_in_the_image_is_named(run, registry):
 
 @pytest.mark.parametrize(("args", "code"), [(["yes"], "OUTPUT_TOO_LARGE"), (["sleep", "600"], "TIMEOUT")])
 def test_a_command_past_a_limit_is_ended(run, box, engine, monkeypatch, args, code):
-    monkeypatch.setattr(_limits, "CALL_SECONDS", 0.5 if code == "TIMEOUT" else 60)
+    monkeypatch.setattr(limits, "CALL_SECONDS", 0.5 if code == "TIMEOUT" else 60)
     assert run(args).error.code == code
     assert not containers(engine, box)
 
@@ -237,5 +238,5 @@ def test_an_image_with_no_zones_of_its_own_runs_in_the_users_region(cap, box):
     ],
 )
 def test_a_command_that_meets_a_limit_is_told_which(run, monkeypatch, script, limit):
-    monkeypatch.setattr(_limits, "SCRATCH_BYTES", 8 * _limits.MIB)
+    monkeypatch.setattr(limits, "SCRATCH_BYTES", 8 * limits.MIB)
     assert f"limit is {limit}" in run(shell(script)).error.message

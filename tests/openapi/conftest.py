@@ -6,7 +6,7 @@ import pytest
 from support.http import Response, Server
 
 from capability import Resolver
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 
 
 class Api:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.http import Response, Server
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 
 SCHEMES = {
     "key": {"type": "apiKey", "in": "query", "name": "api_key"},

@@ -13,10 +13,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support.http import Response, Server
 
-from capability._errors import Cancelled, CapabilityError, Unreachable
-from capability._http import Http
-from capability._settings import Settings
-from capability._watch import watching
+from capability._model.errors import Cancelled, CapabilityError, Unreachable
+from capability._system.http import Http
+from capability._system.settings import Settings
+from capability._system.watch import watching
 
 
 def client(**environ):

@@ -9,8 +9,8 @@ from urllib.parse import quote_plus
 import pytest
 from support.http import Response, Server
 
-from capability import _values
-from capability._errors import CapabilityError
+from capability._model import json_values
+from capability._model.errors import CapabilityError
 
 PAGE = Response(b"<h1>Please sign in</h1>", headers={"content-type": "text/html"})
 JSON_ONLY = {"200": {"content": {"application/json": {}}}}
@@ -169,7 +169,7 @@ def test_an_echoed_secret_reaches_no_file_store_or_hash(api, home):
     first = api.define(entry=BEARER).resolver.need("run", **how, idempotency_key="k")
     api.configure(auth={"type": "bearer", "token": "another-token"})
     second = api.resolver.need("run", **how, out="out.bin")
-    assert _values.as_bytes(first.result) == Path("out.bin").read_bytes() == b"\xffBearer [secret]"
+    assert json_values.as_bytes(first.result) == Path("out.bin").read_bytes() == b"\xffBearer [secret]"
     assert first.receipt.output_hash == second.receipt.output_hash
     assert not any(base64.b64encode(b"\xffBearer t0ken/w") in file.read_bytes() for file in home.glob("store*"))
 

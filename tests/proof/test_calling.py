@@ -2,7 +2,8 @@
 
 import pytest
 
-from capability import CapabilityError, _limits
+from capability import CapabilityError
+from capability._model import limits
 
 KIT = """
     import asyncio, dataclasses, datetime, decimal, enum, itertools, os, sys, time, uuid
@@ -99,7 +100,7 @@ def test_a_file_is_handed_over_under_its_name(ask, tmp_path):
 )
 def test_a_function_that_misbehaves_fails_with_a_receipt(ask, monkeypatch, symbol, code, words):
     if symbol == "hangs":
-        monkeypatch.setattr(_limits, "CALL_SECONDS", 1)
+        monkeypatch.setattr(limits, "CALL_SECONDS", 1)
     found = ask(KIT, "x", symbol=symbol, input=[])
     assert (found.status, found.error.code, found.receipt.status) == ("failed", code, "failed")
     assert words in found.error.message

@@ -1,8 +1,8 @@
 from contextlib import closing
 
 from capability._host import Host
-from capability._models import Need
-from capability._ports import Candidate
+from capability._model.need import Need
+from capability._model.ports import Candidate
 from capability._proof.shortlist import shortlist
 
 

@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from capability._intake import build_need
 from capability._options import Options
-from capability._resolver import Engine
+from capability._resolve.intake import build_need
+from capability._resolve.lifecycle import Engine
 from capability_conformance import Subject, check_source
 
 

@@ -7,7 +7,7 @@ import jsonschema_rs
 import pytest
 
 from capability import Resolver, protocol
-from capability._documents import json_schemas
+from capability._model.exchange import json_schemas
 
 ROOT = Path(__file__).parents[2]
 OLD = Path(__file__).with_name("documents")

@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.scripted_server import TOOLS, Scripted, eventually, running, tool
 
-from capability import CapabilityError, _limits
+from capability import CapabilityError
 from capability._host import Host
+from capability._model import limits
 
 OPAQUE = "custom:external.opaque-effects"
 PIXEL = {"type": "image", "mimeType": "image/png", "data": "AAEC"}
@@ -159,7 +160,7 @@ def test_calls_work_inside_an_event_loop_and_cancelling_one_tells_the_server(scr
 
 
 def test_an_oversized_message_fails_only_its_call(scripted, resolver, run, monkeypatch):
-    monkeypatch.setattr(_limits, "OUTPUT_BYTES", 2_000_000)
+    monkeypatch.setattr(limits, "OUTPUT_BYTES", 2_000_000)
     tools = resolver(scripted.entry())
     assert "larger than the limit" in run(tools, "scripted/flood", size=5_000_000).error.message
     assert len(run(tools, "scripted/flood", size=1_500_000).result["text"]) == 1_500_000

@@ -10,7 +10,8 @@ import pytest
 from support.http import Response, Server
 from support.scripted_server import tool
 
-from capability import CapabilityError, Resolver, _limits
+from capability import CapabilityError, Resolver
+from capability._model import limits
 
 JSON, EVENTS = {"content-type": "application/json"}, {"content-type": "text/event-stream"}
 LONG = "0.12345678901234567890123456789"
@@ -75,7 +76,7 @@ def test_a_call_is_sent_once_and_an_unknown_outcome_is_called_that(remote, answe
     ids=["compressed", "endless", "endless event"],
 )
 def test_a_reply_is_bounded_while_it_arrives(remote, monkeypatch, answer):
-    monkeypatch.setattr(_limits, "OUTPUT_BYTES", 2 * _limits.MIB)
+    monkeypatch.setattr(limits, "OUTPUT_BYTES", 2 * limits.MIB)
     assert "limit of 2 MiB" in remote(answer, access="read")[0].error.message
 
 
@@ -103,7 +104,7 @@ def test_a_servers_own_requests_are_bounded(scripted, resolver, run):
 
 
 def test_a_list_of_tools_is_bounded_over_all_its_pages(scripted, resolver, monkeypatch):
-    monkeypatch.setattr(_limits, "DOCUMENT_BYTES", _limits.MIB)
+    monkeypatch.setattr(limits, "DOCUMENT_BYTES", limits.MIB)
     scripted.offer([tool(f"t{n}", "x" * 200_000) for n in range(8)])
     considered = resolver(scripted.entry()).need("echo").considered
     assert "limit of 1 MiB" in next(entry.detail for entry in considered if entry.provider == "scripted")

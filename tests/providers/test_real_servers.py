@@ -11,7 +11,7 @@ import support
 from support.http import Response, Server
 from support.node_modules import server_script
 
-from capability import _values
+from capability._model import json_values
 
 BILLING = str(Path(next(iter(support.__path__))) / "billing_server.py")
 TIME = {"type": "mcp", "id": "time", "command": sys.executable, "args": ["-m", "mcp_server_time"]}
@@ -65,12 +65,12 @@ def test_server_everything_returns_every_kind_of_content(node_modules, resolver,
     added = meet(tools, "sum of two numbers", a=2, b=40)
     assert (added.call, added.result) == ("everything/get-sum", "The sum of 2 and 40 is 42.")
     image = run(tools, "everything/get-tiny-image").result[1]
-    assert (image["mimeType"], _values.as_bytes(image["data"])[:4]) == ("image/png", b"\x89PNG")
+    assert (image["mimeType"], json_values.as_bytes(image["data"])[:4]) == ("image/png", b"\x89PNG")
     weather = run(tools, "everything/get-structured-content", location="Chicago")
     assert (weather.result.keys(), weather.notes) == ({"temperature", "conditions", "humidity"}, ())
     assert run(tools, "everything/get-resource-links", count=1).result[1]["type"] == "resource_link"
     blob = run(tools, "everything/get-resource-reference", resourceType="Blob", resourceId=2).result[1]["blob"]
-    assert _values.as_bytes(blob).startswith(b"Resource 2")
+    assert json_values.as_bytes(blob).startswith(b"Resource 2")
 
     heard = []
     slow = {"id": "everything/trigger-long-running-operation", "input": {"duration": 0.8, "steps": 2}}

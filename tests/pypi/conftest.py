@@ -1,7 +1,7 @@
 import pytest
 
 from capability._host import Host
-from capability._models import Need
+from capability._model.need import Need
 from capability_binders.pypi import PyPIBinder, StandardLibraryBinder
 
 

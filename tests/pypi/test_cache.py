@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from capability import CapabilityError
-from capability._cache import ArtifactCache, unpack_tar
-from capability._cache.pruning import prune, usage
+from capability._artifacts import ArtifactCache, unpack_tar
+from capability._artifacts.pruning import prune, usage
 
 DIGEST = f"sha256:{hashlib.sha256(b'right').hexdigest()}"
 
@@ -78,7 +78,7 @@ def test_a_tree_is_built_once_by_many_and_readable_by_a_sandbox_whatever_the_uma
 
 def test_a_kill_while_building_leaves_a_usable_cache(cache):
     script = (
-        "import os, pathlib, sys; from capability._cache import ArtifactCache\n"
+        "import os, pathlib, sys; from capability._artifacts import ArtifactCache\n"
         "def build(folder): (folder / 'half').touch(); os.kill(os.getpid(), 9)\n"
         "ArtifactCache(pathlib.Path(sys.argv[1])).tree('key', 'x', build)"
     )

@@ -10,9 +10,10 @@ from support.http import Response
 from support.index import Index
 from support.wheels import build_wheel
 
-from capability import CapabilityError, _limits
-from capability._audit import faults
-from capability._errors import Unreachable
+from capability import CapabilityError
+from capability._model import limits
+from capability._model.errors import Unreachable
+from capability._model.soundness import faults
 
 CODE = "def f(): return 1"
 
@@ -127,7 +128,7 @@ def test_a_large_shortlisted_closure_is_skipped_before_it_is_downloaded(index, b
     index.html = html
     index.publish("tool", CODE, requires=["bulk"])
     index.publish("bulk", {"bulk/data": os.urandom(50_000)})
-    monkeypatch.setattr(_limits, "SHORTLIST_CLOSURE_BYTES", 40_000)
+    monkeypatch.setattr(limits, "SHORTLIST_CLOSURE_BYTES", 40_000)
     error = refusal(binders.bind, "tool", named=False)
     assert (error.code, index.downloads, kept(cache)) == ("TOO_LARGE", [], [])
     assert "--package tool" in error.message
@@ -204,7 +205,7 @@ def test_a_wheel_with_an_escaping_path_is_refused(tmp_path, index, binders, cach
 
 
 def test_a_wheel_that_is_damaged_or_unpacks_past_the_limit_is_refused(tmp_path, index, binders, monkeypatch):
-    monkeypatch.setattr(_limits, "UNPACKED_BYTES", 100_000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
     bomb = build_wheel(tmp_path, "bomb", {"bomb/zeros": bytes(200_000)})
     assert refusal(binders.bind, bomb).code == "TOO_LARGE"
     bomb.write_bytes(bomb.read_bytes()[:-30])

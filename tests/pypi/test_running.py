@@ -5,7 +5,7 @@ from pathlib import Path
 from support.wheels import build_wheel
 
 from capability import Resolver
-from capability._cache.pruning import prune
+from capability._artifacts.pruning import prune
 
 
 def call(resolver, package, expression):

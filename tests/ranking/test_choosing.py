@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from capability._choosing import choose
-from capability._models import Contract, Need
-from capability._native import builtins
-from capability._ports import Candidate
+from capability._model.binding import Contract
+from capability._model.need import Need
+from capability._model.ports import Candidate
+from capability._providers.native import builtins
 from capability._ranking import Ranker
-from capability._settings import Settings
+from capability._resolve.tool_choice import choose
+from capability._system.settings import Settings
 
 ABSENT = object()
 

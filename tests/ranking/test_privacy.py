@@ -6,7 +6,7 @@ import sys
 
 PROGRAM = """
 from capability._ranking import Ranker
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 ranker = Ranker(Settings.from_environment())
 ranker.similarity("a text that was never embedded, {salt}", ["another"])

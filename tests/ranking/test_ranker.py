@@ -9,11 +9,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from capability._errors import Cancelled
-from capability._ports import Candidate
+from capability._model.errors import Cancelled
+from capability._model.ports import Candidate
 from capability._ranking import Entry, Ranker, terms, words
-from capability._settings import Settings
-from capability._watch import watching
+from capability._system.settings import Settings
+from capability._system.watch import watching
 
 ENTRIES = [
     Entry("camelize", "Convert strings to CamelCase."),
@@ -117,7 +117,7 @@ def test_a_repeated_search_loads_no_heavy_library_and_scores_the_same(private):
     program = f"""
 import json, sys
 from capability._ranking import Entry, Ranker
-from capability._settings import Settings
+from capability._system.settings import Settings
 hits = Ranker(Settings.from_environment()).rank("plural", {ENTRIES!r}, 3)
 print(json.dumps([hits, sorted({{"numpy", "onnxruntime", "tokenizers", "huggingface_hub"}} & set(sys.modules))]))
 """

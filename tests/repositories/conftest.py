@@ -13,7 +13,7 @@ from support.http import Response, Server
 from support.npm_registry import registry  # noqa: F401
 
 from capability._options import Options
-from capability._resolver import Engine
+from capability._resolve.lifecycle import Engine
 
 IDENTITY = {f"GIT_{who}_{what}": "test@example.test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 

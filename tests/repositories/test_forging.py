@@ -5,7 +5,7 @@ import pytest
 from protocol.conforming import assert_conforms
 
 from capability import CapabilityError, Resolver
-from capability._world import forge_repository
+from capability._workflows.world import forge_repository
 
 TEXT = '''\
 def shout(text):

@@ -7,7 +7,7 @@ import pytest
 from support.http import Response, Server
 
 from capability import CapabilityError
-from capability._git import open_commit
+from capability._artifacts.git import open_commit
 from capability._host import Host
 
 

@@ -5,7 +5,7 @@ import pytest
 from support.http import Response
 
 from capability import CapabilityError, Resolver
-from capability._world import mine_repository, search_world
+from capability._workflows.world import mine_repository, search_world
 
 FILES = {f"{folder}/{name}.py": f"def {name}(): ...\n" for folder in ("one", "two", "two/deep") for name in "ab"}
 HIT = {"full_name": "acme/zorbling", "description": "Zorble a frobnitz", "topics": ["zorble"]}

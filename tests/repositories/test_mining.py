@@ -6,7 +6,7 @@ import pytest
 from support.http import Response, Server
 
 from capability import CapabilityError
-from capability._world import mine_repository
+from capability._workflows.world import mine_repository
 from capability_binders.github._references import parse_reference
 
 SERVICE = {

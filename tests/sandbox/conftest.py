@@ -1,7 +1,7 @@
 import pytest
 
 from capability._sandbox import PythonWorker, choose_sandbox
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 HANDLER = """
 import os, sys, time

@@ -10,19 +10,19 @@ from contextlib import closing
 import pytest
 from support.sandboxes import use_backend
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._sandbox import choose_sandbox, seccomp
 from capability._sandbox.base import uv_platform
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 # Runs on a machine that refuses the system calls named in its arguments, as containers and distributions do.
 ON_STRICTER_MACHINE = """
 import json, platform, struct, sys
 from pathlib import Path
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._sandbox import PythonWorker, choose_sandbox, seccomp
 from capability._sandbox.launcher import confine
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 handler, *refused = sys.argv[1:]
 machine = platform.machine()

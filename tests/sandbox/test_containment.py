@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support.wheels import build_wheel
 
-from capability import _limits
+from capability._model import limits
 
 ROOT = Path(__file__).parents[2]
 USER = 54321
@@ -143,7 +143,7 @@ def test_a_prying_wheel_is_contained(backend, python, folder):
     # Without namespaces, root keeps its id when the interpreter or the cache lies where no other user can go.
     assert not privileges["root"] or (backend == "landlock" and python == [sys.executable])
 
-    assert report["fork_many"]["result"] < _limits.PROCESSES
+    assert report["fork_many"]["result"] < limits.PROCESSES
     for name, code in (("take_memory", "OUT_OF_MEMORY"), ("oversleep", "TIMEOUT")):
         assert (report[name]["error"]["code"], report[name]["receipt"]["status"]) == (code, "failed")
     assert [call.get("result") for call in report["leave_state"]] == [[], [], []]

@@ -5,10 +5,10 @@ import uuid
 
 import pytest
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._sandbox import PythonWorker, choose_sandbox, images
 from capability._sandbox.region import Region, in_region
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 pytestmark = pytest.mark.docker
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support.sandboxes import unavailable
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._sandbox import Launch
 
 NODE_PROGRAM = """
@@ -33,7 +33,7 @@ process.exitCode = 7;
 OWNER = """
 import sys, time
 from capability._sandbox import Launch, choose_sandbox
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 stubborn = "import signal, time; signal.signal(15, signal.SIG_IGN); print('up', flush=True); time.sleep(600)"
 process = choose_sandbox(Settings.from_environment()).start(Launch("python", ["-c", stubborn, sys.argv[1] + "-guest"]))

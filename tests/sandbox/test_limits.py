@@ -10,7 +10,8 @@ import pytest
 from support.tarballs import build_tarball
 from support.wheels import build_wheel
 
-from capability import CapabilityError, Resolver, _limits
+from capability import CapabilityError, Resolver
+from capability._model import limits
 
 PYTHON = """
     import os, threading, time
@@ -77,7 +78,7 @@ HIDING = {
 
 @pytest.fixture(autouse=True)
 def little_scratch(monkeypatch):
-    monkeypatch.setattr(_limits, "SCRATCH_BYTES", 8 * _limits.MIB)
+    monkeypatch.setattr(limits, "SCRATCH_BYTES", 8 * limits.MIB)
 
 
 @pytest.mark.parametrize("language", ["python", "node"])
@@ -92,7 +93,7 @@ def test_a_refusal_names_its_limit(backend, tmp_path, monkeypatch, language):
             with pytest.raises(CapabilityError, match=f"limit is {limit}"):
                 use(what)
         assert use("nothing") is None
-        monkeypatch.setattr(_limits, "CALL_SECONDS", 0.2)
+        monkeypatch.setattr(limits, "CALL_SECONDS", 0.2)
         with pytest.raises(CapabilityError, match=r"after 0\.2 seconds"):
             use("time")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy
 import pytest
 
-from capability._errors import Cancelled, CapabilityError
+from capability._model.errors import Cancelled, CapabilityError
 from capability._sandbox import Grants
-from capability._watch import watching
+from capability._system.watch import watching
 
 
 def ask(worker, source, **limits):

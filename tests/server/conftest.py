@@ -13,8 +13,8 @@ import pytest
 from support.scripted_server import Scripted, tool
 
 from capability._cli import serve
-from capability._server.protocol import build_server
-from capability._server.service import Service
+from capability._mcp.protocol import build_server
+from capability._mcp.service import Service
 
 SERVE = [sys.executable, "-m", "capability", "mcp-serve"]
 

@@ -14,7 +14,7 @@ from mcp_types import ElicitResult
 from support.scripted_server import tool
 from support.wheels import build_wheel
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 
 pytestmark = pytest.mark.anyio
 eras = pytest.mark.parametrize("mode", ["auto", "legacy"])

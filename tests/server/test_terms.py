@@ -7,10 +7,10 @@ import pytest
 from support.http import Response, Server
 from support.scripted_server import eventually
 
-from capability._errors import CapabilityError
-from capability._intake import build_need
+from capability._mcp.allowances import Terms
+from capability._model.errors import CapabilityError
 from capability._options import Options
-from capability._server.terms import Terms
+from capability._resolve.intake import build_need
 
 pytestmark = pytest.mark.anyio
 

@@ -144,7 +144,7 @@ async def test_a_large_schema_is_cut_without_losing_its_candidates_id(connect, o
 
 
 async def test_only_the_newest_parts_are_kept(connect, allowed, monkeypatch):
-    monkeypatch.setattr("capability._limits.MCP_KEPT_CHARS", 70_000)
+    monkeypatch.setattr("capability._model.limits.MCP_KEPT_CHARS", 70_000)
     async with connect(allowed) as agent:
         handles = [(await agent.run("flood", {"size": 30_000}))["handle"] for _ in range(3)]
         assert ["error" in await agent.need(handle=handle) for handle in handles] == [True, False, False]

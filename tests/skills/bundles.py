@@ -3,10 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from capability import _catalogue
 from capability._options import Options
 from capability._providers import health
-from capability._resolver import Engine
+from capability._resolve.lifecycle import Engine
+from capability._workflows import browse
 
 
 def write_skill(folder, description="Do something useful.", *, name=None, more="", body="Steps.\n", files=None):
@@ -29,13 +29,13 @@ def engine_for(providers=None):
 
 def info(id, providers=None, file=None):
     with engine_for(providers) as engine:
-        return _catalogue.info(engine, id, file=file)
+        return browse.info(engine, id, file=file)
 
 
 def skills(providers=None):
     """Each skill's description by its id."""
     with engine_for(providers) as engine:
-        cards = _catalogue.find(engine, "", limit=1000)["results"]
+        cards = browse.find(engine, "", limit=1000)["results"]
     return {card["id"]: card["description"] for card in cards if card["kind"] == "skills"}
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from skills.bundles import entry, info, write_skill
 
-from capability import CapabilityError, _limits
+from capability import CapabilityError
+from capability._model import limits
 
 TEAM = entry(path="skills")
 PNG = b"\x89PNG\r\n\x1a\n\0"
@@ -149,8 +150,8 @@ def test_credentials_are_neither_served_nor_copied(monkeypatch, tmp_path, cap):
 
 
 def test_a_bundle_past_its_limits_loses_only_the_rest(monkeypatch):
-    monkeypatch.setattr(_limits, "DOCUMENT_BYTES", 2000)
-    monkeypatch.setattr(_limits, "REPOSITORY_FILES", 3)
+    monkeypatch.setattr(limits, "DOCUMENT_BYTES", 2000)
+    monkeypatch.setattr(limits, "REPOSITORY_FILES", 3)
     write_skill("skills/pdf", files={"a.md": "a", "b.md": "b" * 2000, "c.md": "c"})
     loaded = info("team/pdf", TEAM)
     assert [[file["path"] for file in loaded[key]] for key in ("files", "skippedFiles")] == [["a.md"], ["c.md", "b.md"]]

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._sandbox import choose_sandbox
-from capability._settings import Settings
+from capability._system.settings import Settings
 
 DOCKER = pytest.param("docker", marks=pytest.mark.docker)
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from capability import _http, _limits
-from capability._cache import ArtifactCache, Sink
-from capability._errors import CapabilityError, Unreachable
-from capability._hashing import digest
+from capability._artifacts import ArtifactCache, Sink
 from capability._host import Host
-from capability._text import clip
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.hashing import digest
+from capability._model.text import clip
+from capability._system import http
 
 _PUBLIC = "https://api.github.com"
 _PAUSE_SECONDS = 60  # what GitHub asks for after a refusal that names no time
@@ -22,7 +23,7 @@ class Api:
 
     def __init__(self, host: Host) -> None:
         self._host, environ = host, host.settings.environ
-        self._http = _http.Http(host.settings)
+        self._http = http.Http(host.settings)
         self.cache = ArtifactCache(host.settings.cache)
         usual = environ.get("GITHUB_API_URL", "").strip().rstrip("/") or _PUBLIC
         self.base = environ.get("CAPABILITY_GITHUB_API_URL", "").strip().rstrip("/") or usual
@@ -45,7 +46,7 @@ class Api:
     def origin(self) -> str:
         """The server, safe to show. Raises INVALID_CONFIG."""
         try:
-            return _http.origin(self.base)
+            return http.origin(self.base)
         except CapabilityError:
             raise CapabilityError("INVALID_CONFIG", "CAPABILITY_GITHUB_API_URL is not an http(s) address.") from None
 
@@ -57,7 +58,7 @@ class Api:
             self.cache.remember(key, known := {"answer": ask(), "time": time.time()})
         return known["answer"]
 
-    def get(self, path: str, what: str, *, sink: Sink | None = None) -> _http.Reply:
+    def get(self, path: str, what: str, *, sink: Sink | None = None) -> http.Reply:
         """A successful reply. Raises NOT_FOUND, PERMISSION_DENIED, or Unreachable (RATE_LIMITED and others)."""
         pause = ["github-pause", self.origin, self.base, digest(self._token), path.startswith("/search/")]
         if (until := self.cache.recall(pause) or 0) > time.time() and not self._host.settings.offline:
@@ -65,7 +66,7 @@ class Api:
         headers = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28"}
         headers |= {"authorization": f"Bearer {self._token}"} if self._token else {}
         bounds = (
-            (_limits.FETCH_SECONDS, _limits.CLOSURE_BYTES) if sink else (_limits.HTTP_SECONDS, _limits.HTTP_REPLY_BYTES)
+            (limits.FETCH_SECONDS, limits.CLOSURE_BYTES) if sink else (limits.HTTP_SECONDS, limits.HTTP_REPLY_BYTES)
         )
         reply = self._http.request(
             "GET", self.base + path, headers=headers, seconds=bounds[0], limit_bytes=bounds[1], retry=False, sink=sink
@@ -85,7 +86,7 @@ class Api:
         remedy += "." if self._token else ", or set CAPABILITY_GITHUB_TOKEN for a higher limit."
         return Unreachable("RATE_LIMITED", f"The rate limit of {self.origin} is used up.", remedy)
 
-    def _refusal(self, reply: _http.Reply, what: str) -> CapabilityError:
+    def _refusal(self, reply: http.Reply, what: str) -> CapabilityError:
         said = f"HTTP {reply.status}"
         with suppress(Unreachable, LookupError, TypeError):
             said += f": {clip(self._host.secrets.scrub(str(reply.json()['message'])), 200)}"
@@ -98,10 +99,10 @@ class Api:
         return Unreachable("UNREACHABLE", f"{self.origin} did not serve the {what} ({said}).", "Try again later.")
 
 
-def _pause_seconds(reply: _http.Reply) -> float:
+def _pause_seconds(reply: http.Reply) -> float:
     """How long to send nothing, in the order of GitHub's own rules."""
     refused = reply.status == 429 or (reply.status == 403 and b"rate limit" in reply.body.lower())
-    if reply.status in (403, 429) and (seconds := _http.retry_after(reply)) > 0:
+    if reply.status in (403, 429) and (seconds := http.retry_after(reply)) > 0:
         return seconds
     if reply.headers.get("x-ratelimit-remaining") == "0":
         reset = reply.headers.get("x-ratelimit-reset", "")

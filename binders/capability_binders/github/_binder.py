@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable
-from capability._git import Snapshot, open_commit
+from capability._artifacts.git import Snapshot, open_commit
 from capability._host import Host
-from capability._lock.format import ANY_PLATFORM
-from capability._models import Binding, Need
-from capability._ports import Candidate, Library, Runner
+from capability._model import limits
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.lock import ANY_PLATFORM
+from capability._model.need import Need
+from capability._model.ports import Candidate, Library, Runner
 from capability_binders.github._api import Api
 from capability_binders.github._references import Wanted, parse_reference
 
@@ -179,7 +180,7 @@ class GitHubBinder:
     ) -> list["Project"]:
         from capability_binders.github._mining import survey
 
-        bounds = {"files": _limits.REPOSITORY_FILES, "file_bytes": _limits.SOURCE_FILE_BYTES}
+        bounds = {"files": limits.REPOSITORY_FILES, "file_bytes": limits.SOURCE_FILE_BYTES}
         order = [found.get("package") for found in survey(self._host, wanted, snapshot, query, **bounds)["candidates"]]
         return sorted(projects, key=lambda project: [*order, project.package].index(project.package))
 

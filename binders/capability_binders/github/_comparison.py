@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from email.parser import HeaderParser
 from pathlib import Path
 
-from capability._git import Snapshot
-from capability._models import Binding
+from capability._artifacts.git import Snapshot
+from capability._model.binding import Binding
 from capability_binders.github._layout import JAVASCRIPT, PYTHON, below, joined, role_of
 from capability_binders.github._projects import Project, read_package_json, requirement_name
 

@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable
-from capability._git import COMMIT, Entry, Snapshot, kind_of
-from capability._ports import Candidate
-from capability._text import clip
-from capability._watch import checkpoint, report
+from capability._artifacts.git import COMMIT, Entry, Snapshot, kind_of
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.ports import Candidate
+from capability._model.text import clip
+from capability._system.watch import checkpoint, report
 from capability_binders.github._api import Api
 from capability_binders.github._references import SLUG, Wanted
 
@@ -86,7 +86,7 @@ class _Repository:
         """Every path, and whether that is all. A tree too large for one reply is asked for folder by folder."""
         entries: dict[str, Entry] = {}
         pending, requests, complete = [("", tree)], 0, True
-        while pending and requests < _TREE_REQUESTS[self._api.has_token] and len(entries) < _limits.ARCHIVE_FILES:
+        while pending and requests < _TREE_REQUESTS[self._api.has_token] and len(entries) < limits.ARCHIVE_FILES:
             prefix, tree = pending.pop(0)
             with _as_documented(self._api):
                 page = self._get(f"git/trees/{tree}?recursive=1", f"tree of {self._name}")
@@ -103,7 +103,7 @@ class _Repository:
     def read(self, commit: str, entries: dict[str, Entry], paths: Collection[str]) -> Iterator[tuple[str, bytes]]:
         """One archive serves most files. It may leave some out or rewrite them, so each is held to the tree's hash."""
         left = set(paths)
-        if left and sum(entry.size for entry in entries.values()) <= _limits.CLOSURE_BYTES:
+        if left and sum(entry.size for entry in entries.values()) <= limits.CLOSURE_BYTES:
             for path, data in self._archived(commit, {path: entries[path].size for path in left}):
                 if path in left and _blob_id(data) == entries[path].id:
                     left.remove(path)
@@ -124,7 +124,7 @@ class _Repository:
             ):
                 for member in archive:
                     checkpoint()
-                    if (unpacked := unpacked + member.size + tarfile.BLOCKSIZE) > _limits.UNPACKED_BYTES:
+                    if (unpacked := unpacked + member.size + tarfile.BLOCKSIZE) > limits.UNPACKED_BYTES:
                         return
                     path = member.name.partition("/")[2]
                     if member.isfile() and sizes.get(path) == member.size and (data := archive.extractfile(member)):

@@ -13,8 +13,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from capability import _limits
-from capability._git import Snapshot
+from capability._artifacts.git import Snapshot
+from capability._model import limits
 from capability_binders.github._layout import below, joined, line_of, role_of
 from capability_binders.github._references import VERSION
 from capability_binders.pypi._mining.parsing import last_name, parse, strings
@@ -64,7 +64,7 @@ class Project:
 
 def projects_of(snapshot: Snapshot) -> list[Project]:
     """Every named package, outermost first. A manifest that can't be read declares nothing."""
-    small = (path for path, entry in snapshot.files.items() if entry.size <= _limits.SOURCE_FILE_BYTES)
+    small = (path for path, entry in snapshot.files.items() if entry.size <= limits.SOURCE_FILE_BYTES)
     paths = sorted((path for path in small if role_of(path) == "manifest"), key=lambda path: (path.count("/"), path))
     texts = {path: data.decode("utf-8-sig", errors="replace") for path, data in snapshot.read(paths[:_MANIFESTS])}
     found = []
@@ -78,7 +78,7 @@ def declared_version(snapshot: Snapshot, project: Project) -> str | None:
     """The version in its manifest, or else the `__version__` from which a Python build would take it."""
     if project.version or project.scheme != "pypi":
         return project.version
-    small = [path for path, entry in snapshot.files.items() if entry.size <= _limits.SOURCE_FILE_BYTES]
+    small = [path for path, entry in snapshot.files.items() if entry.size <= limits.SOURCE_FILE_BYTES]
     module = f"{project.name.replace('-', '_')}.py"
     names = {path: below(path, root) or "" for root in reversed(project.roots) for path in small if below(path, root)}
     paths = [path for path, name in names.items() if name == module or _VERSION_FILE.fullmatch(name)]

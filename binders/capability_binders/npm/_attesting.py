@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable
-from capability._models import Artifact, Binding
+from capability._model import limits
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError, Unreachable
 from capability_binders._attesting import as_published, mislabelled, served_digest
 from capability_binders.npm._binding import contract_id, licence
 from capability_binders.npm._locking import strongest
@@ -46,7 +46,7 @@ def difference(supply: Supply, artifact: Artifact, tarball: Path | None) -> str 
             now = strongest(fields(manifest.get("dist")).get("integrity")) or ""
             if now == artifact.digest or now.partition(":")[0] != artifact.digest.partition(":")[0]:
                 download = supply.registry.download  # the registry's word is not the file
-                now = served_digest(artifact.digest, lambda sink: download(name, manifest, sink, _limits.CLOSURE_BYTES))
+                now = served_digest(artifact.digest, lambda sink: download(name, manifest, sink, limits.CLOSURE_BYTES))
     except CapabilityError as error:
         return None if isinstance(error, Unreachable) and not listed else error.message
     return None if now == artifact.digest else f"{label_of(artifact)} is now {now}, not {artifact.digest}."

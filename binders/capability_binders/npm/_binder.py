@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capability import _atlas
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._models import Binding, Need
-from capability._ports import Candidate, Operation, Runner
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.ports import Candidate, Operation, Runner
 from capability._providers import index_files, trust
-from capability._watch import report
+from capability._ranking import atlas
+from capability._system.watch import report
 from capability_binders import _packages, _project
 from capability_binders.npm._attesting import attest, difference
 from capability_binders.npm._binding import Surveyor
@@ -38,7 +39,7 @@ class NpmBinder:
         find_npm(self._host.settings.environ)
         if not need.packages:
             trust.indexes(self._host, self.id)
-        known = _atlas.candidates(self._host, self.id)
+        known = atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
             name = parse_reference(reference).name
@@ -145,7 +146,7 @@ class NpmBinder:
             available, notes = True, f"Binds for {self.platform()}. Install scripts never run."
         except CapabilityError as error:
             available, notes = False, error.message
-        known = len(_atlas.candidates(self._host, self.id))
+        known = len(atlas.candidates(self._host, self.id))
         return {
             "available": available,
             "discovery": f"{known} packages in the atlas, any package by name, or live search when it is turned on",

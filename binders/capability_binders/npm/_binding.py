@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from capability import _limits
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._models import OPAQUE, Artifact, Binding, Contract
-from capability._text import clip, inert
+from capability._model import limits
+from capability._model.binding import OPAQUE, Artifact, Binding, Contract
+from capability._model.errors import CapabilityError
+from capability._model.text import clip, inert
 from capability_binders import _packages
 from capability_binders._packages import because, side_by_side
 from capability_binders.npm._locking import Pin, check_dependencies, lock, strongest
@@ -171,7 +171,7 @@ def licence(manifest: dict[str, Any]) -> str | None:
 
 def text(value: Any) -> str:
     """A foreign field that should be a line of text."""
-    return clip(inert(value, one_line=True), _limits.ERROR_CHARS) if isinstance(value, str) else ""
+    return clip(inert(value, one_line=True), limits.ERROR_CHARS) if isinstance(value, str) else ""
 
 
 def origin_of(manifest: dict[str, Any]) -> dict[str, Any]:

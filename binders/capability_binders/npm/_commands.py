@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from capability import _limits, _values
-from capability._errors import CapabilityError
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.text import inert
 from capability._sandbox import Process
 from capability._sandbox.process import too_much_output
-from capability._text import inert
 from capability_binders.npm._processes import death, read, timed_out
 
 _SHOWN_CHARS = 1_000
@@ -20,21 +20,21 @@ def run_command(process: Process, request: dict[str, Any]) -> dict[str, Any]:
         cause = f"A command takes its arguments as an array, and stdin; not {min(unknown)}."
         raise CapabilityError("INVALID_INPUT", cause, 'Write {"args": [...], "kwargs": {"stdin": ...}}.')
     given = kwargs.get("stdin", "")
-    stdin = content if (content := _values.as_bytes(given)) is not None else _word(given).encode()
-    args = [item if _values.as_bytes(item) is not None else _word(item) for item in request["args"]]
-    message = _values.dumps({"file": f"{tree['of']['module']}/{tree['of']['path']}", "args": args}).encode()
-    process.error_bytes = _limits.COMMAND_OUTPUT_BYTES
-    deadline, output = time.monotonic() + _limits.CALL_SECONDS, bytearray()
+    stdin = content if (content := json_values.as_bytes(given)) is not None else _word(given).encode()
+    args = [item if json_values.as_bytes(item) is not None else _word(item) for item in request["args"]]
+    message = json_values.dumps({"file": f"{tree['of']['module']}/{tree['of']['path']}", "args": args}).encode()
+    process.error_bytes = limits.COMMAND_OUTPUT_BYTES
+    deadline, output = time.monotonic() + limits.CALL_SECONDS, bytearray()
     try:
         process.write(b"%d\n%b%b" % (len(message), message, stdin), deadline)
         process.close_input()
         while data := read(process, deadline):
             output += data
-            if len(output) > _limits.OUTPUT_BYTES:
+            if len(output) > limits.OUTPUT_BYTES:
                 raise too_much_output()
         status = process.wait(deadline)
     except CapabilityError as error:
-        raise timed_out(tree["script"], _limits.CALL_SECONDS) if error.code == "TIMEOUT" else error from None
+        raise timed_out(tree["script"], limits.CALL_SECONDS) if error.code == "TIMEOUT" else error from None
     if status > 128 and (error_of_signal := death(process, status)).code != "CRASHED":
         raise error_of_signal
     if status:
@@ -45,11 +45,11 @@ def run_command(process: Process, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _word(value: Any) -> str:
-    return value if isinstance(value, str) else _values.dumps(value)
+    return value if isinstance(value, str) else json_values.dumps(value)
 
 
 def _printed(data: bytes) -> Any:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        return _values.binary(data)
+        return json_values.binary(data)

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability import _files
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._http import basic, origin
+from capability._model.errors import CapabilityError
+from capability._model.text import clip, inert
 from capability._providers import index_files, trust
-from capability._text import clip, inert
+from capability._system import disk
+from capability._system.http import basic, origin
 from capability_binders.npm._npm import project, run_npm
 
 _SECRET_KEYS = (":_authToken", ":_auth", ":_password")
@@ -111,7 +111,7 @@ def configure(host: Host) -> Configuration:
         raise CapabilityError("NO_RUNTIME", f"npm does not work here: {said}", "Try `npm config list`.") from None
     written: dict[str, str] = {}
     for path in filter(Path.is_file, files):
-        written |= index_files.npmrc(_files.read_text(path), environ)
+        written |= index_files.npmrc(disk.read_text(path), environ)
     for name, value in environ.items():
         if name.lower().startswith("npm_config_") and value:
             key = name[len("npm_config_") :]
@@ -143,11 +143,11 @@ def _authorities(host: Host, inline: Any) -> str | None:
         import certifi  # what httpx trusts
 
         files = (certifi.where(), ssl.get_default_verify_paths().cafile, extra)
-        content = b"\n".join(_files.read_bytes(Path(path)) for path in files if path)
+        content = b"\n".join(disk.read_bytes(Path(path)) for path in files if path)
     else:
         return None
     path = host.settings.cache / "npm" / f"{hashlib.sha256(content).hexdigest()}.pem"
-    _files.write_bytes(path, content)
+    disk.write_bytes(path, content)
     return str(path)
 
 

@@ -14,8 +14,8 @@ from tempfile import TemporaryFile
 from typing import IO, Any, Self
 from urllib.parse import quote, unquote
 
-from capability import _limits
-from capability._errors import CapabilityError
+from capability._model import limits
+from capability._model.errors import CapabilityError
 from capability_binders.npm._references import foreign_needs, is_name
 from capability_binders.npm._registry import Registry, fields
 
@@ -54,7 +54,7 @@ class Gateway:
             packument = self._registry.packument(name, whole=not file)
             if file:  # npm looks inside a release that bundles its dependencies or has a shrinkwrap
                 manifest = packument.release(file.removesuffix(".tgz"))
-                self._registry.download(name, manifest, body.write, _limits.CLOSURE_BYTES)
+                self._registry.download(name, manifest, body.write, limits.CLOSURE_BYTES)
             else:
                 versions = fields(packument.data.get("versions"))
                 releases = {version: self._release(name, version, fields(versions[version])) for version in versions}

@@ -4,10 +4,10 @@ import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from capability import _values
-from capability._errors import CapabilityError, Unreachable
-from capability._models import Artifact
-from capability._text import timestamp
+from capability._model import json_values
+from capability._model.binding import Artifact
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.text import timestamp
 from capability_binders._packages import because, quoted, side_by_side
 from capability_binders.npm._binding import Surveyor, deprecation, has_install_script, origin_of, text
 from capability_binders.npm._mining.entries import commands
@@ -63,7 +63,7 @@ def _vulnerabilities(registry: Registry, artifacts: Sequence[Artifact]) -> Itera
         name = artifact.name.removeprefix("npm:")
         asked.setdefault(configuration.registry(name), {}).setdefault(name, []).append(str(artifact.version))
     for address, versions in asked.items():
-        headers, body = {"Content-Type": "application/json"}, _values.dumps(versions).encode()
+        headers, body = {"Content-Type": "application/json"}, json_values.dumps(versions).encode()
         reply = registry.request(
             "POST", address + _AUDIT_PATH, next(iter(versions)), headers, content=body, writes=False
         )

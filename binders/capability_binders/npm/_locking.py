@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, Any
 
-from capability import _files
-from capability._errors import CapabilityError, Unreachable
-from capability._settings import Settings
-from capability._text import clip, inert
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.text import clip, inert
+from capability._system import disk
+from capability._system.settings import Settings
 from capability_binders._packages import COOLDOWN_VARIABLE
 from capability_binders.npm._gateway import Gateway
 from capability_binders.npm._npm import project, run_npm
@@ -79,7 +79,7 @@ def lock(
             with (folder / "package.tgz").open("wb") as copy:
                 shutil.copyfileobj(wanted, copy)
             wanted = "file:package.tgz"
-        _files.write_document(folder / "package.json", {"dependencies": {name: wanted}})
+        disk.write_document(folder / "package.json", {"dependencies": {name: wanted}})
         cutoff = [f"--before={before:%FT%T}Z"] if before else []
         told = {"registry": gateway.address, "proxy": gateway.origin, "https_proxy": gateway.origin}
         if registry.configuration.values.get("legacy-peer-deps") is True:
@@ -91,7 +91,7 @@ def lock(
             raise _foreign(f"{name} needs a package")
         if answer.returncode or not (folder / "package-lock.json").exists():
             raise _failure(name, *(text.replace(gateway.address, "") for text in (answer.stdout, answer.stderr)))
-        entries = fields(fields(_files.read_document(folder / "package-lock.json")).get("packages"))
+        entries = fields(fields(disk.read_document(folder / "package-lock.json")).get("packages"))
     pins = sorted(_pins(name, entries), key=lambda pin: (pin.place != f"node_modules/{name}", pin.name, pin.place))
     if not pins:
         raise CapabilityError("NO_RUNTIME", "npm wrote a lock that lists no packages.", "Use npm 7 or later.")

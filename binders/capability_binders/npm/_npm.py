@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from capability import _files, _limits
-from capability._cache import ArtifactCache
-from capability._errors import CapabilityError, Unreachable
-from capability._settings import Settings
-from capability._watch import checkpoint
+from capability._artifacts import ArtifactCache
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._system import disk
+from capability._system.settings import Settings
+from capability._system.watch import checkpoint
 
 _POLL_SECONDS = 0.1
 # Flags outrank every configuration file and variable.
@@ -40,7 +41,7 @@ def find_npm(environ: Mapping[str, str]) -> str:
 def project(settings: Settings) -> Iterator[Path]:
     """A new folder that npm takes for a project's root."""
     with ArtifactCache(settings.cache).workspace("npm") as workspace, TemporaryDirectory(dir=workspace) as folder:
-        _files.write_document(Path(folder, "package.json"), {})
+        disk.write_document(Path(folder, "package.json"), {})
         yield Path(folder)
 
 
@@ -70,7 +71,7 @@ def run_npm(
         )
     except OSError as error:
         raise CapabilityError("NO_RUNTIME", f"npm could not be started: {error}.", "Install it again.") from None
-    deadline = time.monotonic() + _limits.FETCH_SECONDS
+    deadline = time.monotonic() + limits.FETCH_SECONDS
     with process:
         try:
             while time.monotonic() < deadline:
@@ -81,7 +82,7 @@ def run_npm(
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)  # a version manager's shim runs npm as its child
-    cause = f"npm did not finish within {_limits.FETCH_SECONDS} s."
+    cause = f"npm did not finish within {limits.FETCH_SECONDS} s."
     raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection to the registry, and try again.")
 
 

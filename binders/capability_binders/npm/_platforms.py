@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._models import Artifact, Binding
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError
 from capability_binders.npm._locking import admits
 from capability_binders.npm._supply import label_of
 

@@ -12,18 +12,18 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from capability import _limits, _numbers, _values
-from capability._errors import CapabilityError
+from capability._model import json_values, limits, numbers
+from capability._model.errors import CapabilityError
 from capability._sandbox import Launch, Process
 from capability._sandbox.process import too_much_output
 from capability._sandbox.refusals import limit_named, out_of_processor_time, outgrown
 from capability._sandbox.region import Region
-from capability._watch import checkpoint
+from capability._system.watch import checkpoint
 
 Modules = tuple[str, ...]
 
 _GUEST = Path(__file__).with_name("_guest")
-_HEAP_MIB = _limits.MEMORY_BYTES * 3 // 4 // _limits.MIB
+_HEAP_MIB = limits.MEMORY_BYTES * 3 // 4 // limits.MIB
 _SAFE_INTEGER = 2**53 - 1
 _EXIT_SECONDS = 5
 _FIRST_SPARE_SECONDS = 0.1  # a command that makes one call has closed its runner by then
@@ -43,14 +43,14 @@ class Guest:
         self.load_seconds: float | None = None
         self._mark = os.urandom(12).hex()
         self._unread = bytearray()
-        self._write({"mark": self._mark, "modules": modules}, _limits.WORKER_START_SECONDS)
+        self._write({"mark": self._mark, "modules": modules}, limits.WORKER_START_SECONDS)
 
     def send(self, request: dict[str, Any]) -> None:
         """Wait until the modules are loaded, then hand over a request."""
         if self.load_seconds is None:
-            seconds = self.reply(_limits.WORKER_START_SECONDS, "Importing the package").get("seconds")
+            seconds = self.reply(limits.WORKER_START_SECONDS, "Importing the package").get("seconds")
             self.load_seconds = seconds if isinstance(seconds, float) else 0.0
-        self._write(request, _limits.CALL_SECONDS)
+        self._write(request, limits.CALL_SECONDS)
 
     def reply(self, seconds: float, what: str = "The call") -> dict[str, Any]:
         """The next reply. Raises TIMEOUT, OUT_OF_MEMORY, OUTPUT_TOO_LARGE or CRASHED."""
@@ -59,14 +59,14 @@ class Guest:
         except CapabilityError as error:
             raise timed_out(what, seconds) if error.code == "TIMEOUT" and not error.details else error from None
         with suppress(ValueError, RecursionError):
-            if isinstance(reply := _values.loads(line), dict):
+            if isinstance(reply := json_values.loads(line), dict):
                 return reply
         raise CapabilityError("CRASHED", f"{what} gave a reply that can't be read.")
 
     def _write(self, message: dict[str, Any], seconds: float) -> None:
-        text = _values.dumps(message)
+        text = json_values.dumps(message)
         if re.search(r"[\d.]{16}|E[-+]\d{3}", text):
-            text = _values.dumps(self._exact(message))
+            text = json_values.dumps(self._exact(message))
         self.process.write(text.encode() + b"\n", time.monotonic() + seconds)
 
     def _exact(self, value: Any) -> Any:
@@ -74,7 +74,7 @@ class Guest:
             return {key: self._exact(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._exact(item) for item in value]
-        if isinstance(value, Decimal) and _numbers.as_double(value) is None:
+        if isinstance(value, Decimal) and numbers.as_double(value) is None:
             cause = "The input holds a decimal that a JavaScript number would round."
             raise CapabilityError("INVALID_INPUT", cause, "Pass it as text, or with fewer digits.")
         return {self._mark: str(Decimal(value))} if isinstance(value, int) and abs(value) > _SAFE_INTEGER else value
@@ -90,7 +90,7 @@ class Guest:
                 line = bytes(unread[len(mark) : end])
                 del unread[: end + 1]
                 return line
-            if (searched := max(len(unread), 1)) > _limits.OUTPUT_BYTES:
+            if (searched := max(len(unread), 1)) > limits.OUTPUT_BYTES:
                 raise too_much_output()
             if not (data := read(self.process, deadline)):
                 raise death(self.process, self.process.wait(time.monotonic() + _EXIT_SECONDS))

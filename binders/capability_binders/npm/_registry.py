@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urljoin
 
-from capability import _limits
-from capability._cache import Sink
-from capability._errors import CapabilityError, Unreachable
-from capability._http import Http, Reply, origin
-from capability._settings import Settings
+from capability._artifacts import Sink
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._system.http import Http, Reply, origin
+from capability._system.settings import Settings
 from capability_binders.npm._configuration import Configuration
 
 _ABBREVIATED = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*"
@@ -73,9 +73,7 @@ class Registry:
     def download(self, name: str, manifest: dict[str, Any], sink: Sink, limit_bytes: int) -> None:
         """Hand a release's tarball to `sink` in pieces. Raises TOO_LARGE."""
         for address in self._addresses(name, manifest):
-            reply = self.request(
-                "GET", address, name, sink=sink, limit_bytes=limit_bytes, seconds=_limits.FETCH_SECONDS
-            )
+            reply = self.request("GET", address, name, sink=sink, limit_bytes=limit_bytes, seconds=limits.FETCH_SECONDS)
             if reply.ok:
                 return
         raise refusal(reply, f"the tarball of {name}")

@@ -8,16 +8,18 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from capability import _limits, _plans
-from capability._cache import Tree
-from capability._errors import CapabilityError
-from capability._models import Binding, Isolation
+from capability import _plans
+from capability._artifacts import Tree
+from capability._model import limits
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.ports import Outcome
+from capability._model.receipt import Isolation
+from capability._model.text import clip, inert
 from capability._plans import tree as trees
 from capability._plans.javascript import GLOBALS, is_built_in
-from capability._ports import Outcome
 from capability._sandbox import Sandbox
 from capability._sandbox.refusals import naming_limits, outgrown
-from capability._text import clip, inert
 from capability_binders._packages import call_result
 from capability_binders.npm._commands import run_command
 from capability_binders.npm._processes import Guest, Modules, Spares, launch
@@ -56,7 +58,7 @@ class NodeRunner:
                 return Outcome(run_command(process, request))
         with self._single_use(binding) as guest:
             guest.send(request)
-            return _outcome(binding, guest.reply(_limits.CALL_SECONDS))
+            return _outcome(binding, guest.reply(limits.CALL_SECONDS))
 
     def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
         """Yield how each call ended, all in one process. If one ends that process, raise its failure."""
@@ -75,7 +77,7 @@ class NodeRunner:
                     yield error
                     continue
                 guest.send(request)
-                reply = guest.reply(_limits.CALL_SECONDS)
+                reply = guest.reply(limits.CALL_SECONDS)
                 try:
                     yield _outcome(binding, reply)
                 except CapabilityError as error:
@@ -122,7 +124,7 @@ class NodeRunner:
         return Manual(self._tree.path / "node_modules" / self._package, self._package)
 
     def _unloadable(self, reason: str) -> CapabilityError:
-        said = clip(inert(reason, one_line=True), _limits.ERROR_CHARS)
+        said = clip(inert(reason, one_line=True), limits.ERROR_CHARS)
         return CapabilityError("IMPORT_FAILED", f"Importing {self._package} failed: {said}")
 
     def _verify(self) -> None:
@@ -170,7 +172,7 @@ def _modules(binding: Binding) -> Modules:
 def _request(binding: Binding, input: Any, out: str | None) -> dict[str, Any]:
     """JavaScript has no named arguments: one named like a parameter takes its place, and the others are options."""
     request = _plans.request(binding, input, out and Path(out).name)
-    request["chars"] = _limits.OUTPUT_BYTES
+    request["chars"] = limits.OUTPUT_BYTES
     tree, args, kwargs = request["tree"], request["args"], dict(request["kwargs"])
     if "script" in tree or not trees.is_open(tree) or not kwargs:
         return request

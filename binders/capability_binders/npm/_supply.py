@@ -6,12 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-from capability import _files, _limits, _values
-from capability._cache import ArtifactCache, Sink, Tree, size_text, unpack_tar
-from capability._errors import CapabilityError
+from capability._artifacts import ArtifactCache, Sink, Tree, size_text, unpack_tar
 from capability._host import Host
-from capability._models import Artifact, Binding
-from capability._watch import report
+from capability._model import json_values, limits
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError
+from capability._system import disk
+from capability._system.watch import report
 from capability_binders._packages import side_by_side
 from capability_binders.npm._configuration import configure, project_of
 from capability_binders.npm._locking import PLACE, strongest
@@ -47,7 +48,7 @@ class Supply:
             return False
         stated = strongest(fields(manifest.get("dist")).get("integrity"))
         if not stated or stated.startswith("sha1:"):
-            stated = self.rehashed(name, manifest, None, _limits.CLOSURE_BYTES)[0]
+            stated = self.rehashed(name, manifest, None, limits.CLOSURE_BYTES)[0]
         return stated == artifact.digest
 
     def tarball(self, artifact: Artifact, source: Path | dict[str, Any] | None = None) -> BinaryIO:
@@ -57,14 +58,14 @@ class Supply:
 
         def download(sink: Sink) -> None:
             if isinstance(source, Path):
-                sink(_files.read_bytes(source, _limits.CLOSURE_BYTES))
+                sink(disk.read_bytes(source, limits.CLOSURE_BYTES))
                 return
             if self._host.settings.offline:
                 raise offline(label)
             report(f"Downloading {label}" + (f" ({size_text(artifact.size)})" if artifact.size else ""))
             manifest = source or self.registry.packument(name).release(str(artifact.version))
             # Some slack, so that bytes which merely differ are reported as the hash mismatch that they are.
-            limit_bytes = artifact.size + _limits.MIB if artifact.size else _limits.CLOSURE_BYTES
+            limit_bytes = artifact.size + limits.MIB if artifact.size else limits.CLOSURE_BYTES
             self.registry.download(name, manifest, sink, limit_bytes)
 
         return self.cache.blob(artifact.digest, label, download)
@@ -89,7 +90,7 @@ class Supply:
         """Keep a copy of a tarball on this machine. Returns it with its package.json."""
         if not path.is_file():
             raise CapabilityError("NOT_FOUND", f"There is no tarball at {path}.", "Make one with `npm pack`.")
-        content = _files.read_bytes(path, _limits.CLOSURE_BYTES)
+        content = disk.read_bytes(path, limits.CLOSURE_BYTES)
         digest = f"sha512:{hashlib.sha512(content).hexdigest()}"
         with self.cache.blob(digest, path.name, lambda sink: sink(content)) as file, TemporaryDirectory() as folder:
             unpack_tar(file, Path(folder), path.name, lambda name: "manifest" * (_inner(name) == "package.json"))
@@ -154,7 +155,7 @@ def read_manifest(path: Path, origin: str) -> dict[str, Any]:
     """A package.json, read as leniently as npm reads it. Raises INVALID_ARCHIVE."""
 
     try:
-        return fields(_values.loads(_files.read_bytes(path)))
+        return fields(json_values.loads(disk.read_bytes(path)))
     except (ValueError, RecursionError) as error:
         raise CapabilityError("INVALID_ARCHIVE", f"{origin} is not valid JSON: {error}.") from None
 

@@ -4,9 +4,9 @@ import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capability import _files, _http
-from capability._errors import CapabilityError
 from capability._host import Host
+from capability._model.errors import CapabilityError
+from capability._system import disk, http
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Login:
     @property
     def header(self) -> str:
         """The value of an Authorization header."""
-        return _http.basic(self.user, self.password)
+        return http.basic(self.user, self.password)
 
     def for_engine(self, registry: str) -> dict[str, str]:
         """The form in which a Docker engine takes it."""
@@ -32,7 +32,7 @@ def login_for(host: Host, registry: str) -> Login | None:
     """What `docker login` stored, in the file or through a credential helper. Raises INVALID_CONFIG."""
     environ = host.settings.environ
     path = Path(environ.get("DOCKER_CONFIG") or Path(environ.get("HOME", "/"), ".docker"), "config.json")
-    document = _files.read_document(path) if path.is_file() and path.stat().st_size else {}
+    document = disk.read_document(path) if path.is_file() and path.stat().st_size else {}
     if not (isinstance(document, dict) and any(map(document.get, ("auths", "credsStore", "credHelpers")))):
         return None
 

@@ -5,9 +5,9 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Any
 
-from capability import _values
-from capability._errors import CapabilityError
-from capability._models import Schema
+from capability._model import json_values
+from capability._model.binding import Schema
+from capability._model.errors import CapabilityError
 
 _FILES = 200
 _NAME_BYTES = 255
@@ -50,20 +50,20 @@ class Invocation:
 
     def add_argument(self, value: Any) -> None:
         """Append an argument. Bytes are handed over as a file, whose name takes their place."""
-        if _values.as_bytes(value) is not None:
+        if json_values.as_bytes(value) is not None:
             name = self.add_file(value.get("$file") or f"argument-{len(self.args) + 1}", value)
             self.args.append(f"./{name}" if name.startswith("-") else name)
         elif isinstance(value, str) and "\0" in value:
             raise _invalid(f"Argument {len(self.args) + 1} holds a NUL character.", "Send such data as `stdin`.")
         elif isinstance(value, str | int | float | Decimal):
-            self.args.append(value if isinstance(value, str) else _values.dumps(value))
+            self.args.append(value if isinstance(value, str) else json_values.dumps(value))
         else:
             raise _invalid(f"Argument {len(self.args) + 1} is not text, a number or a file.", "Write it as text.")
 
 
 def read_invocation(input: Any) -> Invocation:
     """Read `{args, stdin, files}`, or a function's arguments with `stdin` and `files` as its named ones."""
-    args, named = ([], {}) if input is None else _values.arguments(input)
+    args, named = ([], {}) if input is None else json_values.arguments(input)
     named = dict(named)
     more, stdin, files = named.pop("args", None), named.pop("stdin", None), named.pop("files", None) or {}
     if named:
@@ -79,18 +79,18 @@ def read_invocation(input: Any) -> Invocation:
 
 
 def _by_name(files: Any) -> list[tuple[str, Any]]:
-    if isinstance(files, dict) and not _values.is_tagged(files):
+    if isinstance(files, dict) and not json_values.is_tagged(files):
         return list(files.items())
     listed = files if isinstance(files, list) else [files]
-    if not all(_values.is_tagged(file) and "$file" in file for file in listed):
+    if not all(json_values.is_tagged(file) and "$file" in file for file in listed):
         raise _invalid("`files` gives no names.", 'Write {"NAME": CONTENT} or [{"$file": PATH}].')
     return [(file["$file"], file) for file in listed]
 
 
 def _content(value: Any) -> bytes:
-    if (data := _values.as_bytes(value)) is not None:
+    if (data := json_values.as_bytes(value)) is not None:
         return data
-    return (value if isinstance(value, str) else _values.dumps(value)).encode()
+    return (value if isinstance(value, str) else json_values.dumps(value)).encode()
 
 
 def _invalid(cause: str, remedy: str) -> CapabilityError:

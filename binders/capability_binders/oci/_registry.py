@@ -6,17 +6,18 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
-from capability import _hosts, _http, _limits
-from capability._cache import ArtifactCache
-from capability._errors import CapabilityError, Unreachable
+from capability._artifacts import ArtifactCache
 from capability._host import Host
-from capability._text import clip
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.text import clip
+from capability._system import allowed_hosts, http
 from capability_binders.oci._credentials import Login, login_for
 from capability_binders.oci._references import DIGEST, HUB, Reference
 
 _HUB_API = "https://registry-1.docker.io"
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
-_DOCUMENT_BYTES = 4 * _limits.MIB  # the size that the distribution specification asks registries to take
+_DOCUMENT_BYTES = 4 * limits.MIB  # the size that the distribution specification asks registries to take
 # A registry that is not offered an index answers with one platform's image of its own choosing.
 _ACCEPT = ", ".join(
     f"application/vnd.{kind}+json"
@@ -34,7 +35,7 @@ class Registries:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._http = _http.Http(host.settings)
+        self._http = http.Http(host.settings)
         self._cache = ArtifactCache(host.settings.cache)
         self._bases: dict[str, str] = {}
         self._passes: dict[str, str] = {}  # the Authorization header that last worked, by repository
@@ -71,14 +72,14 @@ class Registries:
             self._bases[registry] = self._base(registry).replace("http:", "https:", 1)
             reply = self._send(reference, path)
         # A challenge from wherever a redirect led is not the registry's, and gets no login.
-        if reply.status == 401 and _http.origin(reply.url) == _http.origin(self._base(registry)):
+        if reply.status == 401 and http.origin(reply.url) == http.origin(self._base(registry)):
             self._passes[reference.name] = self._answer(reference, reply)
             reply = self._send(reference, path)
         if not reply.ok:
             raise self._refusal(reference, reply)
         return reply.body
 
-    def _send(self, reference: Reference, path: str) -> _http.Reply:
+    def _send(self, reference: Reference, path: str) -> http.Reply:
         url = f"{self._base(reference.registry or '')}/v2/{reference.repository}/{path}"
         headers = {"accept": _ACCEPT if path.startswith("manifests/") else "*/*"}
         if authorization := self._passes.get(reference.name):
@@ -97,9 +98,9 @@ class Registries:
     def _owner(self, reference: Reference) -> str:
         """Whose login to use: a mirror of Docker Hub gets its own, never Docker Hub's."""
         base = self._base(reference.registry or "")
-        return HUB if base == _HUB_API else _http.origin(base).partition("://")[2]
+        return HUB if base == _HUB_API else http.origin(base).partition("://")[2]
 
-    def _answer(self, reference: Reference, challenge: _http.Reply) -> str:
+    def _answer(self, reference: Reference, challenge: http.Reply) -> str:
         scheme, _, rest = challenge.headers.get("www-authenticate", "").strip().partition(" ")
         login = login_for(self._host, self._owner(reference))
         if scheme.lower() == "basic" and login:
@@ -112,7 +113,7 @@ class Registries:
         if not realm.startswith(("https://", "http://" if challenge.url.startswith("http:") else "https://")):
             cause = f"{reference.registry} asks for a login at an address that is not HTTPS, so none was sent."
             raise CapabilityError("PERMISSION_DENIED", cause)
-        _hosts.check_step(challenge.url, _http.origin(realm))
+        allowed_hosts.check_step(challenge.url, http.origin(realm))
         asked = {"service": terms.get("service", ""), "scope": f"repository:{reference.repository}:pull"}
         reply = self._ask_for_token(realm, {name: value for name, value in asked.items() if value}, login)
         if not reply.ok:
@@ -120,11 +121,11 @@ class Registries:
         granted = reply.json()
         token = isinstance(granted, dict) and (granted.get("token") or granted.get("access_token"))
         if not isinstance(token, str):
-            raise Unreachable("UNREACHABLE", f"{_http.origin(realm)} answered without a token.")
+            raise Unreachable("UNREACHABLE", f"{http.origin(realm)} answered without a token.")
         self._host.secrets.add(token)
         return f"Bearer {token}"
 
-    def _ask_for_token(self, realm: str, asked: dict[str, str], login: Login | None) -> _http.Reply:
+    def _ask_for_token(self, realm: str, asked: dict[str, str], login: Login | None) -> http.Reply:
         if login and login.token:
             form = asked | {"grant_type": "refresh_token", "refresh_token": login.token, "client_id": "capability"}
             headers = {"content-type": "application/x-www-form-urlencoded"}
@@ -132,7 +133,7 @@ class Registries:
         url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(asked)}"
         return self._http.request("GET", url, headers={"authorization": login.header} if login else {})
 
-    def _refusal(self, reference: Reference, reply: _http.Reply) -> CapabilityError:
+    def _refusal(self, reference: Reference, reply: http.Reply) -> CapabilityError:
         said = f"HTTP {reply.status}"
         with suppress(Unreachable, LookupError, TypeError):
             said += f": {clip(self._host.secrets.scrub(str(reply.json()['errors'][0]['message'])), 200)}"

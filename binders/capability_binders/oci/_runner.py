@@ -7,24 +7,26 @@ import time
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from capability import _files, _limits, _values
-from capability._errors import CapabilityError
-from capability._models import Binding, Isolation
-from capability._ports import Outcome
+from capability._model import json_values, limits
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.ports import Outcome
+from capability._model.receipt import Isolation
+from capability._model.text import clip
 from capability._sandbox import Process
 from capability._sandbox.base import SCRATCH_VARIABLES
 from capability._sandbox.containers import Container, Engine
 from capability._sandbox.process import KILLED
 from capability._sandbox.refusals import limit_named
-from capability._text import clip
+from capability._system import disk
 from capability_binders.oci._images import Defaults
 from capability_binders.oci._invocation import Invocation, read_invocation
 
 _WORK = "/work"
 _TEMPORARY = "/tmp"
-_STDERR_BYTES = 64 * _limits.KIB
-_SHOWN_BYTES = 16 * _limits.KIB
-_LIMITS = {"fsize": _limits.SCRATCH_BYTES, "nofile": 4 * _limits.OPEN_FILES, "core": 0}
+_STDERR_BYTES = 64 * limits.KIB
+_SHOWN_BYTES = 16 * limits.KIB
+_LIMITS = {"fsize": limits.SCRATCH_BYTES, "nofile": 4 * limits.OPEN_FILES, "core": 0}
 # An engine's words for a command that it could not execute.
 _UNSTARTABLE = re.compile(r"exec: |No command specified|no command specified")
 
@@ -49,14 +51,14 @@ class ImageRunner:
         wanted = out if out and out not in invocation.files and _mentions(invocation.args, out) else None
         with tempfile.TemporaryDirectory(prefix="capability-image-") as private:
             with self._start(binding, invocation, Path(private), wanted) as process:
-                status, stdout = _finish(process, invocation.stdin, _limits.FILE_BYTES if out else None)
+                status, stdout = _finish(process, invocation.stdin, limits.FILE_BYTES if out else None)
             if status:
                 raise _failure(binding, status, stdout, process)
-            written = _files.read_bytes(Path(private, "out"), _limits.FILE_BYTES) if wanted else b""
+            written = disk.read_bytes(Path(private, "out"), limits.FILE_BYTES) if wanted else b""
         cut = len(process.errors) >= _STDERR_BYTES
-        notes = (f"Only the last {_STDERR_BYTES // _limits.KIB} KiB of stderr were kept.",) if cut else ()
+        notes = (f"Only the last {_STDERR_BYTES // limits.KIB} KiB of stderr were kept.",) if cut else ()
         streams = {"stdout": _stream(stdout), "stderr": process.errors.decode(errors="replace")}
-        value = _values.binary(written or stdout) if out else {"exitCode": status, **streams}
+        value = json_values.binary(written or stdout) if out else {"exitCode": status, **streams}
         return Outcome(value, notes, {"exitCode": status})
 
     def close(self) -> None:
@@ -114,8 +116,8 @@ def _shared(path: Path, data: bytes, mode: int) -> str:
 
 
 def _finish(process: Process, stdin: bytes, limit_bytes: int | None) -> tuple[int, bytes]:
-    deadline, stdout = time.monotonic() + _limits.CALL_SECONDS, bytearray()
-    limit_bytes = limit_bytes or _limits.COMMAND_OUTPUT_BYTES
+    deadline, stdout = time.monotonic() + limits.CALL_SECONDS, bytearray()
+    limit_bytes = limit_bytes or limits.COMMAND_OUTPUT_BYTES
     process.error_bytes = _STDERR_BYTES
     try:
         process.write(stdin, deadline)
@@ -123,7 +125,7 @@ def _finish(process: Process, stdin: bytes, limit_bytes: int | None) -> tuple[in
         while piece := process.read(deadline):
             stdout += piece
             if len(stdout) > limit_bytes:
-                cause = f"The command wrote more than the limit of {limit_bytes // _limits.MIB} MiB, and was ended."
+                cause = f"The command wrote more than the limit of {limit_bytes // limits.MIB} MiB, and was ended."
                 raise CapabilityError("OUTPUT_TOO_LARGE", cause, "Ask for less at a time.")
             if time.monotonic() > deadline:
                 break
@@ -131,15 +133,15 @@ def _finish(process: Process, stdin: bytes, limit_bytes: int | None) -> tuple[in
     except CapabilityError as error:
         if error.code != "TIMEOUT":
             raise
-        cause = f"The command was still running after {_limits.CALL_SECONDS:g} s, and was ended."
+        cause = f"The command was still running after {limits.CALL_SECONDS:g} s, and was ended."
         raise CapabilityError("TIMEOUT", cause, details=_tails(bytes(stdout), process)) from None
 
 
 def _failure(binding: Binding, status: int, stdout: bytes, process: Process) -> CapabilityError:
-    words = clip(process.last_words(), _limits.ERROR_CHARS // 2)
+    words = clip(process.last_words(), limits.ERROR_CHARS // 2)
     cause = f"{binding.contract.name} exited with status {status}" + (f": {words}" if words else ".")
     if status == KILLED:
-        remedy = f"It may have passed the memory limit of {_limits.MEMORY_BYTES // _limits.MIB} MiB."
+        remedy = f"It may have passed the memory limit of {limits.MEMORY_BYTES // limits.MIB} MiB."
     else:
         said = "EFBIG" if status == 128 + signal.SIGXFSZ else process.errors[-_SHOWN_BYTES:].decode(errors="replace")
         remedy = limit_named(said, _LIMITS["nofile"])
@@ -156,4 +158,4 @@ def _stream(data: bytes) -> Any:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        return _values.binary(data)
+        return json_values.binary(data)

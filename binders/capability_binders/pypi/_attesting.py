@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable
-from capability._models import Artifact, Binding
+from capability._model import limits
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError, Unreachable
 from capability_binders._attesting import as_published, mislabelled, served_digest
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import check_labels, parse_reference
@@ -49,7 +49,7 @@ def difference(supply: Supply, artifact: Artifact, wheel: Path | None) -> str | 
             now = f"sha256:{offer.sha256.lower()}" if offer.sha256 else artifact.digest
             if now == artifact.digest:  # the index's word is not the file
                 transport = supply.index.transport
-                now = served_digest(now, lambda sink: transport.download(offer.url, sink, _limits.CLOSURE_BYTES))
+                now = served_digest(now, lambda sink: transport.download(offer.url, sink, limits.CLOSURE_BYTES))
     except CapabilityError as error:
         return None if error.code == "OFFLINE" or (isinstance(error, Unreachable) and not listed) else error.message
     return None if now == artifact.digest else f"{filename} is now {now}, not {artifact.digest}."
@@ -63,7 +63,7 @@ def _metadata(artifact: Artifact, folder: Path) -> Message:
     text = b""
     for path in folder.glob("*.dist-info/METADATA"):
         with path.open("rb") as file:
-            text = file.read(_limits.SOURCE_FILE_BYTES)
+            text = file.read(limits.SOURCE_FILE_BYTES)
     metadata = HeaderParser().parsestr(text.decode(errors="replace"))
     name, version = canonicalize_name(metadata.get("Name", "").strip()), metadata.get("Version", "").strip()
     if artifact.name != f"pypi:{name}" or _public(version) != _public(str(artifact.version)):

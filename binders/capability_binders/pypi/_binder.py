@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
-from capability import _atlas, _limits
-from capability._errors import CapabilityError
 from capability._host import Host
-from capability._models import Artifact, Binding, Need
-from capability._ports import Candidate, Operation, Runner
+from capability._model import limits
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.ports import Candidate, Operation, Runner
 from capability._providers import index_files, trust
-from capability._watch import report
+from capability._ranking import atlas
+from capability._system.watch import report
 from capability_binders import _project
 from capability_binders._packages import catalogued, recently_bound, recently_locked, side_by_side
 from capability_binders.pypi._attesting import attest, difference
@@ -30,7 +32,7 @@ if TYPE_CHECKING:  # a repeated need only opens a binding, so what talks to an i
     from capability_binders.pypi._binding import Surveyor
     from capability_binders.pypi._locking import Pin
 
-_WORTH_COMPILING_BYTES = 500 * _limits.KIB  # a smaller closure compiles faster than a sandbox starts
+_WORTH_COMPILING_BYTES = 500 * limits.KIB  # a smaller closure compiles faster than a sandbox starts
 
 
 class PyPIBinder:
@@ -47,7 +49,7 @@ class PyPIBinder:
         """One candidate for each named package, or else the atlas. Raises UNTRUSTED_INDEX."""
         if not need.packages:
             trust.indexes(self._host, self.id)
-        known = _atlas.candidates(self._host, self.id)
+        known = atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
             wanted = parse_reference(reference)
@@ -179,7 +181,7 @@ class PyPIBinder:
             available, notes = False, error.message
         return {
             "available": available,
-            "discovery": f"{len(_atlas.candidates(self._host, self.id))} packages in the atlas, or any package by name",
+            "discovery": f"{len(atlas.candidates(self._host, self.id))} packages in the atlas, or any package by name",
             "mining": "the public API, read from source and stubs without importing it",
             "binding": "the whole dependency closure as wheels, each by SHA-256",
             "firstExecution": "in the sandbox, after approval",

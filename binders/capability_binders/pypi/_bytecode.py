@@ -9,10 +9,10 @@ import tarfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from capability._cache import Tree
-from capability._errors import CapabilityError
+from capability._artifacts import Tree
 from capability._host import Host
-from capability._watch import report
+from capability._model.errors import CapabilityError
+from capability._system.watch import report
 from capability_binders.pypi._programs import run_program
 
 

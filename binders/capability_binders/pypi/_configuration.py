@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability._errors import CapabilityError
 from capability._host import Host
+from capability._model.errors import CapabilityError
 from capability._providers import trust
 from capability_binders.pypi._pip import pip_options
 from capability_binders.pypi._places import Layer, Place, from_pip, from_uv_file, from_uv_variables, uv_tables

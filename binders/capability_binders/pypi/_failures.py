@@ -2,8 +2,8 @@
 
 import re
 
-from capability._errors import CapabilityError, Unreachable
-from capability._text import clip
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.text import clip
 from capability_binders.pypi._configuration import anonymous
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import Wanted

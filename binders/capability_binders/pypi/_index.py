@@ -9,9 +9,9 @@ from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
-from capability import _files
-from capability._errors import CapabilityError, Unreachable
-from capability._settings import Settings
+from capability._model.errors import CapabilityError, Unreachable
+from capability._system import disk
+from capability._system.settings import Settings
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import Place, local_path
 from capability_binders.pypi._transport import Page, Transport
@@ -91,7 +91,7 @@ class Index:
             document = path if path.is_file() else path / "index.html"
             if (url == index and path.is_dir()) or not document.is_file():
                 return Listing(index, {file.name: Offer(file.as_uri()) for file in path.glob("*.*")})
-            page = Page(document.as_uri(), "text/html", _files.read_bytes(document))
+            page = Page(document.as_uri(), "text/html", disk.read_bytes(document))
         elif not (page := self.transport.page(url, _SIMPLE, strict=strict)):
             return None
         try:

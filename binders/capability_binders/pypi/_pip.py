@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from capability import _files
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
+from capability._system import disk
 
 
 def pip_options(environ: Mapping[str, str]) -> dict[str, str]:
@@ -21,7 +21,7 @@ def pip_options(environ: Mapping[str, str]) -> dict[str, str]:
     for path in filter(Path.is_file, [] if named == "/dev/null" else files):
         parser = configparser.RawConfigParser(strict=False)
         try:
-            parser.read_string(_files.read_text(path))
+            parser.read_string(disk.read_text(path))
         except configparser.Error as error:  # its text quotes the line, which may hold a password
             cause = f"{path} is not a valid pip configuration file ({type(error).__name__})."
             raise CapabilityError("INVALID_CONFIG", cause, "`pip config list` shows where.") from None

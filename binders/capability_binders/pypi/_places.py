@@ -10,9 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from capability import _files
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._providers.index_files import is_on, uv_files_are_named, uv_indexes
+from capability._system import disk
 from capability_binders.pypi._pip import config_folders
 
 
@@ -50,7 +50,7 @@ def uv_tables(environ: Mapping[str, str]) -> Iterator[tuple[Path, dict[str, Any]
         paths = [Path(named)] if (named := environ.get("UV_CONFIG_FILE")) else []
     for path in paths:
         try:
-            yield path, tomllib.loads(_files.read_text(path))
+            yield path, tomllib.loads(disk.read_text(path))
         except (tomllib.TOMLDecodeError, CapabilityError) as error:
             raise CapabilityError("INVALID_CONFIG", f"{path} can't be read: {error}", "Correct it.") from None
 

@@ -8,12 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from capability import _limits, _plans
-from capability._errors import CapabilityError
+from capability import _plans
 from capability._host import Host
-from capability._models import Binding, Isolation
+from capability._model import limits
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.ports import Outcome
+from capability._model.receipt import Isolation
 from capability._plans import tree as trees
-from capability._ports import Outcome
 from capability._sandbox import Grants, PythonWorker
 from capability._sandbox.refusals import naming_limits
 from capability_binders._packages import call_result
@@ -94,7 +96,7 @@ class PythonRunner:
         release()
 
     def _replies(self, binding: Binding, inputs: Sequence[Any], out: str | None) -> Generator[Any]:
-        limit: dict[str, Any] = {"chars": _limits.OUTPUT_BYTES}
+        limit: dict[str, Any] = {"chars": limits.OUTPUT_BYTES}
         calls = [_plans.request(binding, input, out and Path(out).name) | limit for input in inputs]
         needed = frozenset(trees.modules(calls[0]["tree"]))
         # A plan must not lean on a module that only the search had imported.
@@ -102,7 +104,7 @@ class PythonRunner:
             self._stop()
         if any("await" in node for node in trees.walk(calls[0]["tree"])):
             needed |= {"asyncio"}
-        seconds, idle = _limits.CALL_SECONDS * len(calls), _limits.CALL_SECONDS if len(calls) > 1 else None
+        seconds, idle = limits.CALL_SECONDS * len(calls), limits.CALL_SECONDS if len(calls) > 1 else None
         yield from self._started(needed).ask({"calls": calls}, seconds=seconds, idle_seconds=idle)
 
     def _started(self, modules: Iterable[str], *, trials: bool = False) -> PythonWorker:

@@ -10,14 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capability import _atlas
-from capability._cache import ArtifactCache, Tree, unpack_tar
-from capability._errors import CapabilityError
-from capability._hashing import digest
+from capability._artifacts import ArtifactCache, Tree, unpack_tar
 from capability._host import Host
-from capability._models import OPAQUE, Artifact, Binding, Contract, Need
-from capability._ports import Candidate, Operation, Runner
-from capability._text import clip
+from capability._model.binding import OPAQUE, Artifact, Binding, Contract
+from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate, Operation, Runner
+from capability._model.text import clip
+from capability._ranking import atlas
 from capability_binders._packages import CONTAINED, catalogued
 from capability_binders.pypi._mining import MINER
 from capability_binders.pypi._programs import run_program
@@ -37,7 +38,7 @@ class StandardLibraryBinder:
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """One candidate for each named module, or else the atlas."""
-        known = _atlas.candidates(self._host, self.id)
+        known = atlas.candidates(self._host, self.id)
         entries = {item.id: item for item in known} if need.packages else {}
         return [
             entries.get(reference) or Candidate(id=reference, name=_name(reference), source=self.id, kind=self.kind)
@@ -112,7 +113,7 @@ class StandardLibraryBinder:
             available, notes = False, error.message
         return {
             "available": available,
-            "discovery": f"{len(_atlas.candidates(self._host, self.id))} modules in the atlas, or any module by name",
+            "discovery": f"{len(atlas.candidates(self._host, self.id))} modules in the atlas, or any module by name",
             "mining": "the public API, from source and from the signatures of compiled modules",
             "binding": "the module and its interpreter, each by SHA-256",
             "firstExecution": "in the sandbox, after approval",

@@ -7,12 +7,12 @@ from email.message import Message
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
-from capability import _limits
-from capability._cache import ArtifactCache, Sink, Tree, size_text
-from capability._errors import CapabilityError, Unreachable, disk_error
+from capability._artifacts import ArtifactCache, Sink, Tree, size_text
 from capability._host import Host
-from capability._models import Artifact
-from capability._watch import report
+from capability._model import limits
+from capability._model.binding import Artifact
+from capability._model.errors import CapabilityError, Unreachable, disk_error
+from capability._system.watch import report
 from capability_binders.pypi._configuration import Configuration, configure, project_of
 from capability_binders.pypi._places import local_path
 from capability_binders.pypi._transport import RemoteFile
@@ -21,7 +21,7 @@ from capability_binders.pypi._wheels import read_metadata, unpack_wheel
 if TYPE_CHECKING:
     from capability_binders.pypi._index import Index
 
-_WHOLE_BYTES = _limits.MIB  # below this, a download is no slower than reading a wheel in parts
+_WHOLE_BYTES = limits.MIB  # below this, a download is no slower than reading a wheel in parts
 
 
 class Supply:
@@ -62,7 +62,7 @@ class Supply:
                 read_metadata(file, wheel.name)
         except OSError as error:
             raise disk_error(error) from None
-        return self.add(wheel.as_uri(), _limits.CLOSURE_BYTES)[0]
+        return self.add(wheel.as_uri(), limits.CLOSURE_BYTES)[0]
 
     def is_offered(self, artifact: Artifact) -> bool:
         """Whether the indexes have exactly these bytes, whatever the cache holds. Raises Unreachable."""
@@ -72,7 +72,7 @@ class Supply:
             return False
         if offer.sha256:
             return f"sha256:{offer.sha256.lower()}" == artifact.digest
-        return self.add(offer.url, _limits.CLOSURE_BYTES)[0] == artifact.digest
+        return self.add(offer.url, limits.CLOSURE_BYTES)[0] == artifact.digest
 
     @contextmanager
     def wheel(self, artifact: Artifact, url: str | None = None) -> Iterator[BinaryIO]:
@@ -84,7 +84,7 @@ class Supply:
             if not local_path(address) and not self._host.settings.offline:
                 report(f"Downloading {filename}" + (f" ({size_text(artifact.size)})" if artifact.size else ""))
             # Some slack, so that bytes which merely differ are reported as the hash mismatch that they are.
-            limit_bytes = artifact.size + _limits.MIB if artifact.size else _limits.CLOSURE_BYTES
+            limit_bytes = artifact.size + limits.MIB if artifact.size else limits.CLOSURE_BYTES
             self.index.transport.download(address, sink, limit_bytes)
 
         with self.cache.blob(artifact.digest, filename, download) as file:

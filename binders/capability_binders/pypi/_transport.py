@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability import _limits
-from capability._cache import Sink, size_text
-from capability._errors import CapabilityError, Unreachable
-from capability._http import Http, Reply, basic, origin
-from capability._settings import Settings
+from capability._artifacts import Sink, size_text
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
+from capability._system.http import Http, Reply, basic, origin
+from capability._system.settings import Settings
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import local_path
 
-_BLOCK_BYTES = 64 * _limits.KIB
+_BLOCK_BYTES = 64 * limits.KIB
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class Transport:
     def download(self, url: str, sink: Sink, limit_bytes: int) -> None:
         """Hand a file to `sink` in pieces. Raises TOO_LARGE."""
         if not (path := local_path(url)):
-            self._get(url, {}, sink=sink, limit_bytes=limit_bytes, seconds=_limits.FETCH_SECONDS)
+            self._get(url, {}, sink=sink, limit_bytes=limit_bytes, seconds=limits.FETCH_SECONDS)
             return
         with path.open("rb") as file:
-            while chunk := file.read(_limits.MIB):
+            while chunk := file.read(limits.MIB):
                 if file.tell() > limit_bytes:
                     raise CapabilityError("TOO_LARGE", f"{path} is over the limit of {size_text(limit_bytes)}.")
                 sink(chunk)
@@ -107,7 +107,7 @@ class RemoteFile(io.RawIOBase):
         end = self._size if size < 0 else min(self._size, self._position + size)
         if not self._start <= self._position <= end <= self._start + len(self._held):
             self._start = max(0, min(self._position, self._size - _BLOCK_BYTES))
-            count = min(max(end - self._start, _BLOCK_BYTES), self._size - self._start, _limits.DOCUMENT_BYTES)
+            count = min(max(end - self._start, _BLOCK_BYTES), self._size - self._start, limits.DOCUMENT_BYTES)
             self._held = self._transport.span(self._url, self._start, count)
         data = self._held[self._position - self._start : end - self._start]
         self._position += len(data)

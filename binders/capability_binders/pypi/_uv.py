@@ -14,9 +14,9 @@ from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable, disk_error
-from capability._watch import checkpoint
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable, disk_error
+from capability._system.watch import checkpoint
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import Place
 
@@ -107,7 +107,7 @@ def _run(
         )
     except OSError as error:
         raise CapabilityError("UV_MISSING", f"uv could not be started: {error}.", "Reinstall Capability.") from None
-    deadline = time.monotonic() + _limits.FETCH_SECONDS
+    deadline = time.monotonic() + limits.FETCH_SECONDS
     lines: str | None = "\n".join(requirements) + "\n"
     with process:
         try:
@@ -122,5 +122,5 @@ def _run(
                     checkpoint()
         finally:
             process.kill()
-    cause = f"The package index did not answer within {_limits.FETCH_SECONDS} s."
+    cause = f"The package index did not answer within {limits.FETCH_SECONDS} s."
     raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection, and try again.")

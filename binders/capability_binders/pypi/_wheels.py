@@ -6,10 +6,10 @@ from email.parser import HeaderParser
 from pathlib import Path
 from typing import IO
 
-from capability import _limits
-from capability._cache import unpack_zip
-from capability._cache.archives import open_zip
-from capability._errors import CapabilityError
+from capability._artifacts import unpack_zip
+from capability._artifacts.archives import open_zip
+from capability._model import limits
+from capability._model.errors import CapabilityError
 
 _LIBRARY = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 _LICENCE_NAME_CHARS = 80
@@ -32,7 +32,7 @@ def read_metadata(file: IO[bytes], filename: str) -> Message:
             cause = f"{filename} is not a wheel: it must hold exactly one .dist-info/METADATA."
             raise CapabilityError("INVALID_ARCHIVE", cause, "Build or download it again.")
         with archive.open(found[0]) as content:
-            return HeaderParser().parsestr(content.read(_limits.SOURCE_FILE_BYTES).decode(errors="replace"))
+            return HeaderParser().parsestr(content.read(limits.SOURCE_FILE_BYTES).decode(errors="replace"))
 
 
 def licence(metadata: Message) -> str | None:

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from capability import _credentials, _files, _limits
-from capability._errors import CapabilityError, Unreachable
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable
 from capability._providers.documents.config import Config
 from capability._providers.documents.passages import Passage, passages
 from capability._providers.inventory import Skipped
 from capability._providers.walking import File, is_inside, private_files, reason_of, shown, walk
 from capability._ranking import Entry
 from capability._ranking.model import patiently
-from capability._watch import checkpoint
+from capability._system import credential_files, disk
+from capability._system.watch import checkpoint
 
 
 class Document(NamedTuple):
@@ -55,13 +56,13 @@ class Corpus:
 
     def read(self) -> Reading:
         """Bring the passages up to date."""
-        reading, room = Reading(), _limits.DOCUMENT_BYTES
+        reading, room = Reading(), limits.DOCUMENT_BYTES
         with patiently(self._lock):
             known, self._known = self._known, {}
             for folder, path, file in self._files(reading.skipped):
                 checkpoint()
-                if file.size <= _limits.SOURCE_FILE_BYTES and (room := room - file.size) < 0:
-                    limit = f"the limit of {_limits.DOCUMENT_BYTES // _limits.MIB} MiB of text was reached here"
+                if file.size <= limits.SOURCE_FILE_BYTES and (room := room - file.size) < 0:
+                    limit = f"the limit of {limits.DOCUMENT_BYTES // limits.MIB} MiB of text was reached here"
                     reading.skipped.append(Skipped(self._named(folder, path), limit))
                     break
                 document = self._known[path, file] = known.get((path, file)) or _document(folder, path, file)
@@ -83,11 +84,11 @@ class Corpus:
         private = private_files(self._home)
         for root, given in folders.items():
             folder = shown(given)
-            listing = walk(root, list(folders), self._config.ignores, _limits.FOLDER_FILES)
+            listing = walk(root, list(folders), self._config.ignores, limits.FOLDER_FILES)
             skipped += [Skipped(self._named(folder, path), reason) for path, reason in listing.skipped]
             for path, file in listing.files.items():
                 if file.real in private:
-                    skipped.append(Skipped(self._named(folder, path), _credentials.REASON))
+                    skipped.append(Skipped(self._named(folder, path), credential_files.REASON))
                 elif file.real == f"{root.rstrip('/')}/{path}":
                     if file.real not in seen:
                         seen.add(file.real)
@@ -105,13 +106,13 @@ class Corpus:
 
 def _document(folder: str, path: str, file: File) -> Document | str:
     try:
-        text = _files.read_text(Path(file.real), _limits.SOURCE_FILE_BYTES)
+        text = disk.read_text(Path(file.real), limits.SOURCE_FILE_BYTES)
     except CapabilityError as error:
         return reason_of(error, file)
     if text.count("\0") * 4 > len(text):  # UTF-16 without a byte-order mark decodes without an error
         return "it is not UTF-8 text; save it as UTF-8"
-    if _credentials.holds_credentials(path, text.encode()):
-        return _credentials.REASON
+    if credential_files.holds_credentials(path, text.encode()):
+        return credential_files.REASON
     title = path.rpartition(".")[0]
     cut = [(one, Entry(" ".join(one.headings[-1:]), _prose(one), _context(title, one))) for one in passages(text)]
     return Document(folder, path, f"sha256:{hashlib.sha256(text.encode()).hexdigest()}", cut)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from capability._models import Need
+from capability._model.need import Need
 from capability._ranking import terms, words
 from capability._ranking.request import Request
 

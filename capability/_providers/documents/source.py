@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from capability import _limits, _schemas, _values
-from capability._errors import CapabilityError
-from capability._hashing import digest
 from capability._host import Host
-from capability._models import Artifact, Authority, Behavior, Binding, Contract, Isolation, Need, Schema
-from capability._ports import Candidate, Outcome
+from capability._model import json_values, limits, schemas
+from capability._model.binding import Artifact, Authority, Behavior, Binding, Contract, Schema
+from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate, Outcome
+from capability._model.receipt import Isolation
+from capability._model.text import clip
 from capability._providers.documents.config import Config
 from capability._providers.documents.corpus import Corpus, Document, Reading
 from capability._providers.documents.passages import Passage
@@ -18,7 +21,6 @@ from capability._providers.documents.questions import question_in
 from capability._providers.inventory import Inventory
 from capability._providers.walking import is_inside, shown
 from capability._ranking import words
-from capability._text import clip
 
 _PASSAGES, _MOST_PASSAGES = 5, 50
 _REPORTED_FILES = 20
@@ -30,7 +32,7 @@ _INPUT: Schema = {
         "query": {
             "type": "string",
             "pattern": r"\S",
-            "maxLength": _limits.INTENT_CHARS,
+            "maxLength": limits.INTENT_CHARS,
             "description": "A question, or words to look for",
         },
         "limit": {"type": "integer", "minimum": 1, "maximum": _MOST_PASSAGES, "default": _PASSAGES},
@@ -79,7 +81,7 @@ class DocumentSource:
     def answer(self, need: Need, /) -> tuple[Candidate, Any] | None:
         """The search for a question that a passage answers, or for an intent that names these documents."""
         question = question_in(need, filter(None, [self.id, self._config.namespace]))
-        if question is None or _schemas.violations(_INPUT, question.input):
+        if question is None or schemas.violations(_INPUT, question.input):
             return None
         best = self._matches(_under(self._corpus.read(), question.input.get("path")), question.gist, 1)
         score = best[0].score if best else 0.0
@@ -113,7 +115,7 @@ class DocumentSource:
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """The best passages, and the files that could not be searched."""
         self.open(binding)
-        args, named = _values.arguments(input)
+        args, named = json_values.arguments(input)
         given = dict(zip(_INPUT["properties"], args, strict=False)) | named
         reading = self._corpus.read()
         if not (documents := _under(reading, given.get("path"))) and reading.documents:

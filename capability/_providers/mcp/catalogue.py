@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from capability import _files, _values
-from capability._errors import CapabilityError, Unreachable
-from capability._hashing import digest
 from capability._host import Host
+from capability._model import json_values
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.hashing import digest
 from capability._providers.mcp.config import Config
+from capability._system import disk
 
 _LOCAL_SECONDS = 86_400
 _REMOTE_SECONDS = 3_600
@@ -42,7 +43,7 @@ class CatalogueCache:
         stamp = _stamp(self._path)
         if stamp and stamp != self._held[0]:
             with suppress(CapabilityError, ValueError, TypeError):
-                self._held = stamp, Catalogue(**_values.loads(_files.read_bytes(self._path)))
+                self._held = stamp, Catalogue(**json_values.loads(disk.read_bytes(self._path)))
         return self._held[1]
 
     def fresh(self) -> Catalogue | None:
@@ -77,7 +78,7 @@ class CatalogueCache:
     def recent_failure(self) -> Unreachable | None:
         """Why the server is being left alone, if it is."""
         with suppress(CapabilityError, ValueError, TypeError, KeyError):
-            failure = _values.loads(_files.read_bytes(self._failure_path))
+            failure = json_values.loads(disk.read_bytes(self._failure_path))
             if 0 <= (age := time.time() - failure["at"]) < _REST_SECONDS and failure["setup"] == self._setup():
                 remedy = f"It is tried again in {_REST_SECONDS - age:.0f} s, or at once by `cap providers`."
                 return Unreachable(failure["code"], failure["message"], remedy)
@@ -111,4 +112,4 @@ def _stamp(path: Path) -> list[int] | None:
 
 def _write(path: Path, document: dict[str, Any]) -> None:
     with suppress(CapabilityError):
-        _files.write_bytes(path, _values.dumps(document).encode(), mode=0o600)
+        disk.write_bytes(path, json_values.dumps(document).encode(), mode=0o600)

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from capability import _http, _limits
-from capability._errors import CapabilityError
+from capability._model import limits
+from capability._model.errors import CapabilityError
 from capability._providers.config import LocalPath, Seconds, Text
 from capability._providers.program import ProgramConfig
+from capability._system import http
 
 
 class Config(ProgramConfig):
@@ -29,14 +30,14 @@ class Config(ProgramConfig):
     effects_complete: bool = False
     enabled_tools: tuple[str, ...] | None = None
     disabled_tools: tuple[str, ...] = ()
-    start_seconds: Seconds = _limits.PROVIDER_START_SECONDS
-    call_seconds: Seconds = _limits.PROVIDER_CALL_SECONDS
+    start_seconds: Seconds = limits.PROVIDER_START_SECONDS
+    call_seconds: Seconds = limits.PROVIDER_CALL_SECONDS
 
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: str) -> str:
         try:
-            _http.origin(url.strip())
+            http.origin(url.strip())
         except CapabilityError:
             raise ValueError("it should be an address that starts with http:// or https://") from None
         return url.strip()
@@ -44,12 +45,12 @@ class Config(ProgramConfig):
     @field_validator("headers")
     @classmethod
     def _sendable_headers(cls, headers: dict[str, str]) -> dict[str, str]:
-        return {name: _http.header_value(name, value) for name, value in headers.items()}
+        return {name: http.header_value(name, value) for name, value in headers.items()}
 
     @field_validator("bearer_token")
     @classmethod
     def _sendable_token(cls, token: str) -> str:
-        return _http.header_value("Authorization", token)
+        return http.header_value("Authorization", token)
 
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:

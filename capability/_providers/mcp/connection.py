@@ -17,13 +17,15 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import METHOD_NOT_FOUND, Implementation
 
-from capability import __version__, _limits, _values, _watch
-from capability._errors import CapabilityError
+from capability import __version__
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.text import Secrets, clip
 from capability._providers.mcp import messages, transports
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import AS_SENT
 from capability._providers.program import Program
-from capability._text import Secrets, clip
+from capability._system import watch
 
 T = TypeVar("T")
 
@@ -141,9 +143,9 @@ class Connection:
     def _wait(self, future: "concurrent.futures.Future[T]", deadline: float, news: deque[str]) -> T:
         try:
             while not concurrent.futures.wait([future], _POLL_SECONDS).done:
-                _watch.checkpoint()
+                watch.checkpoint()
                 for _ in range(len(news)):
-                    _watch.report(clip(self._secrets.scrub(news.popleft()), _limits.ERROR_CHARS))
+                    watch.report(clip(self._secrets.scrub(news.popleft()), limits.ERROR_CHARS))
                 if future.cancelled() or not (self._thread.is_alive() or future.done()):
                     raise ConnectionError
                 if time.monotonic() > deadline:
@@ -172,7 +174,7 @@ class Connection:
         else:
             reason = error.__cause__ or error
             what, remedy = f"gave no usable answer: {str(reason) or type(reason).__name__}", ""
-        cause = clip(self._secrets.scrub(f"The MCP server {self._config.id} {what}"), _limits.ERROR_CHARS // 2)
+        cause = clip(self._secrets.scrub(f"The MCP server {self._config.id} {what}"), limits.ERROR_CHARS // 2)
         return CapabilityError("EXECUTION_FAILED", cause.rstrip(".") + ".", remedy, details)
 
 
@@ -196,10 +198,10 @@ async def _list_tools(client: Client) -> list[dict[str, Any]]:
                 return []  # it serves only resources or prompts
             raise
         tools += (listed := [(tool.meta or {})[AS_SENT] for tool in page.tools])
-        if len(tools) > _limits.PROVIDER_TOOLS:
-            raise ValueError(f"it lists more tools than the limit of {_limits.PROVIDER_TOOLS:,}")
-        if (size := size + len(_values.dumps([listed, page.next_cursor]))) > _limits.DOCUMENT_BYTES:
-            raise ValueError(f"its list of tools is over the limit of {_limits.DOCUMENT_BYTES / _limits.MIB:g} MiB")
+        if len(tools) > limits.PROVIDER_TOOLS:
+            raise ValueError(f"it lists more tools than the limit of {limits.PROVIDER_TOOLS:,}")
+        if (size := size + len(json_values.dumps([listed, page.next_cursor]))) > limits.DOCUMENT_BYTES:
+            raise ValueError(f"its list of tools is over the limit of {limits.DOCUMENT_BYTES / limits.MIB:g} MiB")
         if not page.next_cursor:
             return tools
         if page.next_cursor in cursors:

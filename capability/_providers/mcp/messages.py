@@ -6,8 +6,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
-from capability import _limits, _values, _walk
-from capability._numbers import Spelled
+from capability._model import json_values, limits, traversal
+from capability._model.numbers import Spelled
 
 Complain = Callable[[str], None]
 
@@ -30,11 +30,11 @@ class Inbox:
         """A message; None for a banner or a line of a log. Raises Overrun."""
         text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
         try:
-            message = _values.loads(text)
+            message = json_values.loads(text)
         except json.JSONDecodeError:
             return None
         except RecursionError:
-            self.refuse(f"sent a message nested deeper than the limit of {_limits.NESTING_LEVELS} levels")
+            self.refuse(f"sent a message nested deeper than the limit of {limits.NESTING_LEVELS} levels")
         except ValueError as error:
             self.refuse(f"sent a message that is past a limit: {error}")
         if not isinstance(message, dict):
@@ -47,8 +47,8 @@ class Inbox:
         elif "id" in message:
             self._requests, self._request_bytes = self._requests + 1, self._request_bytes + len(text)
             self.check_size(self._request_bytes)
-            if self._requests > _limits.PROVIDER_REQUESTS:
-                self.refuse(f"sent more requests of its own than the limit of {_limits.PROVIDER_REQUESTS:,}")
+            if self._requests > limits.PROVIDER_REQUESTS:
+                self.refuse(f"sent more requests of its own than the limit of {limits.PROVIDER_REQUESTS:,}")
         return message
 
     def relay(self, data: bytes | bytearray | str) -> str | None:
@@ -61,12 +61,12 @@ class Inbox:
 
     def check_size(self, size: int) -> None:
         """Raise Overrun if a message has grown too large."""
-        if size > _limits.OUTPUT_BYTES:
+        if size > limits.OUTPUT_BYTES:
             self.too_large()
 
     def too_large(self) -> NoReturn:
         """Raise Overrun."""
-        self.refuse(f"sent a message larger than the limit of {_limits.OUTPUT_BYTES / _limits.MIB:g} MiB")
+        self.refuse(f"sent a message larger than the limit of {limits.OUTPUT_BYTES / limits.MIB:g} MiB")
 
     def refuse(self, complaint: str) -> NoReturn:
         """Say why, and raise Overrun."""
@@ -76,16 +76,18 @@ class Inbox:
 
 def result_of(reply: dict[str, Any]) -> dict[str, Any]:
     """A result as the server sent it, whether or not it was relayed."""
-    return dict(_values.loads(reply[AS_SENT])["result"]) if AS_SENT in reply else reply
+    return dict(json_values.loads(reply[AS_SENT])["result"]) if AS_SENT in reply else reply
 
 
 def marked(arguments: dict[str, Any]) -> Any:
     """Arguments with each number that the SDK would change turned into marked text."""
-    if not _walk.holds(arguments, Decimal, Spelled):
+    if not traversal.holds(arguments, Decimal, Spelled):
         return arguments
-    return _walk.replaced(arguments, (Decimal, Spelled), lambda number: f"{_MARK}{_values.dumps(number)}{_MARK}")
+    return traversal.replaced(
+        arguments, (Decimal, Spelled), lambda number: f"{_MARK}{json_values.dumps(number)}{_MARK}"
+    )
 
 
 def written(message: Any) -> bytes:
     """A message as JSON, with its marked numbers restored."""
-    return _values.dumps(message).replace(f'"{_MARK}', "").replace(f'{_MARK}"', "").encode()
+    return json_values.dumps(message).replace(f'"{_MARK}', "").replace(f'{_MARK}"', "").encode()

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
-from capability import _limits, _values
-from capability._errors import CapabilityError
-from capability._ports import Outcome
-from capability._text import Secrets, clip
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.ports import Outcome
+from capability._model.text import Secrets, clip
 
 
 def outcome(name: str, reply: dict[str, Any], secrets: Secrets, *, for_file: bool) -> Outcome:
@@ -17,8 +17,8 @@ def outcome(name: str, reply: dict[str, Any], secrets: Secrets, *, for_file: boo
     if reply.get("isError"):
         said = "\n".join(block for block in blocks if isinstance(block, str)) or structured or "it gave no reason"
         said = secrets.scrub(said)
-        cause = f"{name} failed: {said if isinstance(said, str) else _values.dumps(said)}"
-        raise CapabilityError("EXECUTION_FAILED", clip(cause, _limits.ERROR_CHARS))
+        cause = f"{name} failed: {said if isinstance(said, str) else json_values.dumps(said)}"
+        raise CapabilityError("EXECUTION_FAILED", clip(cause, limits.ERROR_CHARS))
     if for_file and len(files := [data for block in blocks if (data := _binary(block))]) == 1:
         return Outcome(files[0])
     if structured is not None:
@@ -33,17 +33,17 @@ def outcome(name: str, reply: dict[str, Any], secrets: Secrets, *, for_file: boo
 def _remarks(blocks: list[Any], structured: Any) -> tuple[str, ...]:
     """The text that structured content does not repeat. It may say that this is one page, or be the answer itself."""
     texts = [block for block in blocks if isinstance(block, str) and block.strip()]
-    whole = _values.dumps(structured) if texts else ""
+    whole = json_values.dumps(structured) if texts else ""
     remarks, start = [], 0
     for text in texts:
         try:
-            value = _values.loads(text)
+            value = json_values.loads(text)
         except (ValueError, RecursionError):
             value = text
         if value == structured:
             continue
         # Blocks repeat a list's items in order, so the search goes on from the last that was found.
-        places = (whole.find(one, start) for one in (_values.dumps(value), _values.dumps(text)[1:-1]))
+        places = (whole.find(one, start) for one in (json_values.dumps(value), json_values.dumps(text)[1:-1]))
         if (place := next((place for place in places if place >= 0), None)) is None:
             remarks.append(text)
         else:
@@ -61,13 +61,13 @@ def _block(block: Any) -> Any:
     if block.get("type") in ("image", "audio", "resource"):
         for key in fields.keys() & {"data", "blob"}:
             with suppress(CapabilityError):  # what is not base64 is passed on as it came
-                fields[key] = _values.binary(_values.as_bytes({"$bytes": fields[key]}) or b"")
+                fields[key] = json_values.binary(json_values.as_bytes({"$bytes": fields[key]}) or b"")
     return fields
 
 
 def _binary(block: Any) -> Any:
     found = (block.get("data") or block.get("blob")) if isinstance(block, dict) else None
-    return found if _values.is_tagged(found) else None
+    return found if json_values.is_tagged(found) else None
 
 
 def _repeated(block: Any, structured: Any) -> bool:
@@ -76,12 +76,12 @@ def _repeated(block: Any, structured: Any) -> bool:
     if not isinstance(fields, dict):
         return False
     payload = next((fields[key] for key in ("data", "blob", "text", "uri") if key in fields), block)
-    return _values.dumps(payload) in _values.dumps(structured)
+    return json_values.dumps(payload) in json_values.dumps(structured)
 
 
 def _parsed(block: Any) -> Any:
     # Servers from before structured content send their JSON as text. "42" stays text: it may be a postcode.
     if isinstance(block, str) and block.lstrip().startswith(("{", "[")):
         with suppress(CapabilityError):
-            return _values.plain(_values.parse(block, "The reply"))
+            return json_values.plain(json_values.parse(block, "The reply"))
     return block

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from capability import _watch
-from capability._errors import CapabilityError, Unreachable, uncertain
 from capability._host import Host
-from capability._providers import env_file
+from capability._model.errors import CapabilityError, Unreachable, uncertain
+from capability._model.text import Secrets
 from capability._providers.config_entry import looks_secret
 from capability._providers.mcp.config import Config
 from capability._providers.program import Program
-from capability._text import Secrets
+from capability._system import env_file, watch
 
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection
@@ -115,7 +114,7 @@ class Server:
         with self._lock:
             if self._connection is None:
                 self.require_network()
-                _watch.report(f"Connecting to the MCP server {self._config.id}")
+                watch.report(f"Connecting to the MCP server {self._config.id}")
                 program = self._start() if self._config.command else None
 
                 # After the start, so that the server loads while the SDK does.

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from capability import _limits, _pages
-from capability._errors import CapabilityError, Unreachable
 from capability._host import Host
-from capability._models import Binding, Isolation, Need
-from capability._ports import Candidate, Outcome
+from capability._model import limits, pages
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.need import Need
+from capability._model.ports import Candidate, Outcome
+from capability._model.receipt import Isolation
+from capability._model.text import clip
 from capability._providers.changes import Changes
 from capability._providers.mcp import results, tools
 from capability._providers.mcp.catalogue import Catalogue, CatalogueCache
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.server import Server
-from capability._text import clip
 
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection
@@ -74,11 +76,11 @@ class McpSource:
         outcome = results.outcome(name, reply, self._host.secrets, for_file=out is not None)
         metadata = {"protocolVersion": self._server.identity["protocolVersion"]}
         cursor = reply.get("nextCursor")  # beside the content, so the value does not show it
-        if cursor or _pages.in_value(outcome.value):
-            where = [clip(f"nextCursor: {cursor}", _limits.ERROR_CHARS)] if cursor else []
-            outcome = replace(outcome, notes=(_pages.NOTE, *where, *outcome.notes))
-        if cursor and not _pages.names_a_page(input):
-            metadata[_pages.MORE] = True
+        if cursor or pages.in_value(outcome.value):
+            where = [clip(f"nextCursor: {cursor}", limits.ERROR_CHARS)] if cursor else []
+            outcome = replace(outcome, notes=(pages.NOTE, *where, *outcome.notes))
+        if cursor and not pages.names_a_page(input):
+            metadata[pages.MORE] = True
         return replace(outcome, metadata=metadata)
 
     def changes(self) -> Changes:

@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from capability import _limits
+from capability._model import limits
 from capability._providers.mcp import messages
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import Complain, Inbox, Overrun
@@ -26,7 +26,7 @@ _CALL = "capability.call"  # marks the request that carries a tool call
 async def stdio(program: Program, complain: Complain) -> AsyncIterator[Any]:
     """Lines of JSON over a program's pipes. The SDK's own transport bounds no line and hides the process."""
     loop, inbox = asyncio.get_running_loop(), Inbox(complain)
-    output = asyncio.StreamReader(_limits.MIB)
+    output = asyncio.StreamReader(limits.MIB)
     reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(output), program.stdout)
     writing, _ = await loop.connect_write_pipe(asyncio.Protocol, program.stdin)
     deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -107,7 +107,7 @@ class _Client(httpx2.AsyncClient):
             timeout=None,
             event_hooks={"response": [self._inspect]},
             trust_env=config.is_remote,
-            max_redirects=_limits.HTTP_REDIRECTS,
+            max_redirects=limits.HTTP_REDIRECTS,
         )
         self._inbox, self._complain = inbox, complain
         self._moves: dict[httpx2.URL, str] = {}  # where the server redirects its other messages
@@ -144,7 +144,7 @@ class _Relayed(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             if self._source.headers.get("content-type", "").lower().startswith("text/event-stream"):
-                async for event in httpx2.EventSource(self._source, max_event_size=_limits.OUTPUT_BYTES):
+                async for event in httpx2.EventSource(self._source, max_event_size=limits.OUTPUT_BYTES):
                     yield self._event(event)
             else:
                 yield await self._body()

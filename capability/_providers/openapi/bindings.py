@@ -4,15 +4,15 @@ from dataclasses import astuple
 from typing import Any
 from urllib.parse import urlsplit
 
-from capability import _http
-from capability._errors import CapabilityError
-from capability._hashing import digest
-from capability._models import Artifact, Binding
-from capability._ports import Candidate
+from capability._model.binding import Artifact, Binding
+from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
+from capability._model.ports import Candidate
 from capability._providers.openapi import contracts, servers
 from capability._providers.openapi.config import Config
 from capability._providers.openapi.contracts import Imported
 from capability._providers.openapi.requests import Endpoint
+from capability._system import http
 
 
 def binding(config: Config, candidate: Candidate) -> Binding:
@@ -22,7 +22,7 @@ def binding(config: Config, candidate: Candidate) -> Binding:
     assert contract
     try:
         base = servers.base_url(config, imported.document, operation)
-        address = config.redact(_http.origin(base) + urlsplit(base).path.rstrip("/"))
+        address = config.redact(http.origin(base) + urlsplit(base).path.rstrip("/"))
     except CapabilityError as error:
         base, address, notices = "", "", (*notices, config.redact(error.message))
     target = [address, config.redact([urlsplit(base).query, config.headers])]

@@ -10,9 +10,9 @@ from pathlib import PurePath
 from typing import Any, get_args
 from urllib.parse import quote_plus
 
-from capability import _values
-from capability._errors import CapabilityError
-from capability._models import Schema
+from capability._model import json_values
+from capability._model.binding import Schema
+from capability._model.errors import CapabilityError
 from capability._providers.openapi import media, styles
 from capability._providers.openapi.document import Document, Node, listing, mapping, text
 from capability._providers.openapi.operations import style_of
@@ -65,7 +65,7 @@ def formats(document: Document, schemas: Schemas, body: Node) -> list[Format]:
 
 def encode(fitting: list[Format], value: Any) -> tuple[str, bytes]:
     """The content type and bytes of a body, in the best of the formats whose schema it fits."""
-    if (data := _values.as_bytes(value)) is not None and (raw := [f for f in fitting if f.kind not in _STRUCTURED]):
+    if (data := json_values.as_bytes(value)) is not None and (raw := [f for f in fitting if f.kind not in _STRUCTURED]):
         return _label([each.media_type for each in raw], value), data
     uploads = [each for each in fitting if each.kind == "multipart" and _has_file(value)]
     chosen = (uploads or fitting)[0]
@@ -87,7 +87,7 @@ def written(value: Any, media_type: str) -> str:
     kind = media.kind(media_type)
     if kind == "lines" and isinstance(value, list):
         return "".join(f"{written(item, media.JSON)}\n" for item in value)
-    return _values.dumps(styles.jsonable(value)) if kind == "json" else styles.scalar(value)
+    return json_values.dumps(styles.jsonable(value)) if kind == "json" else styles.scalar(value)
 
 
 def _format(document: Document, schemas: Schemas, media_type: str, node: Any) -> Format:
@@ -149,7 +149,7 @@ def _multipart(chosen: Format, value: Node) -> tuple[str, bytes]:
             parts += [_part(key, None, None, item.encode()) for key, item in field.style.pairs(name, given, str)]
             continue
         for item in _items(given):
-            is_file = field.binary or (_values.as_bytes(item) is not None and not field.base64)
+            is_file = field.binary or (json_values.as_bytes(item) is not None and not field.base64)
             filename = PurePath(text(item, "$file") or name).name if is_file else None
             parts.append(_part(name, filename, *_content(field, item)))
     body = b"".join(b"--%b\r\n%b\r\n" % (boundary.encode(), part) for part in parts) + f"--{boundary}--\r\n".encode()
@@ -158,7 +158,7 @@ def _multipart(chosen: Format, value: Node) -> tuple[str, bytes]:
 
 
 def _content(field: Field, item: Any) -> tuple[str | None, bytes]:
-    if (data := _values.as_bytes(item)) is not None:
+    if (data := json_values.as_bytes(item)) is not None:
         return _label(field.media_types, item), base64.b64encode(data) if field.base64 else data
     if field.media_types or field.binary:
         label = _label(field.media_types, item)
@@ -191,5 +191,5 @@ def _items(value: Any) -> list[Any]:
 
 def _has_file(value: Any) -> bool:
     return isinstance(value, dict) and any(
-        _values.is_tagged(item) for given in value.values() for item in _items(given)
+        json_values.is_tagged(item) for given in value.values() for item in _items(given)
     )

@@ -4,14 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from capability import _http, _limits
-from capability._errors import CapabilityError
+from capability._model import limits
+from capability._model.errors import CapabilityError
 from capability._providers.config import ProviderConfig, Seconds, Section, Text
+from capability._system import http
 
 
 def _web_address(url: str) -> str:
     try:
-        _http.origin(url)
+        http.origin(url)
     except CapabilityError:
         raise ValueError("it should be an address that starts with http:// or https://") from None
     return url.strip()
@@ -36,7 +37,7 @@ class Credential(Section):
     @field_validator("token", "key")
     @classmethod
     def _sendable(cls, secret: str) -> str:
-        return _http.header_value("Authorization", secret)
+        return http.header_value("Authorization", secret)
 
     @model_validator(mode="after")
     def _suits_its_type(self) -> Self:
@@ -55,7 +56,7 @@ class Credential(Section):
     def value(self) -> str:
         """What is sent."""
         if self.type == "basic":
-            return _http.basic(self.username, self.password)
+            return http.basic(self.username, self.password)
         return f"Bearer {self.token}" if self.type == "bearer" else self.key
 
 
@@ -69,7 +70,7 @@ class Config(ProviderConfig):
     origins: tuple[_Address, ...] = ()
     headers: dict[str, Text] = Field(default_factory=dict, repr=False)
     auth: tuple[Credential, ...] = ()
-    call_seconds: Seconds = _limits.PROVIDER_CALL_SECONDS
+    call_seconds: Seconds = limits.PROVIDER_CALL_SECONDS
     remote_references: bool = False
 
     @field_validator("source")
@@ -85,4 +86,4 @@ class Config(ProviderConfig):
     @field_validator("headers")
     @classmethod
     def _sendable(cls, headers: dict[str, str]) -> dict[str, str]:
-        return {name.lower(): _http.header_value(name, value) for name, value in headers.items()}
+        return {name.lower(): http.header_value(name, value) for name, value in headers.items()}

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from capability._errors import CapabilityError
-from capability._models import Access, Authority, Behavior, Contract, Schema
-from capability._ports import Candidate
+from capability._model.binding import Access, Authority, Behavior, Contract, Schema
+from capability._model.errors import CapabilityError
+from capability._model.ports import Candidate
 from capability._providers import effects
 from capability._providers.openapi import bodies, media, servers
 from capability._providers.openapi.config import Config

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from capability import _files, _http, _limits, _values
-from capability._errors import CapabilityError
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._system import disk, http
 
 Node = dict[str, Any]
 
@@ -125,14 +126,14 @@ class Document:
     def _read(self, url: str) -> Any:
         if url.startswith("file:"):
             self._stamps[_path(url)] = _stamp(_path(url))
-            data = _files.read_bytes(_path(url))
+            data = disk.read_bytes(_path(url))
         else:
             data, self.fetched = self._fetch(url), True
         name = urlsplit(url).path.lower()
         if name.endswith(".json") or (not name.endswith((".yaml", ".yml")) and data.lstrip().startswith(b"{")):
-            return _values.parse(data, _shown(url))
+            return json_values.parse(data, _shown(url))
 
-        from capability._yaml import parse_yaml
+        from capability._system.yaml import parse_yaml
 
         content = parse_yaml(data, _shown(url))
         if _expanded_size(content, {}, 0) > _MOST_VALUES:
@@ -145,7 +146,7 @@ def _expanded_size(node: Any, sizes: dict[int, int], depth: int) -> int:
         return 1
     if id(node) not in sizes:
         sizes[id(node)] = _MOST_VALUES  # what an alias inside its own anchor counts for
-        if depth <= _limits.NESTING_LEVELS:
+        if depth <= limits.NESTING_LEVELS:
             items = node.values() if isinstance(node, dict) else node
             sizes[id(node)] = 1 + sum(_expanded_size(item, sizes, depth + 1) for item in items)
     return sizes[id(node)]
@@ -184,4 +185,4 @@ def _path(url: str) -> Path:
 
 
 def _shown(url: str) -> str:
-    return str(_path(url)) if url.startswith("file:") else _http.origin(url) + urlsplit(url).path
+    return str(_path(url)) if url.startswith("file:") else http.origin(url) + urlsplit(url).path

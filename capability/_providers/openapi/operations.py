@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._providers.openapi import styles, swagger
 from capability._providers.openapi.document import Document, Node, fault, listing, mapping, text
 from capability._providers.openapi.styles import Style

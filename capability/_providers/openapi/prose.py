@@ -2,10 +2,10 @@
 
 import re
 
+from capability._model.text import clip
 from capability._providers.openapi.document import text
 from capability._providers.openapi.operations import TEMPLATE, Operation
 from capability._ranking.text import words
-from capability._text import clip
 
 _DESCRIPTION_CHARS = 2_000
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete", "HEAD": "check"}

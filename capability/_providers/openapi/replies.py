@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from capability import _http, _limits, _pages, _values
-from capability._errors import CapabilityError, uncertain
-from capability._http import Reply
-from capability._ports import Outcome
+from capability._model import json_values, limits, pages
+from capability._model.errors import CapabilityError, uncertain
+from capability._model.ports import Outcome
+from capability._model.text import Secrets, clip
 from capability._providers.openapi import media
 from capability._providers.openapi.requests import Endpoint
-from capability._text import Secrets, clip
+from capability._system import http
+from capability._system.http import Reply
 
 _QUOTED_CHARS = 200
 _SIGN_IN = re.compile(r"(?i)\b(log[_-]?[io]n|sign[_-]?[io]n|sso|saml|o?auth2?|authorize|authenticate|sessions?/new)\b")
@@ -40,11 +41,11 @@ def outcome(endpoint: Endpoint, url: str, input: Any, reply: Reply, secrets: Sec
         value = _text_or_bytes(reply)
         notes.append(f"The reply is labelled {reply.media_type} but can't be read as that, so it is given as it came.")
     metadata: dict[str, Any] = {"status": reply.status}
-    signs, chosen = _pages.in_headers(reply.headers, value), _pages.names_a_page(input)
-    if signs or _pages.in_value(value):
-        notes = list(dict.fromkeys([_pages.NOTE, *signs, *notes]))
+    signs, chosen = pages.in_headers(reply.headers, value), pages.names_a_page(input)
+    if signs or pages.in_value(value):
+        notes = list(dict.fromkeys([pages.NOTE, *signs, *notes]))
     if signs and not (chosen or writes):
-        metadata[_pages.MORE] = True
+        metadata[pages.MORE] = True
     return Outcome(value, tuple(secrets.scrub(notes)), metadata)
 
 
@@ -72,12 +73,12 @@ def _value(reply: Reply) -> Any:
     if not reply.body:
         return None
     if kind == "json":
-        return _values.plain(_values.loads(_text(reply)))
+        return json_values.plain(json_values.loads(_text(reply)))
     if kind == "lines":
-        return _values.plain([_values.loads(line) for line in reply.body.splitlines() if line.strip()])
+        return json_values.plain([json_values.loads(line) for line in reply.body.splitlines() if line.strip()])
     if kind in ("text", "form"):
         return _text(reply)
-    return _values.binary(reply.body) if reply.media_type else _text_or_bytes(reply)
+    return json_values.binary(reply.body) if reply.media_type else _text_or_bytes(reply)
 
 
 def _text(reply: Reply) -> str:
@@ -91,7 +92,7 @@ def _text_or_bytes(reply: Reply) -> Any:
     try:
         return reply.body.decode()
     except UnicodeDecodeError:
-        return _values.binary(reply.body)
+        return json_values.binary(reply.body)
 
 
 def _failure(route: str, reply: Reply, secrets: Secrets) -> CapabilityError:
@@ -108,12 +109,12 @@ def _details(reply: Reply, secrets: Secrets) -> dict[str, Any]:
     # Secrets go before the cut, which could leave half of one unrecognised.
     text = _as_text(body := secrets.scrub(body))
     place = {"location": reply.headers["location"]} if reply.ok and "location" in reply.headers else {}
-    body = body if len(text) <= _limits.ERROR_CHARS else clip(text, _limits.ERROR_CHARS)
+    body = body if len(text) <= limits.ERROR_CHARS else clip(text, limits.ERROR_CHARS)
     return {"status": reply.status, "body": body, **place}
 
 
 def _as_text(body: Any) -> str:
-    return body if isinstance(body, str) else "" if body is None else _values.dumps(body)
+    return body if isinstance(body, str) else "" if body is None else json_values.dumps(body)
 
 
 def _remedy(reply: Reply) -> str:
@@ -123,6 +124,6 @@ def _remedy(reply: Reply) -> str:
         return f"The service asks for a pause (Retry-After: {clip(wait, 40)})."
     if reply.status < 400 and "location" in reply.headers:
         with suppress(CapabilityError, ValueError):
-            target = _http.origin(urljoin(reply.url, reply.headers["location"]))
+            target = http.origin(urljoin(reply.url, reply.headers["location"]))
             return f"Its redirect to {target} was not followed. If the service has moved, set baseUrl."
     return ""

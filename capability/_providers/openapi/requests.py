@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from capability import _http, _schemas
-from capability._errors import CapabilityError
-from capability._models import Schema
+from capability._model import schemas
+from capability._model.binding import Schema
+from capability._model.errors import CapabilityError
 from capability._providers.openapi import bodies, styles
 from capability._providers.openapi.bodies import Format
 from capability._providers.openapi.operations import TEMPLATE, Parameter
 from capability._providers.openapi.security import Placed
+from capability._system import http
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,7 @@ def _place(request: Request, parameter: Parameter, value: Any) -> None:
 
 def _header(name: str, value: str) -> str:
     try:
-        return _http.header_value(name, value)
+        return http.header_value(name, value)
     except ValueError as error:
         raise CapabilityError("INVALID_INPUT", f"Nothing was sent: {error}.") from None
 
@@ -107,7 +108,7 @@ def _cookie(value: str) -> str:
 def _fitting(endpoint: Endpoint, body: Any) -> list[Format]:
     if len(endpoint.formats) == 1:
         return endpoint.formats
-    return [each for each in endpoint.formats if not _schemas.violations(each.schema | endpoint.definitions, body)]
+    return [each for each in endpoint.formats if not schemas.violations(each.schema | endpoint.definitions, body)]
 
 
 def _path(template: str, variables: Mapping[str, str]) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from capability import _values
-from capability._models import Schema
+from capability._model import json_values
+from capability._model.binding import Schema
 from capability._providers.openapi.document import Document, Node, fault, listing, mapping, text
 
 BYTES: Schema = {"type": ["string", "object"], "propertyNames": {"enum": ["$bytes", "$file"]}, "minProperties": 1}
@@ -220,7 +220,7 @@ def _exclusive_bounds(node: Node, schema: Schema) -> None:
 def _quote_choices(schema: Schema) -> None:
     # Left unquoted in YAML, the choices of a string would admit no value at all.
     if schema.get("type") == "string" and "enum" in schema:
-        schema["enum"] = [_values.dumps(each) if isinstance(each, int | float) else each for each in schema["enum"]]
+        schema["enum"] = [json_values.dumps(each) if isinstance(each, int | float) else each for each in schema["enum"]]
 
 
 def _admit_bytes(schema: Schema) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._providers.openapi.config import Config, Credential
 from capability._providers.openapi.document import Document, Node, listing, mapping, text
 from capability._providers.openapi.operations import Operation

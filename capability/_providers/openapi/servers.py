@@ -3,11 +3,11 @@
 from typing import Any
 from urllib.parse import urljoin
 
-from capability import _http
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._providers.openapi.config import Config
 from capability._providers.openapi.document import Document, listing, mapping, text
 from capability._providers.openapi.operations import TEMPLATE, Operation, root_servers
+from capability._system import http
 
 
 def base_url(config: Config, document: Document, operation: Operation) -> str:
@@ -26,9 +26,9 @@ def base_url(config: Config, document: Document, operation: Operation) -> str:
     if config.auth or config.headers:
         fetched = "://" in config.source
         main = config.source if fetched else _first(config, document, root_servers(document))
-        if _http.origin(url) not in map(_http.origin, [*config.origins, *([main] if main else [])]):
+        if http.origin(url) not in map(http.origin, [*config.origins, *([main] if main else [])]):
             home = "where the document comes from" if fetched else "the document's main server"
-            problem = f"{operation.route} is served by {_http.origin(url)}, which is not {home}"
+            problem = f"{operation.route} is served by {http.origin(url)}, which is not {home}"
             raise _mistake(config, "origins", problem, "List it there if it may have the credentials, or set baseUrl.")
     return url
 
@@ -49,7 +49,7 @@ def _first(config: Config, document: Document, servers: list[Any]) -> str | None
         for name in _variables(server):
             url = url.replace(f"{{{name}}}", _value(config, server, name))
         try:
-            _http.origin(url := urljoin(document.url, url))
+            http.origin(url := urljoin(document.url, url))
         except (CapabilityError, ValueError):
             continue
         return url

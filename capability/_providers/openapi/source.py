@@ -7,18 +7,21 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from capability import _http, _limits, _schemas
-from capability._errors import CapabilityError, Unreachable
 from capability._host import Host
-from capability._models import Binding, Isolation, Need
-from capability._ports import Candidate, Outcome
+from capability._model import limits, schemas
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.need import Need
+from capability._model.ports import Candidate, Outcome
+from capability._model.receipt import Isolation
 from capability._providers.config import locate
 from capability._providers.openapi import bindings, contracts, replies, requests, security, servers
 from capability._providers.openapi.config import Config
 from capability._providers.openapi.contracts import Imported
 from capability._providers.openapi.document import Document, fault
 from capability._providers.openapi.requests import Endpoint
-from capability._watch import report
+from capability._system import http
+from capability._system.watch import report
 
 _FETCHED_SECONDS = 300  # how long a long-lived process goes on using a document that it fetched
 
@@ -32,7 +35,7 @@ class OpenApiSource:
         self.id = config.id
         self._host = host
         self.config = config
-        self._http = _http.Http(host.settings)
+        self._http = http.Http(host.settings)
         self._lock = threading.Lock()
         self._document: Document | None = None
         self._candidates: tuple[Candidate, ...] = ()
@@ -93,16 +96,16 @@ class OpenApiSource:
         return Document(url, self._fetch, remote=self.config.remote_references)
 
     def _fetch(self, url: str) -> bytes:
-        config, origin = self.config, _http.origin(url)
+        config, origin = self.config, http.origin(url)
         report(f"Fetching the description of {self.id}")
         request = requests.Request({"accept": "application/json, application/yaml, */*;q=0.8"})
         # Whoever hosts a description is not always the service that the credentials are for.
-        if origin in map(_http.origin, filter(None, [config.base_url, *config.origins])):
+        if origin in map(http.origin, filter(None, [config.base_url, *config.origins])):
             request.headers |= config.headers
             request.sign(security.placed(each, {}) for each in config.auth if each.type != "apiKey" or each.name)
-        seconds = min(config.call_seconds, _limits.PROVIDER_START_SECONDS)
+        seconds = min(config.call_seconds, limits.PROVIDER_START_SECONDS)
         reply = self._http.request(
-            "GET", request.url(url), headers=request.headers, seconds=seconds, limit_bytes=_limits.DOCUMENT_BYTES
+            "GET", request.url(url), headers=request.headers, seconds=seconds, limit_bytes=limits.DOCUMENT_BYTES
         )
         if not reply.ok:
             remedy = "It gets the credentials only if baseUrl or origins names its origin." * (
@@ -126,8 +129,8 @@ class _Runner:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         self._renew(binding)
-        input = _schemas.unaliased(self._contract, input)
-        if faults := _schemas.violations(self._contract.input, input):
+        input = schemas.unaliased(self._contract, input)
+        if faults := schemas.violations(self._contract.input, input):
             raise CapabilityError("INVALID_INPUT", f"Nothing was sent: {'; '.join(faults)}.")
         return self._source.send(self._endpoint, self._base, input, writes=self._contract.access != "read")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from capability import _values
-from capability._errors import CapabilityError
+from capability._model import json_values
+from capability._model.errors import CapabilityError
 
 Escape = Callable[[str], str]
 
@@ -65,14 +65,14 @@ def scalar(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)  # 5.0 passes for an integer in JSON Schema, but not in a server's parser
     value = jsonable(value)
-    return value if isinstance(value, str) else _values.dumps(value)
+    return value if isinstance(value, str) else json_values.dumps(value)
 
 
 def jsonable(value: Any) -> Any:
     """Boundary data as plain JSON data, with bytes in base64."""
-    if (data := _values.as_bytes(value)) is not None:
+    if (data := json_values.as_bytes(value)) is not None:
         return base64.b64encode(data).decode()
-    if _values.is_tagged(value):
+    if json_values.is_tagged(value):
         raise CapabilityError("INVALID_INPUT", f"A {next(iter(value))} value has no form in a request.")
     if isinstance(value, dict):
         return {key: jsonable(item) for key, item in value.items()}
@@ -80,13 +80,13 @@ def jsonable(value: Any) -> Any:
 
 
 def _members(value: Any) -> list[tuple[str | None, str]]:
-    if isinstance(value, dict) and not _values.is_tagged(value):
+    if isinstance(value, dict) and not json_values.is_tagged(value):
         return [(field, scalar(item)) for field, item in value.items() if item is not None]
     return [(None, scalar(item)) for item in (value if isinstance(value, list) else [value]) if item is not None]
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict | list) and not _values.is_tagged(value):
+    if isinstance(value, dict | list) and not json_values.is_tagged(value):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(f"{path}[{key}]", item)
     elif value is not None:

@@ -9,7 +9,7 @@ from capability._providers.skills.places import usual_places
 
 if TYPE_CHECKING:
     from capability._host import Host
-    from capability._ports import Source
+    from capability._model.ports import Source
 
 __all__ = ["Config", "ambient", "create"]
 

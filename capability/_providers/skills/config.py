@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
-from capability._errors import CapabilityError
+from capability._model.errors import CapabilityError
 from capability._providers.config import ProviderConfig, Text, locate
 
 _REMOTE = re.compile(r"\w[\w+]*://|\w[\w.-]*@\w[\w.-]*:")
@@ -25,7 +25,7 @@ class Config(ProviderConfig):
         if isinstance(ref, int | float):
             raise ValueError("put it in quotes: as a number, 1.10 would be read as 1.1")
         if isinstance(ref, str):
-            from capability._git import check_ref
+            from capability._artifacts.git import check_ref
 
             try:
                 check_ref(ref)

@@ -8,13 +8,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from capability import _credentials, _files, _limits, _values
-from capability._errors import CapabilityError
-from capability._hashing import digest
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
 from capability._providers.inventory import Skipped
 from capability._providers.skills.discovery import Bundle, discover
 from capability._providers.skills.marks import Marks
 from capability._providers.walking import reason_of, shown
+from capability._system import credential_files, disk
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Copy:
         """What was stored last, if anything was."""
         if self._kept is None:
             with suppress(CapabilityError, ValueError, TypeError, KeyError):
-                stored = _values.loads(_files.read_bytes(self._folder / "index.json"))
+                stored = json_values.loads(disk.read_bytes(self._folder / "index.json"))
                 self._kept = Contents(**stored | {"skills": [Skill(**skill) for skill in stored["skills"]]})
         return self._kept
 
@@ -150,14 +151,14 @@ class Copy:
         )
         if store:
             with suppress(CapabilityError):  # searching still works, and loading says what is wrong
-                _files.write_bytes(self._archive(skill), _zipped(contents), mode=0o600)
+                disk.write_bytes(self._archive(skill), _zipped(contents), mode=0o600)
         return skill
 
     def _keep(self, now: Contents) -> None:
         replaced = {self._archive(skill) for skill in self._kept.skills} if self._kept else set()
         self._kept = now
         with suppress(CapabilityError, OSError):
-            _files.write_bytes(self._folder / "index.json", _values.dumps(now).encode(), mode=0o600)
+            disk.write_bytes(self._folder / "index.json", json_values.dumps(now).encode(), mode=0o600)
             for archive in replaced - {self._archive(skill) for skill in now.skills}:
                 archive.unlink(missing_ok=True)
 
@@ -171,21 +172,21 @@ def text_of(data: bytes) -> str:
 
 
 def _read(bundle: Bundle) -> tuple[dict[str, bytes], dict[str, str]]:
-    contents, room = {}, _limits.DOCUMENT_BYTES
+    contents, room = {}, limits.DOCUMENT_BYTES
     omitted = {one.path: one.reason for one in bundle.listing.skipped}
     for path, file in bundle.listing.files.items():
         if path != bundle.manifest and file.size > room:
-            omitted[path] = f"it would make the bundle larger than {_limits.DOCUMENT_BYTES // _limits.MIB} MiB"
+            omitted[path] = f"it would make the bundle larger than {limits.DOCUMENT_BYTES // limits.MIB} MiB"
             continue
         try:
-            limit = _limits.SOURCE_FILE_BYTES if path == bundle.manifest else file.size + _limits.MIB
-            data = _files.read_bytes(Path(file.real), limit)
+            limit = limits.SOURCE_FILE_BYTES if path == bundle.manifest else file.size + limits.MIB
+            data = disk.read_bytes(Path(file.real), limit)
         except CapabilityError as error:
             omitted[path] = reason_of(error, file)
             continue
         names = {path, Path(file.real).name}
-        if path != bundle.manifest and any(_credentials.holds_credentials(name, data) for name in names):
-            omitted[path] = _credentials.REASON
+        if path != bundle.manifest and any(credential_files.holds_credentials(name, data) for name in names):
+            omitted[path] = credential_files.REASON
         else:
             contents[path] = data
             room -= len(data)

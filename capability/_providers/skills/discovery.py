@@ -8,10 +8,11 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from capability import _credentials, _limits
+from capability._model import limits
 from capability._providers import walking
 from capability._providers.inventory import Skipped
 from capability._providers.walking import File, Item, Listing
+from capability._system import credential_files
 
 _MANIFEST = "skill.md"
 _LEADS_OUT = "it is a link that leads out of the repository"
@@ -61,8 +62,8 @@ class _Search:
         met = 0
         while self._queue:
             prefix, trail = self._queue.popleft()
-            if met > _limits.FOLDER_FILES:
-                self.skipped.append(Skipped(prefix, f"the limit of {_limits.FOLDER_FILES:,} files was reached here"))
+            if met > limits.FOLDER_FILES:
+                self.skipped.append(Skipped(prefix, f"the limit of {limits.FOLDER_FILES:,} files was reached here"))
                 return
             faults: list[Skipped] = []
             found = list(walking.items(trail[-1], prefix, partial(self._ignores, self._root), faults))
@@ -111,7 +112,7 @@ class _Search:
         # Dotfile managers link a bundle file by file, so its files may lie beside the real skill file.
         beside, _, real_name = manifest.real.rpartition("/")
         within = [folder, beside] if real_name.lower() == _MANIFEST else [folder]
-        listing = walking.walk(folder, within, partial(self._ignores, folder), _limits.REPOSITORY_FILES)
+        listing = walking.walk(folder, within, partial(self._ignores, folder), limits.REPOSITORY_FILES)
         assert manifest.file
         files: dict[str, File] = {manifest.name: manifest.file} | listing.files
         skipped = [one for one in listing.skipped if one.path != manifest.name]
@@ -124,8 +125,8 @@ class _Search:
     def _privacy(self, path: str, file: File, manifest: File, within: list[str]) -> str | None:
         """Why a file is withheld, as far as that shows without reading it."""
         names = {path, *(file.real.removeprefix(f"{top}/") for top in within if walking.is_inside(file.real, [top]))}
-        if file.real in self._private or any(map(_credentials.named_as_credentials, names)):
-            return _credentials.REASON
+        if file.real in self._private or any(map(credential_files.named_as_credentials, names)):
+            return credential_files.REASON
         return "its mode keeps it more private than its skill" if file.is_private and not manifest.is_private else None
 
     def _ignores(self, folder: str, path: str, _may_be_folder: bool) -> bool:

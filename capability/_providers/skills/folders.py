@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from capability._errors import Unreachable
 from capability._host import Host
+from capability._model.errors import Unreachable
 from capability._providers.skills.copies import Contents, Copy
 from capability._providers.skills.shelf import Stock
 from capability._providers.walking import is_inside, private_files, shown

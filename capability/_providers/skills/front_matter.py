@@ -7,9 +7,9 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import Any
 
-from capability._errors import CapabilityError
-from capability._text import clip
-from capability._yaml import parse_yaml
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
+from capability._system.yaml import parse_yaml
 
 RELATIONS = ("requires", "complements", "alternatives", "conflicts", "supersedes")
 

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from capability._ports import Candidate
+from capability._model.ports import Candidate
+from capability._model.text import clip
 from capability._providers.skills.shelf import Held, key_of
-from capability._text import clip
 
 _STEPS = 3
 _EDGES = 50

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
-from capability import _limits
-from capability._errors import CapabilityError, Unreachable, disk_error
-from capability._hashing import digest
 from capability._host import Host
+from capability._model import limits
+from capability._model.errors import CapabilityError, Unreachable, disk_error
+from capability._model.hashing import digest
 from capability._providers.config import locate
 from capability._providers.inventory import Skipped
 from capability._providers.skills.config import Config
@@ -21,7 +21,7 @@ from capability._providers.skills.shelf import Stock
 from capability._providers.walking import is_inside
 
 if TYPE_CHECKING:
-    from capability._git import Snapshot
+    from capability._artifacts.git import Snapshot
 
 _PIN = "skills-pin"  # in the home folder, so that emptying the cache does not move it
 
@@ -96,7 +96,7 @@ class Repository:
 
     @contextmanager
     def _open(self, ref: str | None) -> Iterator["Snapshot"]:
-        from capability._git import open_commit
+        from capability._artifacts.git import open_commit
 
         try:
             with open_commit(self._host, self._address, ref, login=self._login) as snapshot:
@@ -139,11 +139,11 @@ def _address(config: Config) -> tuple[str, tuple[str, str] | None]:
 def _lay_out(snapshot: "Snapshot", path: str, top: Path) -> None:
     """Write a folder of a commit, and whatever its links lead to."""
     linked = [name for name, entry in snapshot.entries.items() if entry.kind == "link" and _is_plain(name)]
-    links = {name: os.fsdecode(target) for name, target in snapshot.read(linked[: _limits.FOLDER_FILES])}
+    links = {name: os.fsdecode(target) for name, target in snapshot.read(linked[: limits.FOLDER_FILES])}
     folders = _reachable(path, links)
     wanted = [name for name in snapshot.files if is_inside(f"/{name}", folders)]
-    if len(wanted) > _limits.FOLDER_FILES:
-        cause = f"The repository has more than {_limits.FOLDER_FILES:,} files."
+    if len(wanted) > limits.FOLDER_FILES:
+        cause = f"The repository has more than {limits.FOLDER_FILES:,} files."
         raise CapabilityError("TOO_LARGE", cause, "Name its folder of skills in `path`.")
     for name, data in snapshot.read(wanted):
         (top / name).parent.mkdir(parents=True, exist_ok=True)
@@ -158,12 +158,12 @@ def _lay_out(snapshot: "Snapshot", path: str, top: Path) -> None:
 
 def _reachable(path: str, links: dict[str, str]) -> list[str]:
     folders = {posixpath.normpath(f"/{path}")}
-    for _ in range(_limits.FOLDER_DEPTH):
+    for _ in range(limits.FOLDER_DEPTH):
         known = list(folders)
         for name, target in links.items():
             if is_inside(f"/{name}", known) or any(is_inside(folder, [f"/{name}"]) for folder in known):
                 folders.add(posixpath.normpath(posixpath.join(posixpath.dirname(f"/{name}"), target)))
-        if "/" in folders or len(folders) > _limits.REPOSITORY_FILES // 10:
+        if "/" in folders or len(folders) > limits.REPOSITORY_FILES // 10:
             return ["/"]
     return list(folders)
 

@@ -5,11 +5,13 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from capability import _values
-from capability._errors import CapabilityError
-from capability._hashing import digest
-from capability._models import Artifact, Authority, Binding, Contract, Need
-from capability._ports import Candidate
+from capability._model import json_values
+from capability._model.binding import Artifact, Authority, Binding, Contract
+from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
+from capability._model.need import Need
+from capability._model.ports import Candidate
+from capability._model.text import clip
 from capability._providers.changes import Changes
 from capability._providers.inventory import Inventory
 from capability._providers.skills.config import Config
@@ -17,7 +19,6 @@ from capability._providers.skills.copies import Skill, text_of
 from capability._providers.skills.relations import follow
 from capability._providers.skills.shelf import Held, Shelf, Stock, key_of, select
 from capability._ranking.model import patiently
-from capability._text import clip
 
 _NAMED_FILES = 10
 
@@ -176,6 +177,6 @@ def _described(skill: Skill, path: str) -> dict[str, Any]:
 
 def _content(data: bytes) -> Any:
     try:
-        return _values.binary(data) if b"\0" in data else data.decode()
+        return json_values.binary(data) if b"\0" in data else data.decode()
     except UnicodeDecodeError:
-        return _values.binary(data)
+        return json_values.binary(data)

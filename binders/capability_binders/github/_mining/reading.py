@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from capability import _limits
-from capability._git import Snapshot
+from capability._artifacts.git import Snapshot
+from capability._model import limits
 from capability_binders.github._layout import DATA, JAVASCRIPT, PROSE, PYTHON, Role, role_of
 
-_TOTAL_BYTES = 128 * _limits.MIB
+_TOTAL_BYTES = 128 * limits.MIB
 _ORDER: tuple[Role, ...] = ("manifest", "source", "docs", "example", "test")
 _READABLE = (*PYTHON, *JAVASCRIPT, *PROSE, *DATA, ".sh")
 

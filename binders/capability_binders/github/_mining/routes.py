@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from capability._errors import CapabilityError, Unreachable
+from capability._model.errors import CapabilityError, Unreachable
 from capability._proof.catalogue import summary
 from capability._providers.openapi.document import Document, text
 from capability._providers.openapi.operations import operations

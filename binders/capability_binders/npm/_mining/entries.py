@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from capability import _files, _limits, _values
-from capability._errors import CapabilityError
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError
+from capability._system import disk
 
 _CODE = ("", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".jsx", "/index.js", "/index.ts")
 _TYPES = ("", ".d.ts", "/index.d.ts")
@@ -54,13 +55,13 @@ class Layout:
     def read(self, path: Path) -> bytes:
         """A file's content; nothing if it is out of reach or too large to be worth reading."""
         with suppress(CapabilityError):
-            return _files.read_bytes(path, _limits.SOURCE_FILE_BYTES) if self.is_file(path) else b""
+            return disk.read_bytes(path, limits.SOURCE_FILE_BYTES) if self.is_file(path) else b""
         return b""
 
     def manifest(self, folder: Path) -> dict[str, Any]:
         """A folder's package.json."""
         with suppress(ValueError, RecursionError):
-            return data if isinstance(data := _values.loads(self.read(folder / "package.json")), dict) else {}
+            return data if isinstance(data := json_values.loads(self.read(folder / "package.json")), dict) else {}
         return {}
 
     def file(self, folder: Path, target: Any, *, types: bool) -> Path | None:
@@ -160,7 +161,7 @@ def _chosen(target: Any, conditions: tuple[str, ...]) -> str | None:
     def targets(node: Any, depth: int) -> Iterator[str]:
         if isinstance(node, str):
             yield node
-        elif isinstance(node, dict | list) and depth < _limits.FOLDER_DEPTH:
+        elif isinstance(node, dict | list) and depth < limits.FOLDER_DEPTH:
             for option in [node[key] for key in node if key in conditions] if isinstance(node, dict) else node:
                 yield from targets(option, depth + 1)
 

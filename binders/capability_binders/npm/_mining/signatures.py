@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from capability._models import Schema
+from capability._model.binding import Schema
+from capability._model.ports import Parameter
+from capability._model.text import clip
 from capability._plans.javascript_parser import text_of, unquoted
-from capability._ports import Parameter
-from capability._text import clip
 from capability_binders.npm._mining import options
 from capability_binders.npm._mining.options import OPTIONS_NAME, UNSET
 from capability_binders.npm._mining.parsing import Tag, field, tags

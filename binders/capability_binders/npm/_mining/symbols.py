@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from capability import _limits
+from capability._model import limits
 from capability._plans.javascript_parser import text_of
-from capability._watch import checkpoint
+from capability._system.watch import checkpoint
 from capability_binders.npm._mining.entries import Layout
 from capability_binders.npm._mining.parsing import documented, field, has_word, name_of, parse
 from capability_binders.npm._mining.scopes import EXPORTS, Scope, Symbol, Table, arguments, required
@@ -25,7 +25,7 @@ _HOLDERS = ("variable_declarator", "property_signature", "public_field_definitio
 _SAME_FIELDS = ("Partial", "Readonly", "Required", "Omit", "Pick", "NonNullable")
 _PASSING_ON = re.compile(r"(_interopRequire\w+|__import(Default|Star)|__toESM|__toCommonJS|Object\.(freeze|assign))$")
 _DEPTH = 40
-_READ_BYTES = 16 * _limits.MIB
+_READ_BYTES = 16 * limits.MIB
 _STEPS = 600_000
 
 
@@ -77,7 +77,7 @@ class Symbols:
             own: Table = {}
             for name, symbol in _own_members(meaning):
                 own.setdefault(name, []).append(symbol)
-            bases = self.follow(list(_bases(meaning))) if depth < _limits.FOLDER_DEPTH else []
+            bases = self.follow(list(_bases(meaning))) if depth < limits.FOLDER_DEPTH else []
             table |= self.members(bases, depth + 1) | own
         return table
 

@@ -7,7 +7,7 @@ import warnings
 from importlib.util import decode_source
 from pathlib import Path
 
-from capability import _limits
+from capability._model import limits
 
 _STRING = r"""(?:\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+'''|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""  # noqa: E501
 _COMMENT = r"\#[^\n]*+"
@@ -30,7 +30,7 @@ _PARSER = threading.Lock()
 def read_source(path: Path) -> str | None:
     """A file's text in the encoding that it declares; None if it is too large or not text."""
     try:
-        return decode_source(path.read_bytes()) if path.stat().st_size <= _limits.SOURCE_FILE_BYTES else None
+        return decode_source(path.read_bytes()) if path.stat().st_size <= limits.SOURCE_FILE_BYTES else None
     except (SyntaxError, UnicodeError, LookupError):
         return None
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from capability import _limits
-from capability._errors import CapabilityError
 from capability._host import Host
+from capability._model import limits
+from capability._model.errors import CapabilityError
 
 
 def run_program(host: Host, name: str, arguments: Sequence[str | Path]) -> bytes:
@@ -15,7 +15,7 @@ def run_program(host: Host, name: str, arguments: Sequence[str | Path]) -> bytes
 
     folder = Path(__file__).parent
     mounts = [folder, *(argument for argument in arguments if isinstance(argument, Path))]
-    deadline = time.monotonic() + _limits.WORKER_START_SECONDS
+    deadline = time.monotonic() + limits.WORKER_START_SECONDS
     with host.sandbox.start(Launch("python", [folder / f"{name}.py", *arguments], mounts)) as process:
         process.close_input()
         output = b"".join(iter(lambda: process.read(deadline), b""))

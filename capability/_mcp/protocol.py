@@ -1,0 +1,142 @@
+"""The tools on the official SDK: each call on its own thread, with progress, cancellation and questions."""
+
+import asyncio
+import itertools
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import anyio
+import mcp_types as types
+from mcp.server import Server
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+from mcp.shared.exceptions import MCPError
+
+from capability import __version__
+from capability._mcp import elicitation, incoming, views
+from capability._mcp.connections import Connections
+from capability._mcp.elicitation import Answer, Context, Questions
+from capability._mcp.needs import Reply
+from capability._mcp.service import Service
+from capability._mcp.tools import SELECT_CONTEXT, Tool, offered
+from capability._model import json_values, limits
+from capability._model.approval import Approval
+from capability._model.errors import CapabilityError
+from capability._model.resolution import Resolution
+from capability._model.text import inert
+
+T = TypeVar("T")
+Result = types.CallToolResult | types.InputRequiredResult
+
+NAME = "capability"
+_HEARTBEAT_SECONDS = 2
+_QUESTIONS_PER_CALL = limits.COMPOSITION_STEPS + 1
+
+
+def build_server(service: Service) -> Server[Any]:
+    """An SDK server for both protocol eras."""
+    tools = {tool.name: tool for tool in offered(service.terms, service.contexts)}
+    listing = [types.Tool.model_validate(tool.document(service.contexts)) for tool in tools.values()]
+    # The stdio transport reads and writes on the default limiter's threads, which slow calls must not use up.
+    threads = anyio.CapacityLimiter(limits.MCP_CONCURRENT_CALLS)
+    questions, connections = Questions(), Connections(service)
+
+    async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listing)
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
+        if params.name not in tools:
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use {', '.join(tools)}.")
+        return await _Call(service, threads, questions, connections, context).answer(tools[params.name], params)
+
+    server = Server(NAME, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+    security = RequestStateSecurity.ephemeral(ttl=limits.APPROVAL_SECONDS)
+    server.middleware.append(RequestStateBoundary(security, default_audience=NAME))
+    return server
+
+
+class _Call:
+    def __init__(
+        self,
+        service: Service,
+        threads: anyio.CapacityLimiter,
+        questions: Questions,
+        connections: Connections,
+        context: Context,
+    ) -> None:
+        self._service, self._threads, self._questions, self._context = service, threads, questions, context
+        self._connections = connections
+        self._loop = asyncio.get_running_loop()
+        self._news: asyncio.Queue[str] = asyncio.Queue()
+        self._cancel = threading.Event()
+
+    async def answer(self, tool: Tool, params: types.CallToolRequestParams) -> Result:
+        reporter = asyncio.create_task(self._report())
+        try:
+            return await self._converse(tool, params)
+        except CapabilityError as error:
+            return await self._result({"error": error.document()})
+        finally:
+            self._cancel.set()
+            reporter.cancel()
+
+    async def _converse(self, tool: Tool, params: types.CallToolRequestParams) -> Result:
+        """Run the tool, and run it again after each approval that the person gives on the way."""
+        context = self._context
+        given = await anyio.to_thread.run_sync(incoming.unpacked, params.arguments, limiter=self._threads)
+        session = self._connections.session(context, given, keep=tool is SELECT_CONTEXT)
+        arguments = {name: value for name, value in given.items() if name != "context"}
+        asked, answer = params.request_state, elicitation.carried_answer(params)
+        left = _QUESTIONS_PER_CALL if session.terms.elicit and elicitation.can_ask(context) else 0
+
+        def attempt(asked: str | None, answer: Answer, may_ask: bool) -> Reply | Approval:
+            store = session.engine.host.store
+            if asked:
+                approval = self._questions.close(store, asked, answer)
+                if answer == "no" or (answer == "none" and approval.state != "approved"):
+                    return _unapproved(approval, answer)
+            reply = tool.run(session, arguments)
+            request = reply.approval if isinstance(reply, Resolution) else None
+            return self._questions.open(store, request) if may_ask and request and elicitation.fits(request) else reply
+
+        while isinstance(outcome := await self._off_loop(attempt, asked, answer, left > 0), Approval):
+            if elicitation.asks_by_retry(context):
+                return elicitation.as_result(outcome)
+            self._news.put_nowait("Waiting for approval")
+            asked, answer, left = outcome.id, await elicitation.ask(context, outcome), left - 1
+        return await self._result(outcome)
+
+    async def _result(self, reply: Reply) -> types.CallToolResult:
+        def written() -> types.CallToolResult:
+            whole = views.brief(reply) if isinstance(reply, Resolution) else reply
+            document = self._service.handles.fit(whole)
+            text = types.TextContent(text=json_values.dumps(document))
+            return types.CallToolResult(content=[text], structured_content=document, is_error="error" in whole)
+
+        return await anyio.to_thread.run_sync(written, limiter=self._threads)
+
+    async def _off_loop(self, work: Callable[..., T], *arguments: Any) -> T:
+        def tell(message: str) -> None:
+            with suppress(RuntimeError):  # the loop has ended, and this call is about to
+                self._loop.call_soon_threadsafe(self._news.put_nowait, message)
+
+        def perform() -> T:
+            return self._service.perform(lambda: work(*arguments), tell, self._cancel)
+
+        return await anyio.to_thread.run_sync(perform, abandon_on_cancel=True, limiter=self._threads)
+
+    async def _report(self) -> None:
+        """Pass progress on, and repeat the last of it during a silence, which many clients take for a timeout."""
+        message = "Working"
+        for count in itertools.count(1):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                    message = await self._news.get()
+            await self._context.session.report_progress(count, message=inert(message, one_line=True))
+
+
+def _unapproved(approval: Approval, answer: Answer) -> Resolution:
+    cause = "The person declined" if answer == "no" else f"The request is {approval.state}"
+    advice = f"{cause}, so nothing was run. Do not repeat the call unless they ask you to."
+    return Resolution(status="approval_required", intent=approval.intent, approval=approval, next=advice)

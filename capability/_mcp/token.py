@@ -1,0 +1,35 @@
+"""The bearer token of the HTTP transport."""
+
+import os
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from capability._model.errors import CapabilityError
+from capability._system import disk
+from capability._system.settings import Settings
+
+VARIABLE = "CAPABILITY_MCP_TOKEN"
+
+
+def token_path(settings: Settings) -> Path:
+    """Where the token is kept unless the environment gives one."""
+    return settings.home / "mcp.token"
+
+
+def bearer_token(settings: Settings) -> str:
+    """The owner's token, else this home's, which is made on first use so that a client's entry stays valid."""
+    given, path = settings.environ.get(VARIABLE), token_path(settings)
+    if not given and not path.exists():
+        settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        draft = path.with_suffix(f".{secrets.token_hex(8)}")
+        disk.write_bytes(draft, f"{secrets.token_urlsafe(32)}\n".encode(), mode=0o600)
+        with suppress(FileExistsError):  # another process was first, and its token counts
+            os.link(draft, path)
+        draft.unlink()
+    token = (given or disk.read_text(path)).strip()
+    if not re.fullmatch(r"[!-~]{16,}", token):
+        cause = f"The token in {VARIABLE if given else path} is not usable."
+        raise CapabilityError("INVALID_CONFIG", cause, "Use at least 16 ASCII characters, without spaces.")
+    return token

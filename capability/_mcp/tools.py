@@ -1,0 +1,220 @@
+"""The tools, in listed order. Each is a thin view of what the command line also uses."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from capability._mcp import needs, world
+from capability._mcp.allowances import Terms
+from capability._mcp.arguments import SCHEMAS, Arguments, read_arguments
+from capability._mcp.needs import Reply
+from capability._mcp.service import Session
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
+from capability._store import context_registry
+from capability._workflows import browse
+
+_HINTS = ("pythonPackage", "pythonVersion", "ociImage", "ociArgs", "externalOnly")
+_LISTED_CONTEXT_CHARS = 120
+
+_NEED = (
+    "Get something done with a connected tool or a proven Python or npm library, run in a sandbox: convert, parse, "
+    "compute, call a service. To compute something, give two examples of input and expected output, unlike each other "
+    "and shaped like your input: only code that reproduces them is used. Example: "
+    '{"query":"plural of a noun","input":{"args":["cactus"]},"examples":[{"input":{"args":["mouse"]},"output":"mice"},'
+    '{"input":{"args":["box"]},"output":"boxes"}],"execute":true}. '
+    "Unless status is executed, do what next says. Only a person can approve."
+)
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`unlisted` arguments are taken but not declared, which keeps the listing small."""
+
+    name: str
+    description: str
+    view: Callable[[Session, Arguments], Reply]
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    unlisted: tuple[str, ...] = ()
+    looks_only: bool = False
+
+    def document(self, contexts: Sequence[str] = ()) -> dict[str, Any]:
+        """The tool as it is listed. Given a choice of contexts, every tool takes one."""
+        properties = {name: SCHEMAS[name] for name in self.required + self.optional}
+        if len(contexts) > 1:
+            names = clip(", ".join(contexts), _LISTED_CONTEXT_CHARS)
+            properties["context"] = {"type": "string", "description": f"The set of tools and accounts to use: {names}"}
+        schema = {"type": "object", "properties": properties}
+        return {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": schema | ({"required": list(self.required)} if self.required else {}),
+            **({"annotations": {"readOnlyHint": True}} if self.looks_only else {}),
+        }
+
+    def run(self, session: Session, sent: dict[str, Any]) -> Reply:
+        """Check the arguments and do the work. It blocks. Raises CapabilityError."""
+        return self.view(session, read_arguments(sent, self.required + self.optional + self.unlisted))
+
+
+def offered(terms: Terms, contexts: Sequence[str]) -> tuple[Tool, ...]:
+    """The tools that a server lists."""
+    if terms.tools == "need":
+        return _TOOLS[:1]
+    return (*_TOOLS, SELECT_CONTEXT) if len(contexts) > 1 else _TOOLS
+
+
+def _search(session: Session, arguments: Arguments) -> Reply:
+    limit = min(arguments.get("limit", 10), needs.LONGEST_PAGE)
+    page = browse.find(session.engine, arguments.get("query", ""), limit=limit, cursor=arguments.get("cursor"))
+    advice = "capability_inspect gives a tool's input schema. A package's id goes in capability_need's packages."
+    return page | {"next": advice if page["results"] else "Nothing matches. Try capability_need with examples."}
+
+
+def _inspect(session: Session, arguments: Arguments) -> Reply:
+    if re.fullmatch(r"receipt_[\w-]+", arguments["id"]):
+        return needs.read(session, arguments["id"])
+    return browse.info(session.engine, arguments["id"], file=arguments.get("file"))
+
+
+def _execute(session: Session, arguments: Arguments) -> Reply:
+    resolution = needs.resolve(session, f"run {arguments['id']}", arguments, execute=True)
+    if resolution.status == "ready":
+        raise CapabilityError("NOT_EXECUTABLE", f"{arguments['id']} can't be run.", "Read it with capability_inspect.")
+    return resolution
+
+
+def _solve(session: Session, arguments: Arguments) -> Reply:
+    return needs.resolve(session, arguments["query"], arguments, prefer="npm")
+
+
+def _metabolize(session: Session, arguments: Arguments) -> Reply:
+    return needs.resolve(session, arguments["query"], arguments)
+
+
+def _compose(session: Session, arguments: Arguments) -> Reply:
+    return needs.resolve(session, arguments["intent"], arguments, chain=True)
+
+
+def _probe_site(session: Session, arguments: Arguments) -> Reply:
+    from capability._providers.native.indexes import probe
+
+    return probe(session.engine.host, arguments["site"], session.terms.check_address)
+
+
+def _doctor(session: Session, arguments: Arguments) -> Reply:
+    from capability._workflows.doctor import diagnose
+
+    return diagnose(session.engine.host, arguments.get("index"), session.terms.check_address)
+
+
+def _context(session: Session, arguments: Arguments) -> Reply:
+    known = context_registry.read(session.terms.options.settings.home).contexts
+    listed = [
+        {"name": name, "description": known[name].description or ""} for name in session.contexts if name in known
+    ]
+    return {"context": session.context, "contexts": listed}
+
+
+SELECT_CONTEXT = Tool(
+    "capability_context",
+    "Show the contexts that you may use. With context, select one for this connection's later calls.",
+    _context,
+)
+_TOOLS = (
+    Tool(
+        "capability_need",
+        _NEED,
+        needs.need,
+        ("query",),
+        (
+            *("input", "execute", "examples", "packages", "call", "id"),
+            *("out", "idempotencyKey", "handle", "offset", "approved", *_HINTS),
+        ),
+        unlisted=("symbol", "effects"),
+    ),
+    Tool(
+        "capability_search",
+        "Search the connected tools, skills and the package catalogue. Nothing runs. An empty query lists every tool.",
+        _search,
+        ("query",),
+        ("limit", "cursor"),
+        looks_only=True,
+    ),
+    Tool(
+        "capability_search_world",
+        "Search the connected tools, the package catalogue and, if the owner allows it, npm and GitHub. Nothing runs.",
+        world.search_world,
+        ("query",),
+        ("limit", "npm", "github"),
+        looks_only=True,
+    ),
+    Tool(
+        "capability_mine_repository",
+        "List the functions, command lines and HTTP operations in one commit of a repository. None of its code runs.",
+        world.mine_repository,
+        ("repository",),
+        ("ref", "query", "limit", "maxFiles"),
+        looks_only=True,
+    ),
+    Tool(
+        "capability_forge_repository",
+        "Bind a repository's function through the published package that matches its commit. With an input, it runs.",
+        world.forge_repository,
+        ("repository",),
+        ("ref", "query", "symbol", "candidateId", "input", "examples", "approved", "allowUnverifiedSource"),
+    ),
+    Tool(
+        "capability_solve",
+        "Like capability_need, preferring npm packages. With an input, it runs.",
+        _solve,
+        ("query",),
+        ("input", "examples", "approved", "externalOnly", "allowUnverifiedSource"),
+    ),
+    Tool(
+        "capability_metabolize",
+        "Like capability_need, with the Python package or container image that you name. With an input, it runs.",
+        _metabolize,
+        ("query",),
+        ("input", "examples", "approved", *_HINTS),
+    ),
+    Tool(
+        "capability_compose",
+        "Chain steps, each from any source, feeding each result to the next. With an input, the chain runs.",
+        _compose,
+        ("intent",),
+        ("input", "examples", "packages", "idempotencyKey", "approved"),
+    ),
+    Tool("capability_coverage", "Show what each source can do on this machine.", world.coverage, looks_only=True),
+    Tool(
+        "capability_inspect",
+        "Show a tool's schemas and effects, or a binding, package or receipt; or load a skill or one of its files.",
+        _inspect,
+        ("id",),
+        ("file",),
+        looks_only=True,
+    ),
+    Tool(
+        "capability_execute",
+        "Run a tool or a binding by its id.",
+        _execute,
+        ("id", "input"),
+        ("out", "idempotencyKey", "approved"),
+    ),
+    Tool(
+        "capability_probe_site",
+        "Read the capability indexes that a site publishes. Nothing is installed or run.",
+        _probe_site,
+        ("site",),
+        looks_only=True,
+    ),
+    Tool(
+        "capability_doctor",
+        "Check what works on this machine: sandboxes, runtimes and the store.",
+        _doctor,
+        optional=("index",),
+        looks_only=True,
+    ),
+)

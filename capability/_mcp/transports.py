@@ -1,0 +1,149 @@
+"""Serving over standard input and output, or over Streamable HTTP on loopback."""
+
+import asyncio
+import hmac
+import os
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, BinaryIO, cast
+
+import anyio
+import uvicorn
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp.types import JSONRPCError
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from capability._mcp import incoming
+from capability._mcp.clients import LOOPBACK, address
+from capability._mcp.protocol import build_server
+from capability._mcp.service import Service
+from capability._model.errors import CapabilityError
+
+
+def serve_stdio(service: Service) -> None:
+    """Serve one client until it closes standard input."""
+
+    async def serve() -> None:
+        server, lines = build_server(service), incoming.lines(_claim_input())
+
+        async def admitted() -> AsyncIterator[str]:
+            while (line := await anyio.to_thread.run_sync(next, lines, None)) is not None:
+                if isinstance(line, incoming.Refusal):
+                    await replies.send(SessionMessage(JSONRPCError.model_validate(line.reply)))
+                else:
+                    yield line.decode(errors="replace")
+
+        async with stdio_server(stdin=cast(Any, admitted())) as (requests, replies):
+            await server.run(requests, replies, server.create_initialization_options())
+
+    _run(service, serve)
+
+
+def _claim_input() -> BinaryIO:
+    """Standard input, taken where no program that is started later can read it."""
+    wire = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, sys.stdin.fileno())
+    os.close(nothing)
+    return wire
+
+
+def serve_http(service: Service, port: int, token: str, announce: Callable[[str], None]) -> None:
+    """Serve every client that has the token, until a signal comes. `announce` gets the address."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        cause = f"Port {port} can't be used: {os.strerror(error.errno or 0)}."
+        raise CapabilityError("INVALID_CONFIG", cause, "Choose another with --port.") from None
+    # asyncio turns Nagle's algorithm off only on sockets that it made, and with it a reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    port = listener.getsockname()[1]
+
+    async def serve() -> None:
+        app = _bounded(build_server(service).streamable_http_app(max_request_body_size=sys.maxsize))
+        config = uvicorn.Config(_guarded(app, port, token), log_level="error", proxy_headers=False, ws="none")
+        announce(address(port))
+        await uvicorn.Server(config).serve([listener])
+
+    _run(service, serve)
+
+
+def _bounded(app: ASGIApp) -> ASGIApp:
+    """Read a request's body within the limit, as a line of standard input is."""
+
+    async def admit(request: Request) -> bytes | incoming.Refusal:
+        body, declared = bytearray(), int(request.headers.get("content-length", 0))
+        async for piece in request.stream():
+            body += piece
+            if incoming.is_too_large(max(len(body), declared)):
+                return incoming.too_large(bytes(body[:1024]))
+        return await anyio.to_thread.run_sync(incoming.packed, bytes(body))
+
+    async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] != "POST":
+            return await app(scope, receive, send)
+        try:
+            body = await admit(Request(scope, receive))
+        except ClientDisconnect:
+            return None
+        if isinstance(body, incoming.Refusal):
+            status = 413 if body.code == "TOO_LARGE" else 400
+            return await JSONResponse(body.reply, status)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await app(scope, replay, send)
+
+    return bounded
+
+
+def _guarded(app: ASGIApp, port: int, token: str) -> ASGIApp:
+    """The SDK checks the Host header, but lets in a page from any port of this machine, and anyone without a token."""
+    own_origins = {f"http://{LOOPBACK}:{port}", f"http://localhost:{port}"}
+
+    def refusal(headers: Headers) -> JSONResponse | None:
+        if not own_origins.issuperset(origin.lower() for origin in headers.getlist("origin")):
+            error = CapabilityError("PERMISSION_DENIED", "Requests from other origins are refused.")
+            return JSONResponse({"error": error.document()}, 403)
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
+            remedy = "`cap mcp-config CLIENT --http` prints it."
+            error = CapabilityError("PERMISSION_DENIED", "The bearer token is missing or wrong.", remedy)
+            return JSONResponse({"error": error.document()}, 401, {"WWW-Authenticate": "Bearer"})
+        return None
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        refused = refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        await (refused or app)(scope, receive, send)
+
+    return guarded
+
+
+def _run(service: Service, serve: Callable[[], Awaitable[None]]) -> None:
+    def stop() -> None:
+        # Unwinding would wait for the thread that reads standard input, or for clients to close their streams.
+        try:
+            service.close()
+        finally:
+            os._exit(0)
+
+    async def main() -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, stop)
+        try:
+            await serve()
+        except* ConnectionError:  # the client left without waiting for a reply
+            pass
+        finally:
+            service.close()
+
+    asyncio.run(main())

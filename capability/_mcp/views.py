@@ -1,0 +1,61 @@
+"""A resolution as a model needs it: the keys of `cap need --json`, without the evidence that only people read."""
+
+from typing import Any
+
+from capability._model.resolution import Resolution
+from capability._model.text import clip
+
+_DESCRIPTION_CHARS = 500
+_NEAREST = 5
+_RECEIPT = (
+    *("receiptId", "status", "purpose", "capability", "effects", "inputHash", "outputHash"),
+    *("durationMs", "approval", "isolation", "steps"),
+)
+_APPROVAL = ("id", "state", "effects", "expiresAt")
+
+
+def brief(resolution: Resolution) -> dict[str, Any]:
+    """The reply to a need."""
+    document = resolution.document()
+    if advice := _next(resolution):
+        document["next"] = advice
+    if binding := resolution.binding:
+        document["binding"] = {"id": binding.id, **_only(document["binding"], "source", "locator", "digest")}
+    if resolution.receipt:
+        document["receipt"] = _only(document["receipt"], *_RECEIPT)
+    if resolution.approval:
+        subjects = [_only(one, "locator", "call", "contained", "notices") for one in document["approval"]["subjects"]]
+        document["approval"] = _only(document["approval"], *_APPROVAL) | {"subjects": subjects}
+    if resolution.gap:
+        evidence = document["gap"]["evidence"]
+        document["gap"]["evidence"] = {kind: entries[:_NEAREST] for kind, entries in evidence.items()}
+    if resolution.candidates:
+        document["candidates"] = [_card(candidate) for candidate in document["candidates"]]
+    if resolution.candidate:
+        card = _card(document["candidate"])
+        document["candidate"] = _only(card, "id", "name", "source", "kind") if resolution.status == "executed" else card
+    return document
+
+
+def _next(resolution: Resolution) -> str | None:
+    """The advice in terms of this server's arguments, where the resolver's speaks of the command line."""
+    candidate, approval = resolution.candidate, resolution.approval
+    if approval and approval.state == "pending":
+        command = f"`cap approvals approve {approval.id}`"
+        return f"Ask the person to run {command}; do not run it yourself. Then repeat this call unchanged."
+    if resolution.status == "ambiguous":
+        return "Call capability_need with the id of the right candidate, or with examples that tell them apart."
+    if resolution.status != "ready" or not candidate:
+        return None
+    if not candidate.executable:
+        reading = f"This is for reading, not running. To load it, call capability_need with id {candidate.id}."
+        return " ".join([reading, *candidate.notices])
+    return "Nothing was run for a result. Repeat this call with an input and, in capability_need, execute: true."
+
+
+def _card(candidate: dict[str, Any]) -> dict[str, Any]:
+    return candidate | {"description": clip(candidate["description"], _DESCRIPTION_CHARS)}
+
+
+def _only(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: document[key] for key in keys if document.get(key) not in (None, []) or key == "effects"}

@@ -1,0 +1,42 @@
+"""A request for a person's consent."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from capability._model.base import Model
+from capability._model.binding import Artifact
+
+
+class Subject(Model):
+    """One thing that an approval would let run."""
+
+    scope: str
+    source: str
+    locator: str
+    call: str | None = None
+    description: str = ""
+    effects: tuple[str, ...]
+    contained: bool
+    artifacts: tuple[Artifact, ...]
+    notices: tuple[str, ...] = ()
+    input_hash: str | None = Field(default=None, description="Of the scope and the input, however that was spelled.")
+
+
+class Approval(Model):
+    """A request to run some bytes on some arguments, and what became of it."""
+
+    id: str
+    state: Literal["pending", "approved", "denied", "used", "revoked", "expired"]
+    intent: str
+    subjects: tuple[Subject, ...]
+    effects: tuple[str, ...]
+    arguments: dict[str, Any] = Field(
+        description="What the approver sees, with binary content by size and hash. Empty once it is spent."
+    )
+    arguments_hash: str
+    context: str | None = None
+    standing: bool = False
+    by: str | None = None
+    created_at: str
+    expires_at: str

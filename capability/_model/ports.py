@@ -1,0 +1,296 @@
+"""What the resolver asks of a source. A source finds, binds and calls; it never ranks, authorizes or records."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from capability._model.binding import Binding, Contract, Schema
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.receipt import Isolation
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """A tool or package that might serve a need. Making one runs and downloads nothing."""
+
+    id: str
+    name: str  # as upstream has it
+    source: str
+    kind: str
+    description: str = ""
+    contract: Contract | None = None  # None for a package, whose operations are not known yet
+    phrases: tuple[str, ...] = ()  # each is ranked alone, and the best one counts
+    popularity: int | None = None  # 1 is the most used
+    priority: int = 50
+    executable: bool = True
+    notices: tuple[str, ...] = ()
+    score: float = 0.0
+    call: str | None = None
+    tried: bool = False
+    output: Any = None  # what it returned for the caller's input, if tried
+    data: Any = field(default=None, compare=False, repr=False)  # the source's own; never shown or stored
+
+    def document(self) -> dict[str, Any]:
+        """The candidate as JSON data."""
+        fields: dict[str, Any] = {name: getattr(self, name) for name in ("id", "name", "source", "kind", "description")}
+        fields |= {"score": round(self.score, 4), "executable": self.executable}
+        if self.contract:
+            fields |= {"effects": list(self.contract.effects), "inputSchema": self.contract.input or {}}
+        if self.call:
+            fields["call"] = self.call
+        if self.tried:
+            fields["output"] = self.output
+        return fields | ({"notices": list(self.notices)} if self.notices else {})
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """One parameter of a mined operation."""
+
+    name: str
+    kind: Literal["positional", "either", "keyword", "varargs", "varkeywords"] = "either"
+    default: str | None = None  # source text; None if the parameter is required
+    annotation: str | None = None  # source text
+    choices: tuple[Any, ...] = ()  # JSON constants that its type or documentation offers
+    schema: Schema | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Operation:
+    """Something public in a package, found by reading its files."""
+
+    module: str  # what to import
+    path: str  # dotted attribute path from the module; empty for the module itself
+    kind: Literal["function", "class", "method", "static", "property", "value", "script"]
+    parameters: tuple[Parameter, ...] | None = None  # without self; None if unknown, as in compiled code
+    returns: str | None = None
+    doc: str = ""
+    is_async: bool = False
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def symbol(self) -> str:
+        """The full dotted name."""
+        return f"{self.module}.{self.path}" if self.path else self.module
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a call returned, as boundary data. Notes go to the caller; metadata goes into the receipt."""
+
+    value: Any
+    notes: tuple[str, ...] = ()
+    metadata: dict[str, Any] | None = None
+
+
+class Runner(Protocol):
+    """Calls into the bytes of one binding scope. One thread uses it at a time, and it is kept warm between calls."""
+
+    @property
+    def isolation(self) -> Isolation:
+        """Where calls run."""
+
+    def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
+        """Run once. Raise CapabilityError for a failure, and stay usable after it; STALE_BINDING means nothing ran.
+
+        `out` is the name of a file that the caller wants; a runner that writes one returns its content as `$bytes`.
+        """
+
+    def close(self) -> None:
+        """End whatever was started."""
+
+
+class Source(Protocol):
+    """A provider of prepared tools, or a binder of packages."""
+
+    @property
+    def id(self) -> str:
+        """Unique among sources. A binder's id is the scheme of its references."""
+
+    @property
+    def kind(self) -> str:
+        """The substrate, such as `mcp` or `pypi`."""
+
+    def find(self, need: Need, /) -> Sequence[Candidate]:
+        """List candidates in any order. Return the same sequence while nothing changes, so that its index is reused.
+
+        A binder that is given `need.packages` (all of its own scheme) returns one candidate for each.
+        Raise Unreachable if the source could not be asked, or CapabilityError if it can't work on this machine.
+        """
+
+    def bind(self, candidate: Candidate, need: Need, /) -> Binding:
+        """Pin a candidate to exact bytes, without running any of them."""
+
+    def open(self, binding: Binding, /) -> Runner:
+        """Verify the bytes and get ready to call. Only an authorized binding is opened, maybe long after `bind`.
+
+        Raise STALE_BINDING if it no longer suits this machine or this source.
+        """
+
+    def close(self) -> None:
+        """Release connections and processes."""
+
+
+@runtime_checkable
+class Library(Protocol):
+    """A source whose bindings hold many operations, so that a call plan has to be found."""
+
+    @property
+    def language(self) -> str:
+        """The language of its plans: `python` or `javascript`."""
+
+    def operations(self, binding: Binding, /) -> Sequence[Operation]:
+        """Fetch the bytes and list what is public in them, without running any."""
+
+    def evidence(self, binding: Binding, operation: Operation, /) -> Sequence[str]:
+        """Signs in its source that one operation reaches for files, the network, processes or the environment."""
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """A source whose bindings can be locked for other machines and fetched ahead of use."""
+
+    def fetch(self, binding: Binding, /) -> None:
+        """Put the binding's verified bytes in the cache."""
+
+    def platform(self) -> str:
+        """The name of the platform that bindings are made for here, such as `python3.11-x86_64`."""
+
+    def for_platform(self, binding: Binding, platform: str, /) -> Binding:
+        """The same releases and plan, with the artifacts that another platform needs."""
+
+
+@runtime_checkable
+class FolderBound(Protocol):
+    """A source whose bindings can depend on the working folder, as when a project has an index of its own."""
+
+    def answers_here(self, binding: Binding, /) -> bool:
+        """Whether a remembered binding may answer a need in the working folder. Nothing is fetched."""
+
+
+@runtime_checkable
+class Inspectable(Protocol):
+    """A source that can describe a reference without binding it."""
+
+    def inspect(self, reference: str, /) -> dict[str, Any]:
+        """What the registry says about `scheme:rest`, as JSON data."""
+
+
+@runtime_checkable
+class Searchable(Protocol):
+    """A source with a live search. Using it sends the query to a third party, and its hits are unvetted."""
+
+    def search(self, query: str, limit: int, /) -> Sequence[Candidate]:
+        """Candidates that `bind` accepts. Raises Unreachable."""
+
+
+@runtime_checkable
+class Described(Protocol):
+    """A source that can say what it is able to do on this machine."""
+
+    def coverage(self) -> dict[str, Any]:
+        """`available` (bool), and in words `discovery`, `mining`, `binding`, `firstExecution` and `notes`."""
+
+
+@runtime_checkable
+class Classified(Protocol):
+    """A source whose configuration says whether it can offer a read, so that read-only use needn't start it."""
+
+    @property
+    def offers_reads(self) -> bool:
+        """Whether any of its tools may be classified as a read."""
+
+
+@runtime_checkable
+class Remote(Protocol):
+    """A source whose `find` may start a program or send a request."""
+
+    def known(self) -> Sequence[Candidate]:
+        """The tools that it can list without doing either."""
+
+
+@runtime_checkable
+class Readable(Protocol):
+    """A source whose candidates have content to load, such as skills."""
+
+    def read(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
+        """The candidate's content, or that of one supporting file, as JSON data. Text goes under `content`.
+
+        It may refer to the `visible` candidates, which are of any source, and to no others.
+        """
+
+
+@runtime_checkable
+class Answering(Protocol):
+    """A source with a tool that takes a question itself as its input, such as a search of documents."""
+
+    def answer(self, need: Need, /) -> tuple[Candidate, Any] | None:
+        """That tool, scored by how well it would answer the intent, and the input that asks it; None if it wouldn't."""
+
+
+@runtime_checkable
+class Upgradable(Protocol):
+    """A source that can look for a newer release of what it bound."""
+
+    def latest(self, binding: Binding, /) -> Binding:
+        """The same package at its newest release, asked for afresh, with no plan."""
+
+
+@runtime_checkable
+class Attesting(Protocol):
+    """A source that can tell what a lock's bytes really are. Any other must bind the same bytes again to run a lock."""
+
+    def attest(self, binding: Binding, /) -> Binding:
+        """The binding with the package's own contract, authority and licences, read from its bytes; none of them runs.
+
+        Raises LOCK_DRIFT if they are not the releases that it names, or not one closure.
+        """
+
+
+@runtime_checkable
+class Republishable(Protocol):
+    """A source whose origin can come to serve other bytes under the same name."""
+
+    def replaced(self, binding: Binding, /) -> Sequence[str]:
+        """How the artifacts now differ at their origin, which a warm cache would hide."""
+
+
+@runtime_checkable
+class Advising(Protocol):
+    """A source whose registry can speak against a release after it was bound."""
+
+    def advisories(self, binding: Binding, /) -> Sequence[str]:
+        """Known vulnerabilities and yanked, deprecated or archived status, a sentence each. Raises Unreachable."""
+
+
+@runtime_checkable
+class Sharing(Protocol):
+    """A runner that can make many calls in one process, when a caller asks for speed over their separation."""
+
+    def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
+        """Yield how each call ended. If one ends the process, raise its failure; later inputs are not run."""
+
+
+@runtime_checkable
+class Polyglot(Protocol):
+    """A source whose bindings are libraries in more than one language."""
+
+    def library(self, binding: Binding, /) -> Library:
+        """The library that lists one binding's operations."""
+
+
+@runtime_checkable
+class Mineable(Protocol):
+    """A source of repositories, whose operations can be listed but run only through a published package."""
+
+    def mine(
+        self, repository: str, /, *, ref: str | None, query: str | None, files: int, file_bytes: int
+    ) -> dict[str, Any]:
+        """Every candidate at one commit, best first, as JSON data. At most so many files of that size are read."""
+
+    def pin(
+        self, repository: str, /, *, ref: str | None, package: str | None, version: str | None, unverified: bool
+    ) -> str:
+        """The reference that asks for exactly one commit, tied to one of the packages that it declares."""

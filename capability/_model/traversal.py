@@ -1,0 +1,63 @@
+"""Looking through a large value without a Python call for each of its parts."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from capability._model import limits
+from capability._model.errors import CapabilityError
+
+_BATCH = 2048
+
+
+class Batch(NamedTuple):
+    """Some parts of a value, all from one depth."""
+
+    parts: list[Any]
+    types: set[type]
+
+    def of(self, *kinds: type) -> list[Any]:
+        """The parts that are instances of these classes."""
+        wanted = {found for found in self.types if issubclass(found, kinds)}
+        if len(wanted) == len(self.types):
+            return self.parts
+        return [part for part in self.parts if type(part) in wanted] if wanted else []
+
+    def keys(self) -> set[Any]:
+        """The keys of the parts that are objects."""
+        return set(chain.from_iterable(self.of(dict)))
+
+
+def batches(value: Any, levels: int = 2 * limits.NESTING_LEVELS) -> Iterator[Batch]:
+    """The value and everything in it, in bounded memory. Raises TOO_DEEP, as for a value that holds itself.
+
+    The default depth leaves room for the documents that a caller's value is put in.
+    """
+    waiting: list[Iterator[Any]] = [iter((value,))]
+    while waiting:
+        if not (parts := list(islice(waiting[-1], _BATCH))):
+            waiting.pop()
+            continue
+        if len(waiting) > levels + 1:
+            raise too_deep("A value")
+        yield (batch := Batch(parts, set(map(type, parts))))
+        waiting.append(chain.from_iterable(chain(batch.of(list, tuple), map(dict.values, batch.of(dict)))))
+
+
+def holds(value: Any, *kinds: type) -> bool:
+    """Whether a value has a part of one of these classes."""
+    return any(issubclass(found, kinds) for batch in batches(value) for found in batch.types)
+
+
+def replaced(value: Any, kinds: type | tuple[type, ...], change: Callable[[Any], Any]) -> Any:
+    """A copy of a value, with each part of these classes changed."""
+    if isinstance(value, dict):
+        return {key: replaced(item, kinds, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [replaced(item, kinds, change) for item in value]
+    return change(value) if isinstance(value, kinds) else value
+
+
+def too_deep(what: str) -> CapabilityError:
+    """The error for nesting past the limit."""
+    return CapabilityError("TOO_DEEP", f"{what} is nested more than {limits.NESTING_LEVELS} levels deep.")

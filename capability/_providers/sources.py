@@ -1,0 +1,157 @@
+"""The sources that one resolver has, and asking them."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from capability import _providers
+from capability._host import Host
+from capability._model import limits
+from capability._model.binding import UNVETTED, Binding
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.gap import Considered
+from capability._model.ports import Candidate, Searchable, Source
+from capability._model.text import clip
+from capability._options import Configuration
+from capability._providers import native, skills
+from capability._system.watch import checkpoint
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+Found = list[tuple[Source, Sequence[Candidate]]]
+Borrowed = Callable[[Host, Sequence[Source]], Sequence[Source]]
+
+
+class Sources:
+    """Providers come from configuration and from the application; binders from entry points, loaded when asked for."""
+
+    def __init__(self, host: Host, providers: Configuration, borrowed: Borrowed = lambda host, own: ()) -> None:
+        self._host = host
+        self._borrowed = borrowed
+        self._binders: dict[str, Source] = {}
+        self._lock = threading.RLock()
+        configured = self._configured = _providers.load(host, providers)
+        self._own: list[Source] = [*native.sources(host), *configured, *skills.ambient(host, configured)]
+
+    @property
+    def providers(self) -> list[Source]:
+        """Its own, then those that other contexts lend it."""
+        return [*self._own, *self._borrowed(self._host, self._own)]
+
+    def names(self) -> set[str]:
+        """What `source:` can mean here."""
+        named = {name.lower() for source in self.providers for name in (source.id, source.kind)}
+        return named | {*self.schemes, "app"}
+
+    def lists_all(self, source: Source) -> bool:
+        """Whether a provider lists all its tools. One of the application's, or of another context, may show a few."""
+        return source in self._configured
+
+    def add(self, source: Source) -> None:
+        """Register a provider."""
+        with self._lock:
+            if any(known.id == source.id for known in self.providers):
+                raise CapabilityError("DUPLICATE_CAPABILITY", f"There is already a provider with the id {source.id!r}.")
+            self._own = [*self._own, source]
+
+    @cached_property
+    def schemes(self) -> dict[str, "EntryPoint"]:
+        """The installed binders, by the prefix of their references."""
+        from importlib.metadata import entry_points
+
+        return {entry.name: entry for entry in entry_points(group="capability.binders")}
+
+    def named(self, scheme: str) -> Source:
+        """The binder of a scheme such as `pypi`."""
+        with self._lock:
+            if scheme not in self.schemes:
+                remedy = f"Use one of {', '.join(f'{name}:' for name in sorted(self.schemes))}."
+                raise CapabilityError(
+                    "UNKNOWN_SOURCE", f"No binder takes references that start with {scheme}:.", remedy
+                )
+            if scheme not in self._binders:
+                try:
+                    self._binders[scheme] = self.schemes[scheme].load()(self._host)
+                except Exception as error:  # a broken plug-in must not stop the other sources
+                    raise CapabilityError(
+                        "UNKNOWN_SOURCE", f"The {scheme} binder could not be loaded: {error}"
+                    ) from None
+            return self._binders[scheme]
+
+    def binders(self, considered: list[Considered]) -> list[Source]:
+        """Every binder that loads; the others are noted in `considered`."""
+        loaded = []
+        for scheme in self.schemes:
+            try:
+                loaded.append(self.named(scheme))
+            except CapabilityError as error:
+                considered.append(Considered(provider=scheme, kind=scheme, state="unavailable", detail=error.message))
+        return loaded
+
+    def is_package(self, binding: Binding) -> bool:
+        """Whether a binder made a binding. A provider may share a binder's name, but not the form of its locators."""
+        return binding.locator.startswith(f"{binding.source}:") and binding.source in self.schemes
+
+    def of(self, binding: Binding) -> Source:
+        """The source that made a binding. Raises STALE_BINDING if it is not set up here."""
+        if self.is_package(binding):
+            return self.named(binding.source)
+        for source in self.providers:
+            if source.id == binding.source:
+                return source
+        cause = f"{binding.locator} came from the source {binding.source!r}, which is not set up here."
+        raise CapabilityError("STALE_BINDING", cause, "Name its providers file with --providers.")
+
+    def ask(
+        self, sources: Sequence[Source], question: Callable[[Source], Sequence[Candidate]], considered: list[Considered]
+    ) -> Found:
+        """Put a question to all sources at once, and note how each answered. One that fails stops no other."""
+        answers = [_in_background(question, source) for source in sources]
+        while wait(answers, timeout=0.1).not_done:
+            checkpoint()
+        found: Found = []
+        for source, answer in zip(sources, answers, strict=True):
+            try:
+                found.append((source, answer.result()))
+                state: Any = {"state": "searched", "candidates": len(found[-1][1])}
+            except Exception as error:
+                detail = clip(self._host.secrets.scrub(str(error) or type(error).__name__), limits.ERROR_CHARS)
+                state = {"state": "unreachable" if isinstance(error, Unreachable) else "unavailable", "detail": detail}
+            considered.append(Considered(provider=source.id, kind=source.kind, **state))
+        return found
+
+    def search(self, sources: Sequence[Source], query: str, limit: int, considered: list[Considered]) -> Found:
+        """Send a query to the live searches among some sources. Each is noted apart from its atlas, as `ID-search`."""
+
+        def hits(source: Source) -> list[Candidate]:
+            assert isinstance(source, Searchable)
+            return [replace(hit, notices=(UNVETTED, *hit.notices)) for hit in source.search(query, limit)]
+
+        notes: list[Considered] = []
+        found = self.ask([source for source in sources if isinstance(source, Searchable)], hits, notes)
+        considered += [note.replace(provider=f"{note.provider}-search") for note in notes]
+        return found
+
+    def close(self) -> None:
+        """Close every source."""
+        for source in [*self.providers, *self._binders.values()]:
+            source.close()
+
+
+def _in_background(question: Callable[[Source], Sequence[Candidate]], source: Source) -> Future[Sequence[Candidate]]:
+    # An executor's threads would hold up exit after Ctrl-C for as long as a slow provider takes.
+    answer: Future[Sequence[Candidate]] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(question(source))
+        except BaseException as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return answer

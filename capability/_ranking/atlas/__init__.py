@@ -1,0 +1,84 @@
+"""What packages are for: the shipped catalogue and the team's own entries (docs/atlas.md)."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from capability._host import Host
+from capability._model.ports import Candidate
+from capability._ranking.atlas import team
+from capability._ranking.atlas.entries import Package, key, shipped
+
+_SHOWN = 3
+_CONFUSABLE = str.maketrans("01i5", "olls")
+_AFFIXES = re.compile(r"^(python3?|py|node)|(python|py|js|lib|dev|\d)$")
+
+
+def candidates(host: Host, scheme: str) -> Sequence[Candidate]:
+    """Every known package of a scheme. The same tuple is returned until the team's entries change."""
+    return _catalogue(scheme, host.settings.home, team.stamp(host.settings.home))
+
+
+def knows(host: Host, scheme: str, name: str) -> bool:
+    """Whether a name, in any spelling that its registry treats as the same, is in the atlas."""
+    return key(scheme, name) in {key(scheme, known.name) for known in candidates(host, scheme)}
+
+
+def lookalikes(host: Host, scheme: str, name: str) -> list[str]:
+    """Known names that this one could be a slip for or an imitation of, nearest first. Empty for a known name."""
+    if knows(host, scheme, name):
+        return []
+    asked = _skeleton(name)
+    near = [known for known in candidates(host, scheme) if _alike(name, asked, known.name)]
+    near.sort(key=lambda known: -difflib.SequenceMatcher(None, asked, _skeleton(known.name)).ratio())
+    return [known.name for known in near[:_SHOWN]]
+
+
+@lru_cache(maxsize=12)
+def _catalogue(scheme: str, home: Path, stamp: object) -> tuple[Candidate, ...]:
+    packages = {package.key: package for package in shipped(scheme)}
+    for package in team.read(home):
+        if package.scheme == scheme:
+            packages[package.key] = packages[package.key].joined(package) if package.key in packages else package
+    return tuple(map(_candidate, packages.values()))
+
+
+def _candidate(package: Package) -> Candidate:
+    return Candidate(
+        id=package.reference,
+        name=package.name,
+        source=package.scheme,
+        kind=package.scheme,
+        description="; ".join(package.does[:_SHOWN]),
+        phrases=package.does,
+        popularity=package.rank,
+    )
+
+
+def _parts(name: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", name.lower())
+
+
+def _skeleton(name: str) -> str:
+    return "".join(_parts(name)).replace("rn", "m").translate(_CONFUSABLE)
+
+
+def _alike(name: str, asked: str, known: str) -> bool:
+    cores = [_AFFIXES.sub("", "".join(_parts(text))) for text in (name, known)]
+    if sorted(_parts(name)) == sorted(_parts(known)) or (cores[0] == cores[1] and len(cores[0]) > 2):
+        return True
+    other = _skeleton(known)
+    shorter = min(len(asked), len(other))
+    return _within(asked, other, 0 if shorter < 4 else 1 if shorter < 9 else 2)
+
+
+def _within(a: str, b: str, edits: int) -> bool:
+    """Whether at most so many insertions, deletions, substitutions or swaps turn one text into the other."""
+    while a and b and a[0] == b[0]:
+        a, b = a[1:], b[1:]
+    if not (a and b and edits) or abs(len(a) - len(b)) > edits:
+        return max(len(a), len(b)) <= edits
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])] + ([(a[2:], b[2:])] if a[:2] == b[1::-1] else [])
+    return any(_within(*rest, edits - 1) for rest in rests)

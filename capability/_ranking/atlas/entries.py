@@ -1,0 +1,95 @@
+"""An atlas entry, its rules, and the entries that ship with Capability."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from capability._model.errors import CapabilityError
+from capability._model.text import clip
+
+DATA = Path(__file__).parent / "data"
+PHRASE_CHARS = 300
+
+_NAMES = {
+    "pypi": re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?"),
+    "python": re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII),
+    "npm": re.compile(r"(@[A-Za-z0-9][\w.~-]*/)?[A-Za-z0-9][\w.~-]*", re.ASCII),
+}
+SCHEMES = tuple(_NAMES)
+_CALL = re.compile(r"\w\((?!e?s\))[^()]*\)")  # but not "file(s)"
+
+
+class Package(NamedTuple):
+    """A package, what a caller can get done with it, and its place by downloads if that is known."""
+
+    scheme: str
+    name: str
+    does: tuple[str, ...]
+    rank: int | None = None
+
+    @property
+    def reference(self) -> str:
+        """The package as `--package` takes it."""
+        return f"{self.scheme}:{self.name}"
+
+    @property
+    def key(self) -> str:
+        """What is equal between two entries for one package."""
+        return key(self.scheme, self.name)
+
+    def joined(self, later: "Package") -> "Package":
+        """This entry with another's phrases added, and its rank if it has one."""
+        return self._replace(does=tuple(dict.fromkeys(self.does + later.does)), rank=later.rank or self.rank)
+
+
+def key(scheme: str, name: str) -> str:
+    """A reference in the one spelling that its registry compares (for PyPI, PEP 503)."""
+    return f"{scheme}:{re.sub(r'[-_.]+', '-', name).lower() if scheme == 'pypi' else name}"
+
+
+def split(reference: str, default: str = "") -> tuple[str, str]:
+    """The scheme and name in `scheme:name` or a bare name. Raises INVALID_ATLAS."""
+    prefix, _, name = (part.strip() for part in reference.rpartition(":"))
+    scheme, default = prefix.lower(), default.strip().lower()
+    if scheme and default and scheme != default:
+        raise invalid(f"{clip(reference, 80)!r} is not a package of the scheme {clip(default, 80)!r}.")
+    scheme = scheme or default or "pypi"
+    if scheme not in _NAMES:
+        raise invalid(f"{clip(scheme, 80)!r} is not a scheme of the atlas.", "Use pypi, python or npm.")
+    if len(name) > 214 or not _NAMES[scheme].fullmatch(name):
+        raise invalid(f"{clip(name, 80)!r} is not a {scheme} package name.", "Give the name alone, with no version.")
+    return scheme, name
+
+
+def checked(reference: str, does: Iterable[str], rank: int | None = None, scheme: str = "") -> Package:
+    """An entry from what a person typed. Raises INVALID_ATLAS."""
+    scheme, name = split(reference, scheme)
+    phrases = tuple(dict.fromkeys(" ".join(phrase.split()) for phrase in does if phrase.strip()))
+    if not phrases:
+        raise invalid(f"{name} has no phrase.", "Say what a caller can get done with it.")
+    for phrase in phrases:
+        if len(phrase) > PHRASE_CHARS:
+            raise invalid(f"A phrase for {name} is longer than {PHRASE_CHARS} characters.", "Give one job a phrase.")
+        if any("\ud800" <= character <= "\udfff" for character in phrase):
+            raise invalid(f"A phrase for {name} is not valid Unicode.")
+        if _CALL.search(phrase):
+            raise invalid(f"{phrase!r} holds a call.", f"Say in words what {name} is for; calls are found by proof.")
+    return Package(scheme, name, phrases, rank)
+
+
+def invalid(cause: str, remedy: str = "") -> CapabilityError:
+    """The error for an entry that can't be taken."""
+    return CapabilityError("INVALID_ATLAS", cause, remedy)
+
+
+@cache
+def shipped(scheme: str) -> tuple[Package, ...]:
+    """The entries of `data/<scheme>/*.toml`."""
+    return tuple(
+        Package(scheme, name, tuple(fields["does"]), fields.get("rank"))
+        for path in sorted(DATA.glob(f"{scheme}/*.toml"))
+        for name, fields in tomllib.loads(path.read_text("utf-8"))["packages"].items()
+    )

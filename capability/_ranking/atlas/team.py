@@ -1,0 +1,73 @@
+"""The team's own entries, kept in `atlas.json` in the home folder."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from capability._model.errors import CapabilityError, disk_error
+from capability._ranking.atlas.entries import Package, checked, invalid, key, split
+from capability._system import disk, locks
+
+_FILE = "atlas.json"
+_VERSION = 1
+
+
+def stamp(home: Path) -> object:
+    """A value that changes whenever the entries do."""
+    try:
+        status = (home / _FILE).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def read(home: Path) -> list[Package]:
+    """The entries. Raises INVALID_ATLAS or INVALID_JSON for a file that was damaged."""
+    if stamp(home) is None:
+        return []
+    path = home / _FILE
+    document = disk.read_document(path)
+    try:
+        if document["atlasVersion"] > _VERSION:
+            raise invalid(f"{path} was written by a later release.", "Upgrade Capability.")
+        entries = [(reference, entry["does"], entry.get("rank")) for reference, entry in document["packages"].items()]
+        if not all(isinstance(does, list) and isinstance(rank, int | None) for _, does, rank in entries):
+            raise TypeError
+        return [checked(*entry) for entry in entries]
+    except (TypeError, KeyError, AttributeError):
+        raise invalid(f"{path} is not an atlas file.", "Repair it or move it away.") from None
+
+
+def add(home: Path, packages: Iterable[Package]) -> list[Package]:
+    """Store entries, all or none, adding to what is stored for the same packages. Returns them as stored."""
+    with _editing(home) as stored:
+        touched = {}
+        for package in packages:
+            known = stored.get(package.key)
+            touched[package.key] = stored[package.key] = known.joined(package) if known else package
+    return list(touched.values())
+
+
+def remove(home: Path, reference: str) -> Package:
+    """Drop an entry of the team's. Raises NOT_FOUND."""
+    with _editing(home) as stored:
+        if (removed := stored.pop(key(*split(reference)), None)) is None:
+            raise CapabilityError("NOT_FOUND", f"{reference} is not one of your own atlas entries.")
+        return removed
+
+
+@contextlib.contextmanager
+def _editing(home: Path) -> Iterator[dict[str, Package]]:
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = locks.lock(home / "atlas.lock")
+    except OSError as error:
+        raise disk_error(error) from None
+    with lock:
+        stored = {package.key: package for package in read(home)}
+        yield stored
+        packages = {
+            package.reference: {"does": package.does} | ({"rank": package.rank} if package.rank else {})
+            for package in stored.values()
+        }
+        disk.write_document(home / _FILE, {"atlasVersion": _VERSION, "packages": packages})

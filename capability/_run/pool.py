@@ -1,0 +1,96 @@
+"""Warm runners, kept by binding scope."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from capability._model import limits
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.ports import Runner, Source
+from capability._system.watch import checkpoint
+
+
+@dataclass
+class _Idle:
+    scope: str
+    runner: Runner
+    since: float
+
+
+class Pool:
+    """Lends each runner to one thread at a time, and closes those that have been idle longest."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._idle: list[_Idle] = []
+        self._lent: Counter[str] = Counter()
+        self._sweeper: threading.Timer | None = None
+        self._closed = False
+
+    @contextmanager
+    def lend(self, source: Source, binding: Binding) -> Iterator[Runner]:
+        """A runner for an authorized binding. One that is interrupted is closed rather than reused."""
+        runner, sound = self._take(binding), False
+        try:
+            runner = runner or source.open(binding)
+            yield runner
+            sound = True
+        except CapabilityError as error:
+            sound = error.code != "STALE_BINDING"
+            raise
+        finally:
+            self._give_back(binding.scope, runner, sound)
+
+    def close(self) -> None:
+        """Close idle runners now, and lent ones when they come back."""
+        with self._changed:
+            self._closed = True
+            if self._sweeper:
+                self._sweeper.cancel()
+        self._trim()
+
+    def _take(self, binding: Binding) -> Runner | None:
+        with self._changed:
+            while binding.authority.contained and self._lent[binding.scope] >= limits.WORKERS_PER_BINDING:
+                self._changed.wait(0.1)
+                checkpoint()
+            if self._closed:
+                raise CapabilityError("CLOSED", "The resolver is closed.", "Call abilities inside its `with` block.")
+            self._lent[binding.scope] += 1
+            for position in reversed(range(len(self._idle))):
+                if self._idle[position].scope == binding.scope:
+                    return self._idle.pop(position).runner
+            return None
+
+    def _give_back(self, scope: str, runner: Runner | None, sound: bool) -> None:
+        with self._changed:
+            self._lent -= Counter([scope])
+            if runner and sound:
+                self._idle.append(_Idle(scope, runner, time.monotonic()))
+            self._changed.notify_all()
+        if runner and not sound:
+            runner.close()
+        self._trim()
+
+    def _sweep(self) -> None:
+        with self._changed:
+            self._sweeper = None
+        self._trim()
+
+    def _trim(self) -> None:
+        surplus, oldest = [], time.monotonic() - limits.IDLE_WORKER_SECONDS
+        with self._changed:
+            while self._idle and (
+                self._closed or len(self._idle) > limits.IDLE_WORKERS or self._idle[0].since < oldest
+            ):
+                surplus.append(self._idle.pop(0))
+            if self._idle and not self._sweeper:
+                self._sweeper = threading.Timer(self._idle[0].since - oldest + 1, self._sweep)
+                self._sweeper.daemon = True
+                self._sweeper.start()
+        for idle in surplus:
+            idle.runner.close()

@@ -1,0 +1,1 @@
+"""Building the object graph for one set of options. This is the only wiring."""

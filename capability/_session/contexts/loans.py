@@ -1,0 +1,107 @@
+"""A provider of another context, narrowed to the tools that were shared."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from capability._host import Host
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.ports import Answering, Candidate, Classified, Outcome, Readable, Runner, Source
+from capability._model.receipt import Isolation
+from capability._providers import config_file, config_sources
+from capability._providers.unusable import Unusable
+from capability._session.contexts.environment import overlaid
+from capability._store.context_registry import Context, Loan
+from capability._system.settings import Settings
+
+
+class Borrowed:
+    """Offers only `ids`. The provider has a host of its own, so no other provider can name its variables."""
+
+    def __init__(self, id: str, provider: Source, host: Host) -> None:
+        self.id, self.kind = id, provider.kind
+        self.ids: frozenset[str] = frozenset()
+        self._provider, self._host = provider, host
+        self._offered: list[Candidate] = []
+
+    @property
+    def offers_reads(self) -> bool:
+        """Whether any of its tools may be classified as a read."""
+        return not isinstance(self._provider, Classified) or self._provider.offers_reads
+
+    def find(self, need: Need, /) -> Sequence[Candidate]:
+        """The shared tools that the provider still has."""
+        listed = self._provider.find(need) if self.ids else ()
+        offered = [replace(candidate, source=self.id) for candidate in listed if candidate.id in self.ids]
+        if offered != self._offered or any(a.data is not b.data for a, b in zip(offered, self._offered, strict=True)):
+            self._offered = offered
+        return self._offered
+
+    def answer(self, need: Need, /) -> tuple[Candidate, Any] | None:
+        """The provider's tool for a question, if it has one and that is shared."""
+        found = self._provider.answer(need) if self.ids and isinstance(self._provider, Answering) else None
+        return (replace(found[0], source=self.id), found[1]) if found and found[0].id in self.ids else None
+
+    def bind(self, candidate: Candidate, need: Need, /) -> Binding:
+        """The provider's binding, under this source's id."""
+        return self._provider.bind(replace(candidate, source=self._provider.id), need).replace(source=self.id)
+
+    def open(self, binding: Binding, /) -> Runner:
+        """The provider's runner. Raises STALE_BINDING for a tool that is not shared."""
+        if binding.contract.id not in self.ids:
+            raise CapabilityError("STALE_BINDING", f"{binding.contract.id} is not shared with this context.")
+        return _Runner(self._provider, binding)
+
+    def close(self) -> None:
+        """End the provider."""
+        self._provider.close()
+        self._host.close()
+
+
+class _Runner:
+    """Shows the provider each binding as the provider made it."""
+
+    def __init__(self, provider: Source, binding: Binding) -> None:
+        self._source = provider.id
+        self._runner = provider.open(binding.replace(source=provider.id))
+
+    @property
+    def isolation(self) -> Isolation:
+        return self._runner.isolation
+
+    def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
+        return self._runner.call(binding.replace(source=self._source), input, out=out)
+
+    def close(self) -> None:
+        self._runner.close()
+
+
+class _BorrowedReading(Borrowed):
+    def read(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
+        assert isinstance(self._provider, Readable)
+        return self._provider.read(candidate, file, visible)
+
+
+def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, taken: Container[str]) -> Borrowed:
+    """The source for a loan, given settings that hold no context's secrets. A fault of the lender's costs only it."""
+    host = Host(settings)
+    try:
+        host = Host(overlaid(settings, lender.env_file))
+        host.secrets = borrower.secrets  # what the borrower records and reports must be free of the lender's too
+        for secret in host.settings.private.values():
+            host.secrets.add(secret)
+        provider = _provider(host, loan)
+    except CapabilityError as error:
+        provider = Unusable(loan.provider, "providers", "invalid", f"In the context {loan.context}: {error.message}")
+    id = f"{loan.provider}@{loan.context}" if loan.provider in taken else loan.provider
+    return (_BorrowedReading if isinstance(provider, Readable) else Borrowed)(id, provider, host)
+
+
+def _provider(host: Host, loan: Loan) -> Source:
+    entries = config_file.read(Path(loan.file), host.settings.nameable)
+    if not (named := [entry for entry in entries if str(entry.fields.get("id")) == loan.provider]):
+        raise CapabilityError("INVALID_CONFIG", f"{loan.file} no longer has the provider {loan.provider}.")
+    return config_sources.create(host, named)[0]

@@ -1,0 +1,63 @@
+"""Which needs were met in which folder, so that a lock holds one project's and not the whole home's."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from capability._job import Chosen
+from capability._model.hashing import digest
+from capability._model.need import FiledExample, Need
+from capability._store import Store
+
+KIND = "use"
+
+
+def asking(need: Need) -> dict[str, Any]:
+    """What tells one need from another, whatever its input."""
+    named = {"packages": list(need.packages), "symbol": need.symbol, "call": need.call}
+    examples = [example.document() for example in need.examples]
+    return {"intent": need.intent, "examples": examples, "named": {key: value for key, value in named.items() if value}}
+
+
+def note_use(store: Store, need: Need, chosen: Chosen) -> None:
+    """Record that a binding met a need in the working directory."""
+    asked = asking(need)
+    use = asked | {"folder": str(Path.cwd()), "binding": chosen.binding.digest, "assurance": chosen.assurance}
+    key = digest([use["folder"], asked])
+    if filed := [digest(example.document()) for example in need.examples if isinstance(example, FiledExample)]:
+        use["withheld"] = filed
+    if store.documents.get(KIND, key) != use:
+        with store.transaction():
+            for binding in (chosen.binding, *(step.binding for step in chosen.steps)):
+                store.bindings.keep(binding)
+            store.documents.put(KIND, key, use)
+
+
+def uses(store: Store, projects: Sequence[Path] | None) -> list[dict[str, Any]]:
+    """The needs that were met in these projects; with None, anywhere."""
+    return list(_within(store, projects).values())
+
+
+def forget_uses(
+    store: Store, unwanted: Callable[[dict[str, Any]], bool], projects: Sequence[Path] | None = None
+) -> None:
+    """Keep some needs out of later locks."""
+    for key, use in _within(store, projects).items():
+        if unwanted(use):
+            store.documents.delete(KIND, key)
+
+
+def _within(store: Store, projects: Sequence[Path] | None) -> dict[str, dict[str, Any]]:
+    return {
+        key: use
+        for key, use in store.documents.all(KIND).items()
+        if projects is None or any(_belongs(Path(use["folder"]), project) for project in projects)
+    }
+
+
+def _belongs(folder: Path, project: Path) -> bool:
+    """Whether a folder is in a project, and not in another one that lies inside it."""
+    from capability._model.lock import is_project
+
+    on_the_way = (step for step in (folder, *folder.parents) if project in step.parents)
+    return folder.is_relative_to(project) and not any(map(is_project, on_the_way))

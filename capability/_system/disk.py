@@ -1,0 +1,123 @@
+"""Bounded reads and all-or-nothing writes of the files that people name."""
+
+import os
+import secrets
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from capability._model import json_values, limits
+from capability._model.errors import CapabilityError, disk_error
+
+
+@contextmanager
+def reading(path: Path, *, follow_links: bool = True) -> Iterator[BinaryIO]:
+    """An open file. Without `follow_links`, the path is one that was resolved and checked before."""
+    try:
+        if follow_links:
+            with path.open("rb") as file:
+                yield file
+        else:
+            with _folder_of(path) as folder, open(path.name, "rb", opener=_opener(folder)) as file:
+                yield file
+    except OSError as error:
+        raise disk_error(OSError(error.errno, error.strerror, str(path))) from None
+
+
+def read_bytes(path: Path, limit_bytes: int = limits.DOCUMENT_BYTES, *, follow_links: bool = True) -> bytes:
+    """A file's content. Raises FILE_ERROR or TOO_LARGE."""
+    with reading(path, follow_links=follow_links) as file:
+        data = file.read(limit_bytes + 1)
+    if len(data) > limit_bytes:
+        raise CapabilityError("TOO_LARGE", f"{path} is larger than the limit of {limit_bytes / limits.MIB:g} MiB.")
+    return data
+
+
+def read_text(path: Path, limit_bytes: int = limits.DOCUMENT_BYTES) -> str:
+    """A UTF-8 file's text, without a byte-order mark and with plain newlines."""
+    try:
+        return read_bytes(path, limit_bytes).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        raise CapabilityError("INVALID_TEXT", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def read_document(path: Path) -> Any:
+    """A JSON file, or a YAML one if its name says so."""
+    data = read_bytes(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        from capability._system.yaml import parse_yaml
+
+        return parse_yaml(data, str(path))
+    return json_values.parse(data, str(path))
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o666, follow_links: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes `path`'s place in one step, so that a crash or a full disk leaves the old content."""
+    try:
+        if follow_links and path.exists() and not path.is_file():  # /dev/stdout, a named pipe
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve() if follow_links else path
+        with _folder_of(target, create=True) as folder, _replacing(folder, target.name, mode) as file:
+            yield file
+    except OSError as error:
+        raise disk_error(OSError(error.errno, error.strerror, str(path))) from None
+
+
+@contextmanager
+def _replacing(folder: int, name: str, mode: int) -> Iterator[BinaryIO]:
+    try:
+        existing = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+    except FileNotFoundError:
+        existing = stat.S_IFREG | mode
+    if not stat.S_ISREG(existing):
+        with open(name, "wb", opener=_opener(folder)) as file:
+            yield file
+        return
+    partial = f".{secrets.token_hex(8)}.partial"
+    try:
+        with open(partial, "xb", opener=_opener(folder, mode & existing)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, name, src_dir_fd=folder, dst_dir_fd=folder)
+    finally:
+        with suppress(OSError):
+            os.unlink(partial, dir_fd=folder)
+
+
+@contextmanager
+def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
+    """The folder that holds an absolute path, reached one step at a time, so that no link made meanwhile leads off."""
+    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    folder = os.open("/", flags)
+    try:
+        for part in path.parent.parts[1:]:
+            if create and not os.access(part, os.F_OK, dir_fd=folder):
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+            inner = os.open(part, flags, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def _opener(folder: int, mode: int = 0o666) -> Callable[[str, int], int]:
+    return lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, mode, dir_fd=folder)
+
+
+def write_bytes(path: Path, data: bytes, *, mode: int = 0o666) -> None:
+    """Replace a file's content in one step."""
+    with replacing(path, mode=mode) as file:
+        file.write(data)
+
+
+def write_document(path: Path, document: Any) -> None:
+    """Write indented JSON."""
+    write_bytes(path, (json_values.dumps(document, indent=2) + "\n").encode())

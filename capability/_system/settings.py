@@ -1,0 +1,57 @@
+"""What the environment configures."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+from capability._model.errors import CapabilityError
+from capability._system.private_cache import keep_private
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Where things are kept and how code is run. A source reads its own variables from `environ`."""
+
+    home: Path
+    cache: Path
+    sandbox: str = "auto"
+    offline: bool = False
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    private: Mapping[str, str] = field(default_factory=dict, repr=False)  # a context's private file
+
+    @property
+    def nameable(self) -> Mapping[str, str]:
+        """What a provider's entry can name as `${NAME}`. That is the only way to a context's private values."""
+        return {**self.environ, **self.private}
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str] | None = None) -> "Settings":
+        """Read `CAPABILITY_*` from the given variables, or from this process's, and see that the cache is private."""
+        environ = dict(os.environ if environ is None else environ)
+        sandbox = environ.get("CAPABILITY_SANDBOX", "").strip().lower() or "auto"
+        if sandbox not in ("auto", "docker", "linux"):
+            raise CapabilityError("INVALID_CONFIG", f"CAPABILITY_SANDBOX is {sandbox!r}.", "Use auto, docker or linux.")
+        cache = _folder(environ.get("CAPABILITY_CACHE") or platformdirs.user_cache_dir("capability"))
+        keep_private(cache)
+        return cls(
+            home=_folder(environ.get("CAPABILITY_HOME") or platformdirs.user_data_dir("capability")),
+            cache=cache,
+            sandbox=sandbox,
+            offline=switch(environ, "CAPABILITY_OFFLINE"),
+            environ=environ,
+        )
+
+
+def switch(environ: Mapping[str, str], name: str) -> bool:
+    """Read an on/off variable; unset is off."""
+    value = environ.get(name, "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise CapabilityError("INVALID_CONFIG", f"{name} is {value!r}.", "Use 1 or 0.")
+    return value in ("1", "true", "yes", "on")
+
+
+def _folder(path: str) -> Path:
+    return Path(path).expanduser().absolute()

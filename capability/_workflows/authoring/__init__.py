@@ -1,0 +1,1 @@
+"""Writing a native capability: starting, checking, trying and publishing its project."""

@@ -1,0 +1,190 @@
+"""Running a project that is not installed: from a temporary snapshot, in the sandbox, with a receipt for each call."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+
+from capability._host import Host
+from capability._job import Chosen, Job, candidate_of
+from capability._model import json_values, schemas
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.json_values import tagged_values
+from capability._model.need import Need
+from capability._model.receipt import Consent, Failure
+from capability._model.text import clip
+from capability._providers.native.exports import Export, Wishes
+from capability._providers.native.opening import minor_python
+from capability._providers.native.releases import Release, Snapshots
+from capability._providers.native.source import NativeSource
+from capability._resolve.gaps import examples_of
+from capability._resolve.intake import ABSENT, allowed_path, load_input
+from capability._resolve.lifecycle import Engine
+from capability._run.gate import Gate, Refused
+from capability._run.recorder import Run
+from capability._system import credential_files
+from capability._system.watch import report
+from capability._workflows.authoring.project import Project
+
+_SHOWN_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Case:
+    """An input, and the output that it must give. With none, it must only succeed."""
+
+    name: str
+    input: Any
+    expected: Any = ABSENT
+
+
+def freeze(host: Host, source: NativeSource, project: Project, exports: Sequence[Export]) -> Release:
+    """Lock a project's dependencies and copy its files to the source's folder. Nothing of it runs."""
+    if project.requires_python and (python := host.sandbox.python.version) not in SpecifierSet(project.requires_python):
+        cause = f"{project.name} needs Python {project.requires_python}, and the sandbox has {python}."
+        raise CapabilityError("INVALID_PACKAGE_DECLARATION", cause, "Change requires-python, or the sandbox.")
+    wheels, notices = (
+        source.dependencies.supplier.lock_requirements(project.dependencies) if project.dependencies else ((), ())
+    )
+    return Release(
+        name=project.name,
+        version=project.version,
+        digest=Snapshots(source.folder).keep(project.name, project.files),
+        root=project.root,
+        exports=tuple(exports),
+        dependencies=tuple(wheels),
+        python=minor_python(host) if wheels else None,
+        notices=tuple(notices),
+    )
+
+
+def own_cases(project: Project, export: Export) -> list[Case]:
+    """The manifest's examples, and those of the gap that it fills, which editing the manifest can't drop."""
+    examples = list(export.terms.examples)
+    if project.gap and (len(project.exports) == 1 or project.gap.intent in export.terms.intents):
+        known = [example.document() for example in examples]
+        examples += [e for e in examples_of(project.gap) if not any(json_values.same(e.document(), k) for k in known)]
+    return [
+        Case(f"example {number}", *(_loaded(value, project.folder, confined=True) for value in (e.input, e.output)))
+        for number, e in enumerate(examples, 1)
+    ]
+
+
+def read_cases(data: Any, folder: Path) -> list[Case]:
+    """Cases as a person wrote them, with their files in `folder`. Raises INVALID_INPUT."""
+    entries = data.get("cases") if isinstance(data, dict) else data
+    remedy = 'Write [{"name": ..., "input": ..., "expected": ...}]; name and expected may be left out.'
+    if not isinstance(entries, list) or not entries:
+        raise CapabilityError("INVALID_INPUT", "There are no cases.", remedy)
+    cases = []
+    for number, entry in enumerate(entries, 1):
+        if isinstance(entry, list) and len(entry) == 2:
+            entry = {"input": entry[0], "expected": entry[1]}
+        if not isinstance(entry, dict) or "input" not in entry:
+            raise CapabilityError("INVALID_INPUT", f"Case {number} has no input.", remedy)
+        # A misspelt `expected` would turn a wrong result into a pass.
+        wanted = [key for key in entry if key not in ("name", "id", "description", "input")]
+        if wanted not in ([], ["expected"], ["output"]):
+            raise CapabilityError("INVALID_INPUT", f"Case {number} has the unknown key {wanted[-1]!r}.", remedy)
+        values = (_loaded(entry[key], folder, confined=False) for key in ("input", *wanted))
+        cases.append(Case(str(entry.get("name", entry.get("id", f"case {number}"))), *values))
+    return cases
+
+
+def sealed(export: Export) -> Export:
+    """The same code with no effects and no grants, which may be tried without asking anyone."""
+    metadata = {key: value for key, value in (export.manifest.metadata or {}).items() if key != "grants"}
+    return export.replace(manifest=export.manifest.replace(effects=(), metadata=metadata))
+
+
+@contextmanager
+def on_trial(engine: Engine, project: Project) -> Iterator["Bench"]:
+    """A bench for a project's present files."""
+    with (
+        tempfile.TemporaryDirectory(prefix="capability-") as folder,
+        closing(NativeSource(engine.host, Path(folder))) as source,
+    ):
+        yield Bench(engine, source, freeze(engine.host, source, project, project.exports))
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Runs cases against one snapshot."""
+
+    engine: Engine
+    source: NativeSource
+    release: Release
+
+    def job(self, export: Export, cases: Sequence[Case], *, approved: bool = False) -> Job:
+        """The job that is authorized, once, for all of these calls."""
+        need = Need(intent=f"evaluate {export.manifest.id}", input=[case.input for case in cases], has_input=True)
+        return Job(need, execute=True, approved=approved)
+
+    def run(self, job: Job, export: Export, cases: Sequence[Case]) -> list[dict[str, Any]]:
+        """Each case's `name`, `passed`, and what it gave. Raises ApprovalRequired or PERMISSION_DENIED."""
+        binding = self.release.binding(export)
+        try:
+            self.engine.gate.admit(job, binding)
+            consent = self._gate(export).authorize(job, binding)
+        except Refused as refusal:
+            raise CapabilityError("PERMISSION_DENIED", f"{binding.call} was not run: {refusal}.") from None
+        chosen = Chosen(self.source, candidate_of(binding, self.source.kind), binding, "named")
+        return [self._result(job, chosen, consent, case) for case in cases]
+
+    def _gate(self, export: Export) -> Gate:
+        """Nobody has installed this project, so what its manifest asks for needs a person, whatever a policy allows."""
+        engine = self.engine
+        if export.terms.grants == Wishes() and "network.connect" not in (export.manifest.effects or ()):
+            return engine.gate
+        asking = {"allow": ["*"], "requireApproval": [f"source:{self.source.id}"]}
+        return Gate(engine.host, replace(engine.options, policy=asking, context_policy=None), engine.sources)
+
+    def _result(self, job: Job, chosen: Chosen, consent: Consent, case: Case) -> dict[str, Any]:
+        binding = chosen.binding
+        result = {"name": case.name} | ({} if case.expected is ABSENT else {"expected": case.expected})
+        if problems := schemas.misfit(binding.contract, case.input):
+            misfit = Failure(code="INVALID_INPUT", message=f"The input does not fit: {problems[0]}.")
+            return result | {"passed": False, "error": misfit.document()}
+
+        def judged(run: Run) -> Run:
+            if run.error or not (error := _mismatch(binding, case, run.value)):
+                return run
+            unquoted = error.replace(message="The output was not the expected one.")  # receipts hold no values
+            return replace(
+                run, receipt=run.receipt.model_copy(update={"status": "failed", "error": unquoted}), error=error
+            )
+
+        report(f"Running {case.name}")
+        step, purpose = job.step(job.need.replace(input=case.input)), "run" if binding.authority.effects else "proof"
+        run = self.engine.executor.run(step, chosen, consent, judged, purpose=purpose)
+        result |= {"passed": not run.error, "receiptId": run.receipt.receipt_id}
+        result |= {"output": run.value} if run.receipt.output_hash else {}
+        return result | ({"error": run.error.document()} if run.error else {})
+
+
+def _mismatch(binding: Binding, case: Case, value: Any) -> Failure | None:
+    if case.expected is not ABSENT and not json_values.same(value, case.expected):
+        gave, wanted = (clip(json_values.dumps(item), _SHOWN_CHARS) for item in (value, case.expected))
+        return Failure(code="NOT_PROVEN", message=f"It gave {gave}, not {wanted}.")
+    if strays := schemas.violations(binding.contract.output, value):
+        return Failure(code="INVALID_OUTPUT", message=f"The output breaks its schema: {strays[0]}.")
+    return None
+
+
+def _loaded(value: Any, folder: Path, *, confined: bool) -> Any:
+    value = json_values.plain(value)
+    for tagged in tagged_values(value):
+        if isinstance(tagged.get("$file"), str):
+            path = folder / tagged["$file"]
+            if confined and "$bytes" not in tagged:
+                inner = allowed_path(path, [folder]).relative_to(folder).as_posix()
+                if credential_files.named_as_credentials(inner):
+                    cause = f"An example asks for {inner}, and {credential_files.REASON}."
+                    raise CapabilityError("PERMISSION_DENIED", cause, "Give the example a file of another name.")
+            tagged["$file"] = str(path)
+    return load_input(value, [folder] if confined else None)

@@ -1,0 +1,60 @@
+"""How much a proposed capability overlaps with those that exist, judged by their contracts alone."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from capability._model.binding import Contract
+
+_WEIGHTS = {"words": 0.28, "input": 0.2, "output": 0.27, "effects": 0.15, "tags": 0.1}
+_CLASSES = (
+    (0.84, "functional-twin", "Use or improve {id} instead of publishing another."),
+    (0.62, "incremental", "Consider extending {id}, or say in the description what differs."),
+    (0.36, "distinct", "It overlaps with {id}, but stands on its own."),
+    (0.0, "novel", "Nothing that was compared is like it."),
+)
+_NEAREST = 5
+_LEVELS = 6
+
+
+def novelty(proposed: Contract, existing: Iterable[Contract]) -> dict[str, Any]:
+    """`uniquenessScore` (0 to 100), `classification`, the `nearest` contracts and a `recommendation`."""
+    own = _features(proposed)
+    compared = [{"id": other.id, **_similarity(own, _features(other))} for other in existing]
+    nearest = sorted(compared, key=lambda entry: (-entry["similarity"], entry["id"]))[:_NEAREST]
+    best: dict[str, Any] = nearest[0] if nearest else {"id": "", "similarity": 0}
+    name, advice = next((name, advice) for least, name, advice in _CLASSES if best["similarity"] >= least)
+    return {
+        "uniquenessScore": round(100 * (1 - best["similarity"])),
+        "classification": name,
+        "nearest": nearest,
+        "recommendation": advice.format(id=best["id"]),
+    }
+
+
+def _similarity(a: dict[str, set[str]], b: dict[str, set[str]]) -> dict[str, Any]:
+    """A blend of Jaccard indexes. What neither contract states is no evidence either way."""
+    parts = {key: len(a[key] & b[key]) / len(a[key] | b[key]) for key in _WEIGHTS if a[key] | b[key]}
+    blend = sum(_WEIGHTS[key] * part for key, part in parts.items()) / sum(_WEIGHTS[key] for key in parts)
+    return {"similarity": round(blend, 4), "overlap": {key: round(part, 4) for key, part in parts.items()}}
+
+
+def _features(contract: Contract) -> dict[str, set[str]]:
+    return {
+        "words": set(re.findall(r"[^\W_]+", f"{contract.name} {contract.description}".lower())),
+        "input": set(_fields(contract.input, "")),
+        "output": set(_fields(contract.output, "")),
+        "effects": set(contract.effects) or {"none"},
+        "tags": {tag.lower() for tag in contract.tags},
+    }
+
+
+def _fields(schema: Any, path: str) -> Iterator[str]:
+    if isinstance(schema, dict) and schema and path.count(".") < _LEVELS:
+        fields = schema.get("properties")
+        for name, inner in fields.items() if isinstance(fields, dict) else ():
+            yield f"{path}.{name}"
+            yield from _fields(inner, f"{path}.{name}")
+        yield from _fields(schema.get("items"), f"{path}.[]")
+        if "type" in schema and not fields:
+            yield f"{path}:{schema['type']}"

@@ -1,0 +1,66 @@
+"""Looking at what is on offer without running it: the views behind `cap find`, `cap info` and their MCP tools."""
+
+from typing import Any
+
+from capability._job import Job
+from capability._model.errors import CapabilityError
+from capability._model.gap import Considered
+from capability._model.hashing import digest
+from capability._model.ports import Candidate, Readable
+from capability._model.text import clip
+from capability._resolve.intake import build_need
+from capability._resolve.lifecycle import Engine
+
+_CARD_CHARS = 300
+_DEEPEST = 500
+
+
+def find(engine: Engine, query: str, *, limit: int = 10, cursor: str | None = None) -> dict[str, Any]:
+    """A page of small cards, best first; with no query, every prepared tool by id.
+
+    A cursor holds a digest of the order that it belongs to, so pages never silently skip or repeat an entry.
+    """
+    considered: list[Considered] = []
+    if query.strip():
+        ranked = engine.search(build_need(query).intent, _DEEPEST, considered)
+    else:
+        job, hidden = Job(build_need("list every tool"), considered=considered), engine.options.hidden()
+        everything = (candidate for _, group in engine.find_prepared(job) for candidate in group)
+        ranked = sorted((c for c in everything if c.id not in hidden), key=lambda candidate: candidate.id)
+    order = digest([candidate.id for candidate in ranked])[:12]
+    offset, _, issued_for = (cursor or f"0.{order}").partition(".")
+    if not offset.isdecimal() or issued_for != order:
+        cause = "The cursor belongs to another query, or the catalogue has changed."
+        raise CapabilityError("STALE_CURSOR", cause, "Search again from the first page.")
+    end = int(offset) + limit
+    page = {"query": query, "results": [_card(candidate) for candidate in ranked[int(offset) : end]]}
+    more = {"nextCursor": f"{end}.{order}"} if end < len(ranked) else {}
+    notes = {"notes": [note]} if (note := engine.host.ranking_note) else {}
+    return page | more | notes | {"considered": [entry.document() for entry in considered]}
+
+
+def info(engine: Engine, candidate_id: str, *, file: str | None = None) -> dict[str, Any]:
+    """All that is known about one tool, skill, binding or package; or one of a skill's supporting files."""
+    hidden = engine.options.hidden()
+    if (binding := engine.stored_binding(candidate_id)) and hidden.keys().isdisjoint([binding.id, binding.contract.id]):
+        return {"id": binding.id, "call": binding.call, "binding": binding.document()}
+    job = Job(build_need(candidate_id))
+    if found := engine.lookup(job, candidate_id):
+        source, candidate = found
+        if isinstance(source, Readable):
+            visible = [one for _, group in engine.find_prepared(job) for one in group if one.id not in hidden]
+            return candidate.document() | source.read(candidate, file, visible)
+        if file:
+            raise CapabilityError("NOT_FOUND", f"{candidate.id} has no supporting files.")
+        return candidate.document() | ({"manifest": candidate.contract.manifest()} if candidate.contract else {})
+    for _, packages in engine.find_packages(job) if ":" in candidate_id else ():
+        for package in packages:
+            if package.id == candidate_id and package.id not in hidden:
+                return package.document() | {"does": list(package.phrases)}
+    raise engine.not_found(job, candidate_id)
+
+
+def _card(candidate: Candidate) -> dict[str, Any]:
+    card = candidate.document() | {"description": clip(candidate.description, _CARD_CHARS)}
+    card.pop("inputSchema", None)
+    return card

@@ -1,0 +1,1 @@
+"""Changing contexts and the abilities in them."""

@@ -1,0 +1,1 @@
+"""Keeping a lock file up to date."""

@@ -1,0 +1,83 @@
+"""Picking receipts out of the store."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from capability._model import json_values
+from capability._model.errors import CapabilityError
+from capability._model.policy import covers
+from capability._store import Store
+from capability._workflows.receipts.chain import parsed
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Every field that is set must match. Names take a trailing `*`; times are document timestamps."""
+
+    status: str | None = None
+    source: str | None = None
+    capability: str | None = None
+    package: str | None = None
+    effect: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def admits(self, receipt: dict[str, Any]) -> bool:
+        """Whether a receipt matches."""
+        binding = receipt["binding"]
+        packages = [artifact["name"] for ran in (binding, *receipt.get("trials", ())) for artifact in ran["artifacts"]]
+        names = [
+            (self.status, [receipt["status"]]),
+            (self.source, [binding["source"]]),
+            (self.capability, [receipt["capability"]["id"]]),
+            (self.package, [*packages, *(name.partition(":")[2] for name in packages)]),
+            (self.effect, receipt["effects"]),
+        ]
+        in_time = (self.since or "") <= receipt["startedAt"] < (self.until or "~")
+        return in_time and all(any(covers([wanted], name) for name in found) for wanted, found in names if wanted)
+
+
+def select(store: Store, wanted: Filter, *, newest_first: bool = False) -> Iterator[dict[str, Any]]:
+    """The matching receipts, as signed."""
+    for text in store.receipts.texts(newest_first=newest_first):
+        try:
+            receipt = json_values.loads(text)
+            admitted = wanted.admits(receipt)
+        except (ValueError, KeyError, TypeError):
+            raise CapabilityError(
+                "CHAIN_BROKEN", "A stored receipt is damaged.", "Run `cap receipts verify`."
+            ) from None
+        if admitted:
+            yield receipt
+
+
+def one(store: Store, reference: str, *, signed: bool = False) -> dict[str, Any]:
+    """A receipt by its id, or by a start of the id that only it has. Raises NOT_FOUND or CHAIN_BROKEN."""
+    found = store.receipts.starting(f"receipt_{reference.strip().removeprefix('receipt_')}")
+    if len(found) != 1:
+        cause = f"{'More than one receipt' if found else 'No receipt'} has an id that starts with {reference!r}."
+        raise CapabilityError("NOT_FOUND", cause, "See `cap receipts list`.")
+    if not (receipt := parsed(found[0])) or (signed and not store.receipts.key.has_signed(receipt)):
+        raise CapabilityError("CHAIN_BROKEN", f"The receipt {reference} was changed.", "Run `cap receipts verify`.")
+    return receipt
+
+
+def unfinished(store: Store) -> list[dict[str, Any]]:
+    """Calls with outside effects that began and have no receipt: `running`, or `uncertain` if their process is gone."""
+    return [
+        {"state": "running" if _alive(trace["pid"]) else "uncertain", **trace}
+        for trace in store.documents.all("attempt").values()
+    ]
+
+
+def _alive(pid: int) -> bool:
+    try:
+        os.getpgid(pid)
+    except ProcessLookupError:
+        return False
+    return True

@@ -1,0 +1,176 @@
+"""Looking beyond prepared tools: the views behind `cap world`, `coverage`, `mine` and `forge`, and their MCP tools."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+from capability._job import Job
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.gap import Considered
+from capability._model.ports import Candidate, Described, Mineable, Source
+from capability._model.resolution import Resolution
+from capability._model.text import clip
+from capability._resolve.intake import build_need
+from capability._resolve.lifecycle import Engine
+
+_REPOSITORIES = "github"
+_CANDIDATES = 50
+_CARD_CHARS = 300
+_PRINCIPLE = "Finding software is not running it: nothing runs before it is bound to exact bytes and authorized."
+
+
+def search_world(
+    engine: Engine, query: str, *, limit: int = 10, npm: bool = True, github: bool = True
+) -> dict[str, Any]:
+    """Prepared tools and the atlas, then each live search's unvetted hits. A search that fails hides nothing else."""
+    job = Job(build_need(query))
+    intent, wanted = job.need.intent, {"npm": npm, "github": github}
+    native = engine.rank(intent, engine.find_prepared(job), limit)
+    binders = engine.permitted(job, engine.sources.binders(job.considered))
+    notes: list[Considered] = []
+    atlas = engine.rank(intent, engine.sources.ask(binders, lambda source: source.find(job.need), notes), limit)
+    job.considered += [note for note in notes if note.candidates or note.state != "searched"]
+    live = [source for source in binders if wanted.get(source.id, npm or github)]
+    passed = {candidate.id for candidate in atlas} | engine.options.hidden().keys()
+    hits = [hit for _, found in engine.sources.search(live, intent, limit, job.considered) for hit in found]
+    return {
+        "query": query,
+        "native": [_card(candidate) for candidate in native if candidate.score > 0],
+        "external": [_card(candidate) | {"origin": "atlas"} for candidate in atlas if candidate.score > 0]
+        + [
+            _card(hit, scored=False) | {"origin": "live"} for hit in hits if passed.isdisjoint((hit.id, hit.id.lower()))
+        ],
+        "errors": [{"source": c.provider, "state": c.state, "message": c.detail} for c in job.considered if c.detail],
+        "considered": [entry.document() for entry in job.considered],
+        "notes": list(filter(None, [engine.host.ranking_note])),
+    }
+
+
+def coverage(engine: Engine) -> dict[str, Any]:
+    """What each binder can do on this machine, and whether each provider answers. No registry is asked."""
+    from capability import __version__
+
+    job = Job(build_need("list every tool"))
+    entries = [_described(engine, source) for source in engine.permitted(job, engine.sources.binders(job.considered))]
+    refused = [_entry(note.provider, note.kind, False, notes=note.detail) for note in job.considered]
+    job.considered.clear()
+    engine.find_prepared(job)
+    providers = [
+        _entry(
+            note.provider,
+            note.kind,
+            note.state == "searched",
+            discovery=f"{note.candidates} prepared",
+            mining="none: it lists its own contracts",
+            binding="each definition, by its digest",
+            firstExecution="as the policy decides from its effects",
+            notes=note.detail or "",
+        )
+        for note in job.considered
+    ]
+    return {"version": __version__, "principle": _PRINCIPLE, "entries": [*providers, *entries, *refused]}
+
+
+def mine_repository(
+    engine: Engine,
+    repository: str,
+    *,
+    ref: str | None = None,
+    query: str | None = None,
+    limit: int | None = None,
+    max_files: int | None = None,
+    max_file_bytes: int | None = None,
+) -> dict[str, Any]:
+    """The operations in one commit, none of them executable. The bounds can be lowered, not raised."""
+    files = min(max_files or limits.REPOSITORY_FILES, limits.REPOSITORY_FILES)
+    file_bytes = min(max_file_bytes or limits.SOURCE_FILE_BYTES, limits.SOURCE_FILE_BYTES)
+    query = build_need(query).intent if query and query.strip() else None
+    mined = _repositories(engine).mine(repository, ref=ref, query=query, files=files, file_bytes=file_bytes)
+    advice = "A mined candidate is not executable. `cap forge` ties one to the repository's published package."
+    candidates = mined["candidates"]
+    return mined | {"candidates": candidates[: limit or _CANDIDATES], "total": len(candidates), "next": advice}
+
+
+@dataclass(frozen=True)
+class Forging:
+    """The terms of the need that runs a repository's operation. `reference` names one commit and one release."""
+
+    intent: str
+    reference: str
+    symbol: str | None
+    mining: dict[str, Any]
+
+    def document(self, resolution: Resolution) -> dict[str, Any]:
+        """What a forge shows beside the resolution."""
+        source = resolution.binding.details.get("source", {}) if resolution.binding else {}
+        return {"descriptor": {"reference": self.reference, **source}, "mining": self.mining}
+
+
+def forge_repository(
+    engine: Engine,
+    repository: str,
+    *,
+    ref: str | None = None,
+    query: str | None = None,
+    symbol: str | None = None,
+    candidate: str | None = None,
+    version: str | None = None,
+    allow_unverified_source: bool = False,
+) -> Forging:
+    """Mine a commit and tie it to its published package. Nothing runs. Raises NOT_PUBLISHED or SOURCE_MISMATCH."""
+    if symbol and candidate:
+        raise CapabilityError("INVALID_INPUT", "Both a symbol and a candidate are named.", "Give one.")
+    mined = mine_repository(engine, repository, ref=ref, query=symbol or query, limit=limits.ARCHIVE_FILES)
+    packaged = [found for found in mined["candidates"] if found.get("package")]
+    if candidate:
+        packaged = [_picked(mined["candidates"], candidate)]
+        symbol = packaged[0]["symbol"]
+    elif symbol:
+        packaged.sort(key=lambda found: not f".{found['symbol']}".endswith(f".{symbol}"))
+    public = {f"{hint['ecosystem']}:{hint['name']}" for hint in mined["packageHints"] if not hint["private"]}
+    package = next((found["package"] for found in packaged if candidate or found["package"] in public), None)
+    terms: dict[str, Any] = {"package": package, "version": version, "unverified": allow_unverified_source}
+    reference = _repositories(engine).pin(repository, ref=ref, **terms)
+    mining = {key: mined[key] for key in ("repository", "packageHints", "coverage", "hazards", "total")}
+    return Forging(query or symbol or mined["repository"]["name"].rpartition("/")[2], reference, symbol, mining)
+
+
+def _repositories(engine: Engine) -> Mineable:
+    source, job = engine.sources.named(_REPOSITORIES), Job(build_need("mine"))
+    if not engine.permitted(job, [source]):
+        raise CapabilityError("PERMISSION_DENIED", f"No repository may be read: {job.considered[0].detail}.")
+    assert isinstance(source, Mineable)
+    return source
+
+
+def _picked(candidates: list[dict[str, Any]], identifier: str) -> dict[str, Any]:
+    by_id = {found["id"]: found for found in candidates}
+    if identifier not in by_id:
+        near = ", ".join(difflib.get_close_matches(identifier, by_id, cutoff=0.5))
+        remedy = f"The nearest are {near}." if near else "`cap mine` lists them."
+        raise CapabilityError("NOT_FOUND", f"The commit has no candidate {identifier!r}.", remedy)
+    if not by_id[identifier].get("package"):
+        is_route = by_id[identifier]["kind"] == "http"
+        remedy = "Reach the running service through an openapi provider." if is_route else ""
+        raise CapabilityError("NOT_PUBLISHED", f"{identifier} is not something that a package exports.", remedy)
+    return by_id[identifier]
+
+
+def _card(candidate: Candidate, *, scored: bool = True) -> dict[str, Any]:
+    card = candidate.document() | {"description": clip(candidate.description, _CARD_CHARS)}
+    card["executable"] = candidate.executable and candidate.contract is not None  # a package has yet to be bound
+    return {key: value for key, value in card.items() if key != "inputSchema" and (scored or key != "score")}
+
+
+def _described(engine: Engine, source: Source) -> dict[str, Any]:
+    try:
+        said = source.coverage() if isinstance(source, Described) else {"available": True, "notes": "It loads."}
+    except CapabilityError as error:
+        said = {"available": False, "notes": engine.host.secrets.scrub(error.message)}
+    return _entry(source.id, source.kind, **said)
+
+
+def _entry(source: str, kind: str, /, available: bool, **words: Any) -> dict[str, Any]:
+    unsaid = dict.fromkeys(("discovery", "mining", "binding", "firstExecution", "notes"), "")
+    return {"source": source, "substrate": kind, "available": available, **unsaid, **words}
