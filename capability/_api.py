@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
-from capability._job import Job
 from capability._model.json_values import copied
+from capability._model.need import ABSENT
 from capability._model.ports import Candidate
 from capability._model.resolution import Resolution
 from capability._options import Configuration, Options
-from capability._resolve.intake import ABSENT, build_need
-from capability._resolve.lifecycle import Engine
+from capability._resolve.intake import build_need
 from capability._run.budget import Budget
+from capability._run.terms import Terms
+from capability._session.session import Session
 from capability._system.watch import watching
 
 T = TypeVar("T")
@@ -55,7 +56,7 @@ class Resolver:
             locked=locked,
             keep_values=keep_values,
         )
-        self._engine = Engine(options)
+        self._session = Session(options)
         self._budget = Budget(calls=max_calls, seconds=max_seconds, task=task)
 
     def need(
@@ -89,10 +90,11 @@ class Resolver:
             symbol=symbol,
             call=call,
             out=out,
+            id=id,
         )
-        job = Job(need, execute, approved is True, id, idempotency_key, self._budget)
+        terms = Terms(execute=execute, approved=approved is True, idempotency_key=idempotency_key, budget=self._budget)
         with watching(progress):
-            return self._engine.resolve(job)
+            return self._session.lifecycle.resolve(need, terms)
 
     async def aneed(self, intent: str, **arguments: Any) -> Resolution:
         """`need` without blocking the event loop. Cancelling the task stops the work."""
@@ -100,7 +102,7 @@ class Resolver:
 
     def search(self, intent: str, *, limit: int = 10) -> list[Candidate]:
         """The best candidates, with `id`, `name` and `score`. Nothing is downloaded or run."""
-        return self._engine.search(build_need(intent).intent, limit)
+        return self._session.catalogue.search(build_need(intent), limit)[0]
 
     @overload
     def register(self, provider: T, /, *, effects: Iterable[str] | None = None, priority: int = 10) -> T: ...
@@ -117,16 +119,16 @@ class Resolver:
         if provider is None:
             return lambda function: self.register(function, effects=effects, priority=priority)
         if hasattr(provider, "bind"):
-            self._engine.sources.add(provider)
+            self._session.sources.add(provider)
         else:
             is_function = callable(provider) and not hasattr(provider, "discover")
             adapted = FunctionProvider(provider, effects, priority) if is_function else provider
-            self._engine.sources.add(ApplicationSource(adapted))
+            self._session.sources.add(ApplicationSource(adapted))
         return provider
 
     def close(self) -> None:
         """End every worker and server that this resolver started."""
-        self._engine.close()
+        self._session.close()
 
     def __enter__(self) -> Self:
         return self

@@ -22,6 +22,7 @@ class Options:
     settings: Settings = field(default_factory=Settings.from_environment)
     providers: Configuration = None
     policy: Configuration = None
+    indexes: tuple[str, ...] = ()  # static indexes to look in as well
     acquire: bool = True
     live_search: bool = False
     locked: bool | str | os.PathLike[str] = False

@@ -15,9 +15,9 @@ from capability._model import json_values
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
-from capability._resolve import remembered
-from capability._resolve.remembered import Proof
 from capability._store import Store
+from capability._store import proofs as remembered
+from capability._store.proofs import Proof
 from capability._store.uses import forget_uses
 from capability._system import disk
 

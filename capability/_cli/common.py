@@ -1,4 +1,4 @@
-"""What commands share: options, the engine, and the choice between JSON and readable output.
+"""What commands share: options, the session, and the choice between JSON and readable output.
 
 A command reports an exit code with `finish` or `click.get_current_context().exit`.
 """
@@ -9,21 +9,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 
-from capability._job import Job
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
+from capability._model.need import Need
 from capability._model.resolution import Resolution
 from capability._model.text import inert
 from capability._options import Options
-from capability._resolve.lifecycle import Engine
+from capability._run.terms import Terms
+from capability._session.session import Session
 from capability._system import disk
 from capability._system.settings import Settings
 from capability._system.watch import watching
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 EXIT_CODES = {"executed": 0, "ready": 0, "failed": 1, "unresolved": 2, "approval_required": 3, "ambiguous": 4}
@@ -44,8 +46,8 @@ def json_option(command: F) -> F:
     return _noted("--json", is_flag=True, help="Print one JSON document, as a pipe does.")(command)
 
 
-def engine_options(command: F) -> F:
-    """Add the options that `open_engine` obeys, and --json."""
+def session_options(command: F) -> F:
+    """Add the options that `open_session` obeys, and --json."""
     for option in (
         json_option,
         _noted("--locked", is_flag=True, help="Run only what capability.lock.json holds, with no search."),
@@ -77,14 +79,14 @@ def chosen_options(*, sandbox: str | None = None, **options: Any) -> Options:
 
 
 @contextmanager
-def open_engine(**options: Any) -> Iterator[Engine]:
-    """An engine that shows its progress on stderr and is closed at the end."""
-    engine = Engine(chosen_options(**options))
+def open_session(**options: Any) -> Iterator[Session]:
+    """A session that shows its progress on stderr and is closed at the end."""
+    session = Session(chosen_options(**options))
     try:
         with showing_progress():
-            yield engine
+            yield session
     finally:
-        engine.close()
+        session.close()
 
 
 @contextmanager
@@ -162,23 +164,33 @@ def read_value(text: str, origin: str) -> Any:
         raise CapabilityError(error.code, error.message, remedy) from None
 
 
-def resolve(engine: Engine, job: Job, how: Callable[[Job], Resolution] | None = None) -> Resolution:
-    """Resolve a job, asking for approval on the way if there is a person at the terminal."""
+def command_terms(need: Need, approved: bool, **more: Any) -> Terms:
+    """On the command line, an input or an example asks for execution."""
+    return Terms(execute=need.has_input or bool(need.examples), approved=approved, **more)
+
+
+def resolve(session: Session, need: Need, terms: Terms) -> Resolution:
+    """Resolve a need, asking for approval on the way if there is a person at the terminal."""
+    return asking(session, lambda: session.lifecycle.resolve(need, terms))
+
+
+def asking(session: Session, attempt: Callable[[], T]) -> T | Resolution:
+    """Repeat an attempt that waits for approval, for as long as a person at the terminal gives it."""
     from capability._cli.render import confirm
 
     while True:
-        resolution = (how or engine.resolve)(job.again())
-        if not resolution.approval or wants_json() or not sys.stdin.isatty():
+        resolution = attempt()
+        if not (isinstance(resolution, Resolution) and resolution.approval) or wants_json() or not sys.stdin.isatty():
             return resolution
         clear_progress()
-        approvals = engine.host.store.approvals
+        approvals = session.host.store.approvals
         answer = confirm(resolution.approval)
         if answer == "no":
             return replace(resolution, approval=approvals.revoke(resolution.approval.id), next="Nothing was run.")
         approvals.approve(resolution.approval.id, by="terminal", standing=answer == "always")
 
 
-def finish(resolution: Resolution, **extra: Any) -> None:
+def finish(resolution: Resolution, **extra: Any) -> NoReturn:
     """Print a resolution, with `extra` keys in its JSON form, and exit with its status's code."""
     from capability._cli.render import show_resolution
 

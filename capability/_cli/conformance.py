@@ -8,16 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from capability._cli.common import approve_option, chosen_options, emit, engine_options, json_option, open_engine, table
+from capability._cli.common import (
+    approve_option,
+    chosen_options,
+    emit,
+    json_option,
+    open_session,
+    session_options,
+    table,
+)
 from capability._cli.need import read_examples
 from capability._host import Host
-from capability._job import Job
 from capability._model import exchange
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.text import inert
+from capability._resolve.catalogue import not_found
 from capability._resolve.intake import build_need
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 from capability._system import disk
 from capability._system.watch import report
 
@@ -33,7 +41,7 @@ if TYPE_CHECKING:
 @click.option("--tool", metavar="ID", help="Check this tool's provider by binding it.")
 @click.option("--example", nargs=2, metavar="INPUT OUTPUT", help="Also call it, if that is harmless.")
 @approve_option
-@engine_options
+@session_options
 def conformance(
     names: tuple[str, ...], packages: tuple[str, ...], example: tuple[str, str] | None, **flags: Any
 ) -> None:
@@ -46,9 +54,9 @@ def conformance(
     if example and not (packages or flags["tool"]):
         raise click.UsageError("--example needs --package or --tool.")
     need = build_need("check conformance", packages=packages, examples=read_examples((example,) if example else ()))
-    with open_engine() as engine:
-        results = [("vectors", check_vectors()), *_sources(engine, names, need, flags["tool"], flags["approve"])]
-        scrub = engine.host.secrets.scrub
+    with open_session() as session:
+        results = [("vectors", check_vectors()), *_sources(session, names, need, flags["tool"], flags["approve"])]
+        scrub = session.host.secrets.scrub
         subjects = [
             {"source": name, "ok": all(c.status != "fail" for c in checks), "checks": scrub(list(map(asdict, checks)))}
             for name, checks in results
@@ -64,32 +72,33 @@ def conformance(
 
 
 def _sources(
-    engine: Engine, names: tuple[str, ...], need: Need, tool: str | None, approved: bool
+    session: Session, names: tuple[str, ...], need: Need, tool: str | None, approved: bool
 ) -> Iterator[tuple[str, list["Check"]]]:
     from capability_conformance import Check, Subject, check_source
 
-    providers, schemes = engine.sources.providers, engine.sources.schemes
+    providers, schemes = session.sources.providers, session.sources.schemes
     known = [*(source.id for source in providers), *schemes]
     if unknown := [name for name in names if name not in known]:
         raise CapabilityError("UNKNOWN_SOURCE", f"There is no source {unknown[0]!r}.", f"There are {', '.join(known)}.")
     wanted = names if names or need.packages or tool else known
     terms: dict[str, Any] = {"example": next(iter(need.examples), None), "approved": approved}
     if tool:
-        if not (found := engine.lookup(job := Job(Need(intent=tool)), tool)):
-            raise engine.not_found(job, tool)
-        yield found[0].id, check_source(engine, Subject(source=found[0], is_binder=False, tool=found[1].id, **terms))
+        if not (listing := session.catalogue.lookup(Need(intent=tool), tool)).found:
+            raise not_found(tool, listing)
+        [(owner, [candidate])] = listing.found
+        yield owner.id, check_source(session, Subject(source=owner, is_binder=False, tool=candidate.id, **terms))
     for source in (source for source in providers if source.id in wanted):
         report(f"Checking {source.id}")
-        yield source.id, check_source(engine, Subject(source=source, is_binder=False))
+        yield source.id, check_source(session, Subject(source=source, is_binder=False))
     named = [(reference.partition(":")[0], reference) for reference in need.packages]
     for scheme, reference in (*named, *((s, None) for s in schemes if s in wanted and s not in dict(named))):
         report(f"Checking {reference or scheme}")
         try:
-            binder = engine.sources.named(scheme)
+            binder = session.sources.named(scheme)
         except CapabilityError as error:
             yield scheme, [Check("interface", "fail", error.message)]
         else:
-            yield scheme, check_source(engine, Subject(source=binder, is_binder=True, reference=reference, **terms))
+            yield scheme, check_source(session, Subject(source=binder, is_binder=True, reference=reference, **terms))
 
 
 @click.command()

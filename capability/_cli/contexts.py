@@ -12,10 +12,10 @@ from capability._cli.common import chosen_options, emit, json_option, showing_pr
 from capability._cli.render import field
 from capability._host import Host
 from capability._model.errors import CapabilityError
-from capability._model.policy import load_policy
 from capability._model.text import inert
 from capability._session import contexts
 from capability._session.contexts import environment
+from capability._session.policy_file import load_policy
 from capability._store import context_registry
 from capability._store.context_registry import Change, Context, Mark
 from capability._workflows.contexts import abilities, changes

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 import click
 
-from capability._cli.common import chosen_options, emit, engine_options
+from capability._cli.common import chosen_options, emit, session_options
 from capability._dashboard.board import Board
 from capability._dashboard.server import Server
 
@@ -17,7 +17,7 @@ def _stop(*_: object) -> None:
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: a free one.")
-@engine_options
+@session_options
 def dashboard(port: int) -> None:
     """Serve a page on loopback with waiting approvals, receipts, bindings, gaps, provider health and search."""
     with closing(Board(chosen_options())) as board, Server(board, port) as server, suppress(KeyboardInterrupt):

@@ -11,31 +11,32 @@ from typing import Any, BinaryIO
 
 import click
 
-from capability._ability import Ability
 from capability._cli.common import clear_progress, finish, resolve, wants_json
-from capability._job import Job
 from capability._model import json_values, limits
+from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
+from capability._model.need import Need
 from capability._model.resolution import Resolution
+from capability._model.selection import Chosen
 from capability._model.text import inert
-from capability._resolve.intake import load_input
-from capability._resolve.lifecycle import Engine
+from capability._resolve.intake import with_input
 from capability._run.batch import LULL
-from capability._run.gate import is_harmless
+from capability._run.terms import Terms
+from capability._session.session import Session
 
 _FIRST_TRIES = 3  # a bad first item must not decide that nothing fits
 _SAMPLE = 16
 _OF_THE_ITEM = ("INVALID_INPUT", "FILE_ERROR", "TOO_DEEP", "TOO_LARGE")
 
 
-def run_each(engine: Engine, job: Job, file: BinaryIO, **how: Any) -> None:
+def run_each(session: Session, need: Need, terms: Terms, file: BinaryIO, **how: Any) -> None:
     """Meet the need on the first good item, then run the others. Exits 1 if any item failed."""
     numbers: deque[int] = deque()
     lines = _inputs(file, numbers)
     sample = _sample(lines)
-    start = _typical(engine, job, sample)
+    start = _typical(session, need, sample)
     inputs = chain(sample[start:], lines)
-    passed_over, first = _first(engine, job, inputs)
+    passed_over, first = _first(session, need, terms, inputs)
     if not first:
         return
     assert first.ability
@@ -44,7 +45,8 @@ def run_each(engine: Engine, job: Job, file: BinaryIO, **how: Any) -> None:
         clear_progress()
         click.confirm("Run it on every other line too?", abort=True)
         assert first.binding and first.assurance
-        ability = Ability(engine, replace(job, approved=True), engine.restored(job, first.binding, first.assurance))
+        chosen = session.catalogue.restored(need, first.binding, first.assurance)
+        ability = session.lifecycle.ability(need, replace(terms, approved=True), chosen)
     failed = 0
     with closing(ability.map(inputs, **how)) as rest:  # so that calls under way are recorded while the store is open
         for resolution in chain(ability.map(sample[:start] + passed_over), [first], rest):
@@ -66,17 +68,16 @@ def _sample(inputs: Iterator[Any]) -> list[Any]:
     return sample
 
 
-def _typical(engine: Engine, job: Job, sample: list[Any]) -> int:
+def _typical(session: Session, need: Need, sample: list[Any]) -> int:
     """The item on which to meet the need. A plan is fitted to its input, so an odd first line would shape the batch."""
     shapes = {at: _shape(input) for at, input in enumerate(sample) if not isinstance(input, CapabilityError)}
     counts = Counter(shapes.values())
     start = max(shapes, key=lambda at: counts[shapes[at]], default=0)
-    if start == min(shapes, default=0) or job.need.packages:
+    if start == min(shapes, default=0) or need.packages:
         return start
     with suppress(CapabilityError):  # calls with effects must keep their order
-        need = job.need.replace(input=load_input(sample[start], None), has_input=True)
-        chosen = engine.select(replace(job.again(), need=need, execute=False))
-        if chosen and is_harmless(chosen.binding):
+        chosen = session.lifecycle.attend(with_input(need, sample[start], None), Terms(), session.lifecycle.select)
+        if isinstance(chosen, Chosen) and is_harmless(chosen.binding):
             return start
     return 0
 
@@ -86,15 +87,14 @@ def _shape(input: Any) -> tuple[object, ...]:
     return (*map(type, args), *((name, type(kwargs[name])) for name in sorted(kwargs)))
 
 
-def _first(engine: Engine, job: Job, inputs: Iterator[Any]) -> tuple[list[Any], Resolution | None]:
+def _first(session: Session, need: Need, terms: Terms, inputs: Iterator[Any]) -> tuple[list[Any], Resolution | None]:
     passed_over: list[Any] = []
     refusals: list[Resolution | CapabilityError] = []
     for input in (input for input in inputs if input is not LULL):
         try:
             if isinstance(input, CapabilityError):
                 raise input
-            need = job.need.replace(input=load_input(input, None), has_input=True)
-            resolution = resolve(engine, replace(job, need=need, execute=True))
+            resolution = resolve(session, with_input(need, input, None), replace(terms, execute=True))
             if resolution.ability:
                 return passed_over, resolution
             if resolution.status != "unresolved":

@@ -6,22 +6,22 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, emit, engine_options, json_option, open_engine, table
+from capability._cli.common import approve_option, emit, json_option, open_session, session_options, table
 from capability._cli.native import scaffold_options, show_scaffold
 from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
 from capability._cli.outputs import out_option
 from capability._cli.render import field
-from capability._job import Job
 from capability._model import exchange
 from capability._model.errors import CapabilityError
-from capability._model.gap import Considered, Gap
+from capability._model.gap import Gap
 from capability._model.policy import covers
 from capability._model.text import clip, inert
-from capability._resolve.gaps import describe_gap, kept_gaps
+from capability._resolve.gaps import describe_gap
 from capability._resolve.intake import build_need
-from capability._resolve.lifecycle import Engine
+from capability._store.gaps import kept_gaps
 from capability._system import disk
 from capability._workflows.authoring.scaffold import Choices, scaffold
+from capability._workflows.gap_evidence import evidence
 
 
 @click.command()
@@ -33,7 +33,7 @@ from capability._workflows.authoring.scaffold import Choices, scaffold
 @out_option("Write the gap to a file, with the files of its examples.")
 @click.option("--no-acquire", is_flag=True, help="Search prepared tools only.")
 @approve_option
-@engine_options
+@session_options
 def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], out: Path | None, **flags: Any) -> None:
     """Search, then write what is missing as a specification.
 
@@ -50,10 +50,11 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
         packages=flags["packages"],
         effects=flags["effects"] or None,
     )
-    job = Job(need, execute=flags["approve"] and bool(examples), approved=flags["approve"], prove_only=True)
-    with open_engine(acquire=not flags["no_acquire"]) as engine:
-        _search(engine, job)
-        described = partial(describe_gap, job, engine.sources.providers, engine.host.secrets)
+    with open_session(acquire=not flags["no_acquire"]) as session:
+        report = evidence(session, need, approved=flags["approve"])
+        for note in report.notes:
+            click.echo(inert(note), err=True)
+        described = partial(describe_gap, need, report, session.sources.providers, session.host.secrets)
         found = described()
         if out:
             disk.write_document(out, described(with_files=True).replace(created_at=found.created_at).document())
@@ -69,43 +70,13 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
     emit(found.document(), readable)
 
 
-def _search(engine: Engine, job: Job) -> None:
-    """Gather a gap's evidence in the job, also when something fits or the search breaks off."""
-    try:
-        resolution = engine.resolve(job)
-    except CapabilityError as error:
-        if error.code in ("INVALID_CONFIG", "STORE_ERROR", "STORE_TOO_NEW", "DISK_FULL"):
-            raise
-        click.echo(inert(f"The search ended early: {error.message}"), err=True)
-        job.considered.append(Considered(provider="search", kind="search", state="unavailable", detail=error.message))
-    else:
-        if resolution.gap:
-            return
-        untried = "it was not tried on the examples" + " (that needs --approve)" * (not job.approved)
-        for candidate in resolution.candidates:
-            job.reject(
-                candidate, untried if job.need.examples and not job.execute else "it is not clearly the right one"
-            )
-        if best := resolution.candidate:
-            proven = resolution.assurance == "examples"
-            why = (
-                "it gives every example's output"
-                if proven
-                else untried
-                if job.need.examples
-                else "no example checks it"
-            )
-            job.reject(best, f"not rejected: {resolution.call} may already meet the need; {why}")
-            click.echo(inert(f"{resolution.call} may already meet this need; {why}."), err=True)
-
-
 @click.command()
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many to show.")
 @json_option
 def gaps(limit: int) -> None:
     """Show the most frequent unmet needs. `cap build-gap` takes their ids."""
-    with open_engine(providers={"providers": []}) as engine:
-        kept = kept_gaps(engine.host.store)
+    with open_session(providers={"providers": []}) as session:
+        kept = kept_gaps(session.host.store)
     rows = [(seen["id"], seen["count"], seen["lastSeenAt"][:16], clip(seen["intent"], 100)) for seen in kept[:limit]]
     emit(
         {"gaps": kept[:limit], "total": len(kept)},
@@ -128,8 +99,8 @@ def build_gap(file: str, directory: Path, **choices: Any) -> None:
 def _gap_data(file: str) -> Any:
     path = Path(file).expanduser()
     if file.startswith("gap/") and not path.exists():
-        with open_engine(providers={"providers": []}) as engine:
-            found = [seen["gap"] for seen in kept_gaps(engine.host.store) if seen["id"] == file]
+        with open_session(providers={"providers": []}) as session:
+            found = [seen["gap"] for seen in kept_gaps(session.host.store) if seen["id"] == file]
         if len(found) != 1:
             cause = f"{'Several kept gaps have' if found else 'No file or kept gap has'} the name {file}."
             raise CapabilityError("NOT_FOUND", cause, "See `cap gaps`, or write one with `cap gap --out FILE`.")

@@ -10,38 +10,36 @@ from capability._cli.catalogue import index_option
 from capability._cli.common import (
     F,
     approve_option,
+    asking,
     chosen_options,
     emit,
-    engine_options,
     finish,
     json_option,
-    open_engine,
+    open_session,
     read_value,
-    resolve,
+    session_options,
     showing_progress,
     table,
 )
 from capability._cli.outputs import out_option
 from capability._cli.render import field
 from capability._host import Host
-from capability._job import Job
 from capability._model import exchange
 from capability._model.binding import Contract
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
-from capability._providers.native.indexes import IndexSource
 from capability._providers.native.indexes import probe as probe_site
-from capability._run.gate import ApprovalRequired
+from capability._resolve.catalogue import not_found
 from capability._session import contexts
 from capability._system import disk
 from capability._workflows import installing
-from capability._workflows import rollback as undo
 from capability._workflows.authoring import evaluation, publishing, scaffold
 from capability._workflows.authoring.novelty import novelty as compare
 from capability._workflows.authoring.project import FILE, read_project
 from capability._workflows.authoring.readiness import assess
+from capability._workflows.rollback import roll_back
 
 _PATH = click.Path(path_type=Path)
 _project_argument = click.argument("project", type=_PATH, default=".")
@@ -86,11 +84,11 @@ def create(directory: Path, **choices: Any) -> None:
 
 @click.command()
 @_project_argument
-@engine_options
+@session_options
 def readiness(project: Path) -> None:
     """Check a capability project, and run its examples in the sandbox. Exits 1 unless it is ready."""
-    with open_engine() as engine:
-        verdict = assess(engine, project)
+    with open_session() as session:
+        verdict = assess(session, project)
 
     def readable() -> None:
         table(
@@ -107,7 +105,7 @@ def readiness(project: Path) -> None:
 @click.argument("id", required=False)
 @click.argument("cases", required=False)
 @approve_option
-@engine_options
+@session_options
 def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> None:
     """Run cases against a capability, with the effects that it declares. Exits 1 if any fails.
 
@@ -116,22 +114,15 @@ def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> No
     found = read_project(project)
     if id and not cases and (id.startswith(("[", "{", "@")) or id == "-" or Path(id).is_file()):
         id, cases = None, id
-    export, results = found.export(id), list[dict[str, Any]]()
+    export = found.export(id)
     if faults := export.faults():
         raise CapabilityError("INVALID_MANIFEST", f"The manifest of {export.manifest.id} is unsound: {faults[0]}.")
     if not (chosen := _cases(cases) if cases else evaluation.own_cases(found, export)):
         raise CapabilityError("INVALID_INPUT", f"{export.manifest.id} has no examples.", "Name a file of cases.")
-    with open_engine() as engine, evaluation.on_trial(engine, found) as bench:
-
-        def run(job: Job) -> Resolution:
-            try:
-                results.extend(bench.run(job, export, chosen))
-            except ApprovalRequired as request:
-                return engine.awaiting(job, request)
-            return engine.answer(job, "executed")
-
-        if (resolution := resolve(engine, bench.job(export, chosen, approved=approve), run)).approval:
-            finish(resolution)
+    with open_session() as session, evaluation.on_trial(session, found) as bench:
+        results = asking(session, lambda: bench.run(export, chosen, approved=approve))
+    if isinstance(results, Resolution):
+        finish(results)
     passed, total = sum(result["passed"] for result in results), len(results)
     counts = {"passed": passed, "failed": total - passed, "total": total, "passRate": passed / total}
 
@@ -157,18 +148,18 @@ def _cases(text: str) -> list[evaluation.Case]:
     "--package", "projects", multiple=True, type=_PATH, help="Also compare with this project, or take ID from it."
 )
 @index_option
-@engine_options
+@session_options
 def novelty(proposal: str, projects: tuple[Path, ...], indexes: tuple[str, ...]) -> None:
     """Compare a capability with the built-in, installed, configured and indexed ones."""
     existing = [export.contract() for project in projects for export in read_project(project).exports]
-    job = Job(Need(intent=proposal))
-    with open_engine() as engine:
-        if indexes:
-            engine.sources.add(IndexSource(engine.host, indexes))
-        existing += [c.contract for _, group in engine.find_prepared(job) for c in group if c.contract]
+    with open_session(indexes=indexes) as session:
+        listing = session.catalogue.prepared(Need(intent=proposal))
+        existing += [candidate.contract for candidate in listing.candidates if candidate.contract]
         if not (proposed := _proposed(proposal, existing)):
-            raise engine.not_found(job, proposal)
-    if lost := next((entry for entry in job.considered if entry.kind == "index" and entry.state != "searched"), None):
+            raise not_found(proposal, listing)
+    if lost := next(
+        (entry for entry in listing.considered if entry.kind == "index" and entry.state != "searched"), None
+    ):
         raise CapabilityError("UNREACHABLE", f"An index could not be compared. {lost.detail}")
     others = {contract.id: contract for contract in reversed(existing) if contract.id != proposed.id}
     verdict = compare(proposed, others.values())
@@ -177,7 +168,7 @@ def novelty(proposal: str, projects: tuple[Path, ...], indexes: tuple[str, ...])
         table(("nearest", "similarity"), [(entry["id"], f"{entry['similarity']:.2f}") for entry in verdict["nearest"]])
         click.echo(inert(f"{verdict['classification']}: {verdict['recommendation']}"))
 
-    emit({"proposed": proposed.id, "sources": [entry.document() for entry in job.considered], **verdict}, readable)
+    emit({"proposed": proposed.id, "sources": [entry.document() for entry in listing.considered], **verdict}, readable)
 
 
 def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
@@ -225,7 +216,7 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
 @click.argument("target", metavar="PROJECT|ARCHIVE|ID[@VERSION]")
 @click.option("--force", is_flag=True, help="Take an id or a name that is in use; accept a stub or failing examples.")
 @index_option
-@engine_options
+@session_options
 def install(target: str, force: bool, indexes: tuple[str, ...]) -> None:
     """Install a project, or a capability from an index."""
     path = Path(target).expanduser()
@@ -233,11 +224,11 @@ def install(target: str, force: bool, indexes: tuple[str, ...]) -> None:
     if not is_local and not indexes:
         remedy = "Name a project's folder, or give --index URL: there is no default index."
         raise CapabilityError("NOT_FOUND", f"{target} does not exist.", remedy)
-    with open_engine() as engine:
+    with open_session() as session:
         if is_local:
-            done = installing.install_path(engine, path, force=force)
+            done = installing.install_path(session, path, force=force)
         else:
-            done = installing.install_listed(engine, target, indexes, force=force)
+            done = installing.install_listed(session, target, indexes, force=force)
 
     def readable() -> None:
         _headline(f"Installed {', '.join(done['capabilities'])} from {done['installed']}", good=True)
@@ -278,13 +269,11 @@ def probe(site: str) -> None:
 @click.command()
 @click.argument("receipt")
 @approve_option
-@engine_options
+@session_options
 def rollback(receipt: str, approve: bool) -> None:
     """Undo the run with this receipt id through its capability's rollback hook."""
-    with open_engine() as engine:
-        job = undo.find(engine.host.store, receipt)
-        job.approved = approve
-        finish(resolve(engine, job, lambda attempt: undo.roll_back(engine, attempt)))
+    with open_session() as session:
+        finish(asking(session, lambda: roll_back(session, receipt, approved=approve)))
 
 
 def _headline(text: str, *, good: bool) -> None:

@@ -4,10 +4,17 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, engine_options, finish, open_engine, read_value, resolve
-from capability._job import Job
-from capability._model.need import Example, FiledExample
-from capability._resolve.intake import ABSENT, build_need
+from capability._cli.common import (
+    approve_option,
+    command_terms,
+    finish,
+    open_session,
+    read_value,
+    resolve,
+    session_options,
+)
+from capability._model.need import ABSENT, Example, FiledExample
+from capability._resolve.intake import build_need
 from capability._run.budget import Budget
 
 input_option = click.option(
@@ -72,7 +79,7 @@ def read_examples(pairs: tuple[tuple[str, str], ...]) -> list[Example]:
 @click.option("--share-process", is_flag=True, help="With --each: let items share a process, which is faster.")
 @click.option("--cluster", metavar="ADDRESS", help="With --each: run on this Dask scheduler's workers.")
 @approve_option
-@engine_options
+@session_options
 def need(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], **flags: Any) -> None:
     """Ask for an outcome: get a result and a receipt, or a gap.
 
@@ -88,22 +95,17 @@ def need(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...],
         input=read_input(input_),
         examples=read_examples(examples),
         effects=flags["effects"] or None,
+        id=flags["candidate"],
         **{name: flags[name] for name in ("packages", "symbol", "call", "out")},
     )
-    job = Job(
-        asked,
-        execute=asked.has_input or bool(examples),
-        approved=flags["approve"],
-        id=flags["candidate"],
-        idempotency_key=flags["idempotency_key"],
-        budget=Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"]),
-    )
-    with open_engine(
+    budget = Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"])
+    terms = command_terms(asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget)
+    with open_session(
         acquire=not flags["no_acquire"], live_search=flags["live_search"], keep_values=flags["keep_values"]
-    ) as engine:
+    ) as session:
         if flags["each"]:
             from capability._cli.each import run_each
 
-            run_each(engine, job, flags["each"], **batch)
+            run_each(session, asked, terms, flags["each"], **batch)
         else:
-            finish(resolve(engine, job))
+            finish(resolve(session, asked, terms))

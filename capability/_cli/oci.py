@@ -4,23 +4,32 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, emit, engine_options, finish, open_engine, resolve, table, wants_json
-from capability._job import Job
+from capability._cli.common import (
+    approve_option,
+    emit,
+    finish,
+    open_session,
+    resolve,
+    session_options,
+    table,
+    wants_json,
+)
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.ports import Inspectable
 from capability._model.resolution import Resolution
 from capability._model.text import inert
 from capability._resolve.intake import build_need
+from capability._run.terms import Terms
 
 
 @click.command()
 @click.argument("image")
-@engine_options
+@session_options
 def oci_inspect(image: str) -> None:
     """Resolve an image to its digest, and show how it starts. Nothing is pulled, and Docker is not needed."""
-    with open_engine() as engine:
-        source = engine.sources.named("oci")
+    with open_session() as session:
+        source = session.sources.named("oci")
         assert isinstance(source, Inspectable)
         document = source.inspect(_reference(image))
     rows = [
@@ -39,7 +48,7 @@ def oci_inspect(image: str) -> None:
 @click.option("--out", metavar="FILE", help="Save the file of this name that ARGS mention, or else the output.")
 @click.option("--network", is_flag=True, help="Let it reach the network. This effect needs approval.")
 @approve_option
-@engine_options
+@session_options
 def oci_run(image: str, args: tuple[str, ...], **flags: Any) -> None:
     """Run an image by its digest: as nobody, read-only, with no network. Exits as `cap need` does.
 
@@ -54,8 +63,8 @@ def oci_run(image: str, args: tuple[str, ...], **flags: Any) -> None:
         raise CapabilityError("USAGE", f"There is no option {image}.", "See `cap oci-run --help`.")
     reference = _reference(image).removesuffix("#network") + "#network" * flags["network"]
     need = build_need(f"run {image}", input=given, packages=[reference], out=flags["out"])
-    with open_engine() as engine:
-        resolution = resolve(engine, Job(need, execute=True, approved=flags["approve"]))
+    with open_session() as session:
+        resolution = resolve(session, need, Terms(execute=True, approved=flags["approve"]))
     streams, ran = _streams(resolution), _ran(resolution)
     if not wants_json() and resolution.receipt and isinstance(streams.get("stdout"), str):
         click.echo(inert(streams["stdout"]), nl=False)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from capability import _providers
-from capability._cli.common import chosen_options, emit, engine_options, json_option, showing_progress, table
+from capability._cli.common import chosen_options, emit, json_option, session_options, showing_progress, table
 from capability._host import Host
 from capability._model.errors import CapabilityError
 from capability._model.text import clip, inert
@@ -26,7 +26,7 @@ _MARKS = {"added": "+", "removed": "-", "changed": "~"}
 @click.group(invoke_without_command=True)
 @click.option("--check", is_flag=True, help="Report added, removed and changed tools and skills, and apply nothing.")
 @click.option("--refresh", is_flag=True, help="Report those changes, and apply them.")
-@engine_options
+@session_options
 @click.pass_context
 def providers(context: click.Context, check: bool, refresh: bool) -> None:
     """Ask each provider now, and show its state and how many tools it has."""

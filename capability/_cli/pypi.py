@@ -5,15 +5,25 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, emit, engine_options, finish, open_engine, read_value, resolve, table
-from capability._job import Job
+from capability._cli.common import (
+    approve_option,
+    command_terms,
+    emit,
+    finish,
+    open_session,
+    read_value,
+    resolve,
+    session_options,
+    table,
+)
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
+from capability._model.need import ABSENT
 from capability._model.ports import Inspectable, Library, Operation
 from capability._model.text import clip, inert
 from capability._proof.findings import signature
-from capability._resolve.intake import ABSENT, build_need
-from capability._resolve.lifecycle import Engine
+from capability._resolve.intake import build_need
+from capability._session.session import Session
 
 _MATCHES = 20
 _CLEAR_LEAD = 0.1
@@ -24,12 +34,12 @@ version_option = click.option("--version", metavar="V", help="Use this release r
 @click.command()
 @click.argument("name")
 @version_option
-@engine_options
+@session_options
 def pypi_inspect(name: str, version: str | None) -> None:
     """Show the release that would be bound: its wheel, licence, dependencies and known vulnerabilities."""
     reference = _reference(name, version)
-    with open_engine() as engine:
-        source = engine.sources.named(reference.partition(":")[0])
+    with open_session() as session:
+        source = session.sources.named(reference.partition(":")[0])
         if not isinstance(source, Inspectable):
             raise _not_python(reference)
         release = source.inspect(reference)
@@ -41,18 +51,18 @@ def pypi_inspect(name: str, version: str | None) -> None:
 @version_option
 @click.option("--query", metavar="TEXT", help="List the best matches for this, best first.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help=f"List at most N; {_MATCHES} with a query.")
-@engine_options
+@session_options
 def pypi_mine(name: str, version: str | None, query: str | None, limit: int | None) -> None:
     """List what is public in a package. Its files are read, and none of them is run."""
-    with open_engine() as engine:
-        library, binding = _bound(engine, _reference(name, version))
+    with open_session() as session:
+        library, binding = _bound(session, _reference(name, version))
         operations = library.operations(binding)
-        listed = _ranked(engine, query, operations)[: limit or (_MATCHES if query else None)]
+        listed = _ranked(session, query, operations)[: limit or (_MATCHES if query else None)]
         candidates = [_candidate(operation, score) for operation, score in listed]
         for candidate, (operation, _) in zip(candidates[:_MATCHES], listed, strict=False):
             if operation.kind != "value":
                 candidate["effectEvidence"] = list(library.evidence(binding, operation))
-        notes = [*binding.notices, *filter(None, [engine.host.ranking_note])]
+        notes = [*binding.notices, *filter(None, [session.host.ranking_note])]
     if len(candidates) > _MATCHES:
         notes.append(f"Effect evidence was gathered for the first {_MATCHES}; --query brings others to the top.")
     document = {
@@ -74,7 +84,7 @@ def pypi_mine(name: str, version: str | None, query: str | None, limit: int | No
 @click.option("--symbol", metavar="NAME", help="Its name.")
 @click.option("--execute", metavar="JSON|@FILE|-", help='Call it with {"args": [...], "kwargs": {...}}.')
 @approve_option
-@engine_options
+@session_options
 def pypi_forge(
     name: str,
     version: str | None,
@@ -87,10 +97,10 @@ def pypi_forge(
     """Bind one function of a package, and with --execute call it. Exits as `cap need` does."""
     reference = _reference(name, version)
     given = ABSENT if execute is None else read_value(execute, "--execute")
-    with open_engine() as engine:
-        symbol = _in_module(engine, reference, module, symbol, query) if module else symbol
+    with open_session() as session:
+        symbol = _in_module(session, reference, module, symbol, query) if module else symbol
         need = build_need(query or symbol or name, input=given, packages=[reference], symbol=symbol)
-        resolution = resolve(engine, Job(need, execute=need.has_input, approved=approve))
+        resolution = resolve(session, need, command_terms(need, approve))
         finish(resolution, **(_forged(resolution.binding) if resolution.binding else {}))
 
 
@@ -104,29 +114,31 @@ def _not_python(reference: str) -> CapabilityError:
     return CapabilityError("INVALID_INPUT", f"{reference} is not a Python package.", "Give NAME or a wheel's path.")
 
 
-def _bound(engine: Engine, reference: str) -> tuple[Library, Binding]:
-    source, need = engine.sources.named(reference.partition(":")[0]), build_need("mine", packages=[reference])
+def _bound(session: Session, reference: str) -> tuple[Library, Binding]:
+    source, need = session.sources.named(reference.partition(":")[0]), build_need("mine", packages=[reference])
     if not isinstance(source, Library):
         raise _not_python(reference)
     return source, source.bind(source.find(need)[0], need)
 
 
-def _ranked(engine: Engine, query: str | None, operations: Sequence[Operation]) -> list[tuple[Operation, float | None]]:
+def _ranked(
+    session: Session, query: str | None, operations: Sequence[Operation]
+) -> list[tuple[Operation, float | None]]:
     if not query or not operations:
         return [(operation, None) for operation in operations]
     from capability._ranking import Entry
 
     entries = [Entry(operation.symbol, _summary(operation), operation.doc[:500]) for operation in operations]
-    return [(operations[hit.position], hit.score) for hit in engine.host.ranker.rank(query, entries, len(entries))]
+    return [(operations[hit.position], hit.score) for hit in session.host.ranker.rank(query, entries, len(entries))]
 
 
-def _in_module(engine: Engine, reference: str, module: str, symbol: str | None, query: str | None) -> str:
+def _in_module(session: Session, reference: str, module: str, symbol: str | None, query: str | None) -> str:
     """The full name of a function given by module, which may be where it is written rather than its public home."""
-    library, binding = _bound(engine, reference)
+    library, binding = _bound(session, reference)
     inside = [item for item in library.operations(binding) if module in (item.module, _written_in(item))]
     if symbol:
         return next((item.symbol for item in inside if item.path == symbol), f"{module}.{symbol}")
-    ranked = _ranked(engine, query, [item for item in inside if item.kind in ("function", "static")])
+    ranked = _ranked(session, query, [item for item in inside if item.kind in ("function", "static")])
     if len(ranked) == 1 or (ranked and (ranked[0][1] or 0) - (ranked[1][1] or 0) > _CLEAR_LEAD):
         return ranked[0][0].symbol
     if not ranked:

@@ -13,11 +13,11 @@ from capability._cli.common import (
     EXIT_CODES,
     F,
     approve_option,
+    asking,
     emit,
-    engine_options,
     json_option,
-    open_engine,
-    resolve,
+    open_session,
+    session_options,
     table,
 )
 from capability._cli.need import read_input
@@ -30,7 +30,6 @@ from capability._system import disk
 from capability._system.settings import Settings
 from capability._workflows.receipts import exports, selection, verification
 from capability._workflows.receipts.replay import replay as run_again
-from capability._workflows.receipts.replay import replay_job
 
 
 def _moment(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -171,13 +170,13 @@ def verify(file: Path | None, given: str | None) -> None:
 @click.argument("receipt_id")
 @click.option("--input", "input_", metavar="JSON|@FILE|-", help="The original input, unless the receipt kept it.")
 @approve_option
-@engine_options
+@session_options
 def replay(receipt_id: str, input_: str | None, approve: bool) -> None:
     """Run a receipt's binding again in a sandbox, and compare output hashes. Exits 1 on a difference."""
-    with open_engine() as engine:
-        receipt = Receipt.model_validate(selection.one(engine.host.store, receipt_id, signed=True))
-        job = replay_job(engine, receipt, read_input(input_), approved=approve)
-        resolution = resolve(engine, job, lambda attempt: run_again(engine, receipt, attempt))
+    with open_session() as session:
+        receipt = Receipt.model_validate(selection.one(session.host.store, receipt_id, signed=True))
+        given = read_input(input_)
+        resolution = asking(session, lambda: run_again(session, receipt, given, approved=approve))
     same = bool(resolution.receipt) and not (resolution.error and resolution.error.code == "REPLAY_DIFFERS")
     emit(resolution.document() | {"replayOf": receipt.receipt_id, "same": same}, lambda: show_resolution(resolution))
     click.get_current_context().exit(0 if same else EXIT_CODES[resolution.status])

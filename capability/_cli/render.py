@@ -8,7 +8,7 @@ from capability._model import json_values
 from capability._model.approval import Approval
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
-from capability._run.gate import describe
+from capability._run.requests import describe
 
 _NEAREST = 5
 

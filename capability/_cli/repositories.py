@@ -5,10 +5,19 @@ from typing import Any
 
 import click
 
-from capability._cli.common import F, approve_option, emit, engine_options, finish, open_engine, resolve, table
+from capability._cli.common import (
+    F,
+    approve_option,
+    command_terms,
+    emit,
+    finish,
+    open_session,
+    resolve,
+    session_options,
+    table,
+)
 from capability._cli.need import example_option, read_examples, read_input
 from capability._cli.outputs import binding_option, out_option
-from capability._job import Job
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.text import clip, inert
@@ -21,7 +30,7 @@ _HOSTS = ("github", "git")
 
 def _repository_options(command: F) -> F:
     for option in (
-        engine_options,
+        session_options,
         click.option("--query", metavar="TEXT", help="What the operation should do."),
         click.option("--ref", metavar="REF", help="A branch, tag or commit; by default, the default branch."),
         click.argument("words", nargs=-1, required=True, metavar="[github] REPOSITORY"),
@@ -43,8 +52,8 @@ def mine(words: tuple[str, ...], out: Path | None, **terms: Any) -> None:
 
     REPOSITORY is OWNER/REPO, a git address, or a folder that starts with / or ./.
     """
-    with open_engine() as engine:
-        document = world.mine_repository(engine, _repository(words), **terms)
+    with open_session() as session:
+        document = world.mine_repository(session, _repository(words), **terms)
     if out:
         disk.write_document(out, document)
     emit(document, lambda: _show(document))
@@ -72,15 +81,15 @@ def forge(
 ) -> None:
     """Bind a repository's function through the published package that matches its commit. Exits as `cap need` does."""
     given, pairs = read_input(execute), read_examples(examples)
-    with open_engine() as engine:
-        forging = world.forge_repository(engine, _repository(words), **terms)
-        if offered and getattr(engine.stored_binding(offered), "locator", None) != forging.reference:
+    with open_session() as session:
+        forging = world.forge_repository(session, _repository(words), **terms)
+        if offered and getattr(session.catalogue.stored_binding(offered), "locator", None) != forging.reference:
             cause = f"{offered} is not a binding of {forging.reference}."
             raise CapabilityError("NOT_FOUND", cause, "--id takes an id that an ambiguous answer offered.")
         need = build_need(
             forging.intent, input=given, examples=pairs, packages=[forging.reference], symbol=forging.symbol
         )
-        resolution = resolve(engine, Job(need, execute=need.has_input or bool(pairs), approved=approve, id=offered))
+        resolution = resolve(session, need.replace(id=offered), command_terms(need, approve))
     if directory and resolution.binding:
         disk.write_document(directory / "binding.json", resolution.binding.document())
     finish(resolution, **forging.document(resolution))

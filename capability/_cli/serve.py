@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from capability._cli.catalogue import index_option
-from capability._cli.common import F, chosen_options, emit, engine_options
+from capability._cli.common import F, chosen_options, emit, session_options
 from capability._mcp import clients, token
-from capability._mcp.allowances import Terms, host_name
+from capability._mcp.allowances import Allowances, host_name
 from capability._mcp.service import Service
 from capability._model import limits
 from capability._model.errors import CapabilityError
@@ -66,25 +66,24 @@ _OPTIONS = (
 
 
 def _server_options(command: F) -> F:
-    command = index_option(engine_options(command))
+    command = index_option(session_options(command))
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-def _terms(flags: dict[str, Any]) -> Terms:
+def _allowances(flags: dict[str, Any]) -> Allowances:
     options = chosen_options(
         acquire=not flags["no_acquire"],
         folders=flags["allow_folder"],
-        **{name: flags[name] for name in ("approve_sandboxed", "read_only", "live_search", "keep_values")},
+        **{name: flags[name] for name in ("approve_sandboxed", "read_only", "live_search", "keep_values", "indexes")},
     )
-    return Terms(
+    return Allowances(
         options=options,
         tools=flags["tools"],
         trust_client_approval=flags["trust_client_approval"],
         elicit=not flags["no_elicitation"],
         hosts=tuple(map(host_name, flags["allow_host"])),
-        indexes=flags["indexes"],
         contexts=tuple(name.strip().lower() for name in flags["allow_context"]),
         budget=Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"]),
         result_chars=flags["result_chars"],
@@ -103,14 +102,14 @@ def mcp_serve(**flags: Any) -> None:
     """Serve every ability to an agent, over stdio unless --http is given."""
     port = _port(flags)
     try:
-        service = Service(_terms(flags))
+        service = Service(_allowances(flags))
     except CapabilityError as error:
         if port is None:  # a client shows its server's stderr, and discards what isn't a message on stdout
             click.echo(f"cap mcp-serve: {inert(error.message)}", err=True)
         raise
     from capability._mcp import transports
 
-    settings = service.terms.options.settings
+    settings = service.allowances.options.settings
     source = token.VARIABLE if settings.environ.get(token.VARIABLE) else str(token.token_path(settings))
 
     def announce(url: str) -> None:
@@ -135,8 +134,10 @@ def mcp_config(client: str, **flags: Any) -> None:
     """Print the server's entry for CLIENT: claude, cursor, vscode or codex. Options are those of mcp-serve."""
     import shlex
 
-    with closing(Service(_terms(flags))) as service:  # so that a mistake shows here rather than in the client's log
-        settings = service.terms.options.settings
+    with closing(
+        Service(_allowances(flags))
+    ) as service:  # so that a mistake shows here rather than in the client's log
+        settings = service.allowances.options.settings
     port, words = _port(flags), _words(flags)
     if port == 0:
         raise click.BadParameter("a client needs a fixed port.", param_hint="--port")

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from capability._cli.catalogue import engine_with, index_option
-from capability._cli.common import F, approve_option, engine_options, finish, resolve
+from capability._cli.catalogue import index_option
+from capability._cli.common import F, approve_option, command_terms, finish, open_session, resolve, session_options
 from capability._cli.need import example_option, input_option, read_examples, read_input
 from capability._cli.outputs import binding_option
-from capability._job import Job
 from capability._model.resolution import Resolution
 from capability._resolve.intake import build_need, named_software
 from capability._system import disk
@@ -17,7 +16,7 @@ from capability._system import disk
 
 def _shared(command: F) -> F:
     external = click.option("--external", is_flag=True, help="Skip prepared tools.")
-    for option in (engine_options, approve_option, index_option, external, example_option, input_option):
+    for option in (session_options, approve_option, index_option, external, example_option, input_option):
         command = option(command)
     return click.argument("query")(command)
 
@@ -25,11 +24,9 @@ def _shared(command: F) -> F:
 def _resolved(flags: dict[str, Any], prefer: str | None = None, **software: Any) -> Resolution:
     packages, input = named_software(read_input(flags["input_"]), **software)
     need = build_need(flags["query"], input=input, examples=read_examples(flags["examples"]), packages=packages)
-    job = Job(
-        need, need.has_input or bool(need.examples), flags["approve"], external_only=flags["external"], prefer=prefer
-    )
-    with engine_with(flags["indexes"]) as engine:
-        return resolve(engine, job)
+    with open_session(indexes=flags["indexes"]) as session:
+        need = need.replace(external_only=flags["external"], prefer=prefer)
+        return resolve(session, need, command_terms(need, flags["approve"]))
 
 
 @click.command()

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from capability._cli.catalogue import engine_with, index_option
-from capability._cli.common import emit, engine_options, open_engine, table
+from capability._cli.catalogue import index_option
+from capability._cli.common import emit, open_session, session_options, table
 from capability._model.text import clip, inert
 from capability._workflows import world as _world
 
@@ -16,20 +16,20 @@ from capability._workflows import world as _world
 @click.option("--no-npm", is_flag=True, help="Don't send the query to npm.")
 @click.option("--no-github", is_flag=True, help="Don't send the query to GitHub.")
 @index_option
-@engine_options
+@session_options
 def world(query: tuple[str, ...], limit: int, no_npm: bool, no_github: bool, indexes: tuple[str, ...]) -> None:
     """Search your tools, the atlas, npm and GitHub. The query is sent to the last two, whose hits are unvetted."""
-    with engine_with(indexes) as engine:
-        document = _world.search_world(engine, " ".join(query), limit=limit, npm=not no_npm, github=not no_github)
+    with open_session(indexes=indexes) as session:
+        document = _world.search_world(session, " ".join(query), limit=limit, npm=not no_npm, github=not no_github)
     emit(document, lambda: _show_hits(document))
 
 
 @click.command()
-@engine_options
+@session_options
 def coverage() -> None:
     """Show what each source can do on this machine."""
-    with open_engine() as engine:
-        document = _world.coverage(engine)
+    with open_session() as session:
+        document = _world.coverage(session)
     rows = [
         (entry["source"], "yes" if entry["available"] else "NO", entry["discovery"], entry["binding"], entry["notes"])
         for entry in document["entries"]

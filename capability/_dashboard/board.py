@@ -16,13 +16,13 @@ from capability._model.errors import CapabilityError
 from capability._model.receipt import Receipt
 from capability._model.text import Secrets, clip, inert
 from capability._options import Options
-from capability._resolve import gaps as _gaps
-from capability._resolve import remembered
-from capability._resolve.lifecycle import Engine
-from capability._run.gate import describe
+from capability._run.requests import describe
 from capability._session import contexts as _contexts
 from capability._session.contexts import environment
+from capability._session.session import Session
 from capability._store import Store, context_registry
+from capability._store.gaps import kept_gaps
+from capability._store.proofs import Proof, proofs
 from capability._workflows import browse
 from capability._workflows.receipts.chain import parsed, signed_digest
 
@@ -43,7 +43,7 @@ class Board:
         self._audit = Audit(self._home)
         self._lock = threading.RLock()
         self._secrets: dict[str, Secrets] = {}
-        self._engines: dict[str, Engine] = {}
+        self._sessions: dict[str, Session] = {}
         self._checkups: dict[str, Checkup] = {}
         self._stored: tuple[object, dict[str, Any]] = None, {}
 
@@ -92,16 +92,16 @@ class Board:
         name = self._known(context)
         with self._lock:
             if name not in self._checkups or not self._checkups[name].running:
-                self._checkups[name] = Checkup(partial(self._engine, name))
+                self._checkups[name] = Checkup(partial(self._session, name))
         return {"context": name}
 
     def search(self, context: str | None, query: str) -> dict[str, Any]:
         """The best tools, skills and packages in a context, and the sources that could not be asked."""
         name = self._known(context)
         with self._lock:
-            if name not in self._engines:
-                self._engines[name] = self._engine(name)
-        page = browse.find(self._engines[name], query, limit=_RESULTS)
+            if name not in self._sessions:
+                self._sessions[name] = self._session(name)
+        page = browse.find(self._sessions[name], query, limit=_RESULTS)
         results = [{key: card[key] for key in ("id", "kind", "description")} for card in page["results"]]
         missed = [self.line(entry["provider"]) for entry in page["considered"] if entry["state"] != "searched"]
         return {"results": [self._lines(card, "id", "kind", "description") for card in results], "missed": missed}
@@ -115,8 +115,8 @@ class Board:
         with self._lock:
             for checkup in self._checkups.values():
                 checkup.close()
-            for engine in self._engines.values():
-                engine.close()
+            for session in self._sessions.values():
+                session.close()
         self._audit.close()
         self._store.close()
 
@@ -124,11 +124,11 @@ class Board:
         context_registry.read(self._home).get(context or self._first)
         return context or self._first
 
-    def _engine(self, name: str) -> Engine:
+    def _session(self, name: str) -> Session:
         providers = self._options.providers if name == self._first else None
-        engine = Engine(replace(self._options, context=name, providers=providers))
-        self._secrets[f"engine {name}"] = engine.host.secrets
-        return engine
+        session = Session(replace(self._options, context=name, providers=providers))
+        self._secrets[f"session {name}"] = session.host.secrets
+        return session
 
     def _learn_secrets(self) -> None:
         """Know every context's private values, since a record from one context may hold another's."""
@@ -201,8 +201,8 @@ class Board:
         }
 
     def _bindings(self, rows: int) -> dict[str, Any]:
-        newest: dict[str, remembered.Proof] = {}
-        for proof in remembered.proofs(self._store):
+        newest: dict[str, Proof] = {}
+        for proof in proofs(self._store):
             newest.setdefault(proof.binding, proof)
         shown = []
         for proof in islice(newest.values(), rows):
@@ -213,7 +213,7 @@ class Board:
         return {"total": len(newest), "rows": shown}
 
     def _gaps(self, rows: int) -> dict[str, Any]:
-        gaps = _gaps.kept_gaps(self._store)
+        gaps = kept_gaps(self._store)
         shown = [
             {"intent": self.line(gap["intent"]), "count": gap["count"], "at": gap["lastSeenAt"]} for gap in gaps[:rows]
         ]

@@ -9,15 +9,15 @@ from capability._model.errors import Cancelled, CapabilityError
 from capability._model.ports import Source
 from capability._model.text import timestamp
 from capability._providers import health
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 
 
 class Checkup:
     """Asks one context's providers once, applies no change that it finds, and then ends what it started."""
 
-    def __init__(self, start: Callable[[], Engine]) -> None:
+    def __init__(self, start: Callable[[], Session]) -> None:
         self._start, self._at = start, timestamp()
-        self._engine: Engine | None = None
+        self._session: Session | None = None
         self._reports: dict[str, dict[str, Any]] = {}
         self._error: str | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -35,27 +35,27 @@ class Checkup:
 
     def close(self) -> None:
         """End the providers that are still being asked."""
-        if self._engine and self.running:
-            self._engine.close()
+        if self._session and self.running:
+            self._session.close()
 
     def _run(self) -> None:
         try:
-            self._engine = engine = self._start()
+            self._session = session = self._start()
         except CapabilityError as error:
             self._error = error.message
             return
-        with closing(engine):
-            sources = engine.sources.providers
+        with closing(session):
+            sources = session.sources.providers
             self._reports = {one.id: {"id": one.id, "kind": one.kind, "state": "checking"} for one in sources}
-            threads = [threading.Thread(target=self._ask, args=(engine, one), daemon=True) for one in sources]
+            threads = [threading.Thread(target=self._ask, args=(session, one), daemon=True) for one in sources]
             for thread in threads:
                 thread.start()
             for thread in threads:
                 thread.join()
 
-    def _ask(self, engine: Engine, source: Source) -> None:
-        if reason := engine.gate.policy.decide((), [f"source:{source.id}"]).reason:  # so it must not be started
+    def _ask(self, session: Session, source: Source) -> None:
+        if reason := session.catalogue.barred(source):  # so it must not be started
             self._reports[source.id] = health.Health(source.id, source.kind, "denied", detail=reason).document()
             return
         with suppress(Cancelled):
-            self._reports[source.id] = health.examine(engine.host, [source], "check")[0].document()
+            self._reports[source.id] = health.examine(session.host, [source], "check")[0].document()

@@ -25,7 +25,7 @@ _ARCHIVES = (".whl", ".tgz", ".tar", ".tar.gz", ".zip")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class Allowances:
     """The flags of `cap mcp-serve`."""
 
     options: Options
@@ -33,7 +33,6 @@ class Terms:
     trust_client_approval: bool = False
     elicit: bool = True
     hosts: tuple[str, ...] = ()  # HOST or HOST:PORT, as `host_name` gives them
-    indexes: tuple[str, ...] = ()
     contexts: tuple[str, ...] = ()  # those that a connection may select; a call starts in `options.context`
     budget: Budget = field(default_factory=Budget)
     result_chars: int = limits.MCP_RESULT_CHARS

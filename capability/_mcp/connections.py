@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from capability._mcp.elicitation import Context, asks_by_retry
-from capability._mcp.service import Service, Session
+from capability._mcp.service import CallScope, Service
 from capability._model.errors import CapabilityError
 
 _STDIO = "stdio"  # that transport has one connection
@@ -17,20 +17,20 @@ class Connections:
         self._service = service
         self._selected: dict[str, str] = {}
 
-    def session(self, call: Context, arguments: Mapping[str, Any], *, keep: bool) -> Session:
-        """The session of a call. With `keep`, its argument also holds for the connection's later calls."""
+    def scope(self, call: Context, arguments: Mapping[str, Any], *, keep: bool) -> CallScope:
+        """The scope of a call. With `keep`, its argument also holds for the connection's later calls."""
         asked = _name(arguments.get("context"))
         fixed = _name(call.request.query_params.get("context")) if call.request else None
         if fixed and asked not in (None, fixed):
             raise CapabilityError("PERMISSION_DENIED", f"This connection's address confines it to the context {fixed}.")
         connection = _connection(call)
-        session = self._service.session(fixed or asked or self._selected.get(connection or ""))
+        scope = self._service.scope(fixed or asked or self._selected.get(connection or ""))
         if keep and asked and not fixed:
             if not connection:  # agreeing would let the next call run somewhere else than the agent believes
                 cause = "This connection has no session, so it can't keep a selection."
                 raise CapabilityError("INVALID_INPUT", cause, f'Send "context": "{asked}" with every call.')
             self._selected[connection] = asked
-        return session
+        return scope
 
 
 def _connection(call: Context) -> str | None:

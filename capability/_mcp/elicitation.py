@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from capability._model import limits
 from capability._model.approval import Approval
-from capability._run.gate import describe
+from capability._run.requests import describe
 from capability._store import Store
 
 Answer = Literal["yes", "no", "none"]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from capability._job import Job
 from capability._mcp.arguments import Arguments
-from capability._mcp.service import Session
+from capability._mcp.service import CallScope
 from capability._model.errors import CapabilityError
+from capability._model.need import ABSENT
 from capability._model.resolution import Resolution
-from capability._resolve.intake import ABSENT, build_need, named_software
+from capability._resolve.intake import build_need, named_software
+from capability._run.terms import Terms
 from capability._workflows import browse
 
 Reply = Resolution | dict[str, Any]
@@ -19,38 +20,38 @@ LONGEST_PAGE = 25
 _PACKAGE_ID = re.compile(r"[a-z][a-z0-9_-]*:.+")
 
 
-def need(session: Session, arguments: Arguments) -> Reply:
+def need(scope: CallScope, arguments: Arguments) -> Reply:
     """The one tool. It also does the reading that a server with no other tool could not offer."""
     if handle := arguments.get("handle"):
-        return read(session, handle, arguments.get("offset", 0))
+        return read(scope, handle, arguments.get("offset", 0))
     if "query" in arguments and _PACKAGE_ID.fullmatch(arguments.get("id", "")):  # a search offers packages too
         arguments["packages"] = [arguments.pop("id")]
     intent = f"run {arguments['id']}" if "id" in arguments and "query" not in arguments else arguments["query"]
-    resolution = resolve(session, intent, arguments, execute=arguments.get("execute", False))
+    resolution = resolve(scope, intent, arguments, execute=arguments.get("execute", False))
     candidate, given = resolution.candidate, arguments.get("input")
     if "id" not in arguments or not candidate or candidate.executable:
         return resolution
     file = given.get("file") if isinstance(given, dict) else None
-    shown = browse.info(session.engine, candidate.id, file=None if file is None else str(file))
+    shown = browse.info(scope.session, candidate.id, file=None if file is None else str(file))
     files = ["For a supporting file, repeat this call with the input {file: PATH}."] if "content" in shown else []
     advice = " ".join(["This is for reading, not running.", *files, *candidate.notices])
     return {"status": resolution.status, **shown, "next": advice}
 
 
 def resolve(
-    session: Session,
+    scope: CallScope,
     intent: str,
     arguments: Arguments,
     *,
     execute: bool | None = None,
     checked: Sequence[str] = (),
-    **how: Any,
+    **where: Any,
 ) -> Resolution:
     """Resolve what the arguments ask for. Unless `execute` says otherwise, an input or examples ask for execution.
 
     `checked` are package references that the server made itself, from what it had checked.
     """
-    terms, examples = session.terms, arguments.get("examples", [])
+    allowances, examples = scope.allowances, arguments.get("examples", [])
     if _PACKAGE_ID.fullmatch(arguments.get("id", "")):
         remedy = "Call capability_need with it in packages, and a query that says what to do."
         raise CapabilityError("INVALID_INPUT", f"{arguments['id']} is a package, not one operation.", remedy)
@@ -61,34 +62,31 @@ def resolve(
         oci=arguments.get("ociImage"),
         oci_args=arguments.get("ociArgs", ()),
     )
-    terms.check_files([given, examples], arguments.get("out"))
+    allowances.check_files([given, examples], arguments.get("out"))
     asked = build_need(
         intent,
         input=given,
         examples=examples,
         packages=[*arguments.get("packages", []), *named],
-        folders=terms.options.folders or (),
+        folders=allowances.options.folders or (),
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
     )
     for reference in asked.packages:
-        terms.check_reference(reference)
-    job = Job(
-        asked.replace(packages=(*checked, *asked.packages)),
+        allowances.check_reference(reference)
+    terms = Terms(
         execute=(asked.has_input or bool(examples)) if execute is None else execute,
-        approved=terms.trust_client_approval and arguments.get("approved") is True,
-        id=arguments.get("id"),
+        approved=allowances.trust_client_approval and arguments.get("approved") is True,
         idempotency_key=arguments.get("idempotencyKey"),
-        budget=terms.budget,
-        external_only=arguments.get("externalOnly", False),
-        **how,
+        budget=allowances.budget,
     )
-    return session.engine.resolve(job)
+    where |= {"id": arguments.get("id"), "external_only": arguments.get("externalOnly", False)}
+    return scope.session.lifecycle.resolve(asked.replace(packages=(*checked, *asked.packages), **where), terms)
 
 
-def read(session: Session, handle: str, offset: int = 0) -> dict[str, Any]:
+def read(scope: CallScope, handle: str, offset: int = 0) -> dict[str, Any]:
     """A receipt, or a page of a part that was too large for its reply. Raises NOT_FOUND."""
     if not handle.startswith("receipt_"):
-        return session.handles.read(handle, offset)
-    if receipt := session.engine.host.store.receipts.get(handle):
+        return scope.handles.read(handle, offset)
+    if receipt := scope.session.host.store.receipts.get(handle):
         return {"receipt": receipt.document()}
     raise CapabilityError("NOT_FOUND", f"There is no receipt {handle!r}.")

@@ -36,7 +36,7 @@ _QUESTIONS_PER_CALL = limits.COMPOSITION_STEPS + 1
 
 def build_server(service: Service) -> Server[Any]:
     """An SDK server for both protocol eras."""
-    tools = {tool.name: tool for tool in offered(service.terms, service.contexts)}
+    tools = {tool.name: tool for tool in offered(service.allowances, service.contexts)}
     listing = [types.Tool.model_validate(tool.document(service.contexts)) for tool in tools.values()]
     # The stdio transport reads and writes on the default limiter's threads, which slow calls must not use up.
     threads = anyio.CapacityLimiter(limits.MCP_CONCURRENT_CALLS)
@@ -85,18 +85,18 @@ class _Call:
         """Run the tool, and run it again after each approval that the person gives on the way."""
         context = self._context
         given = await anyio.to_thread.run_sync(incoming.unpacked, params.arguments, limiter=self._threads)
-        session = self._connections.session(context, given, keep=tool is SELECT_CONTEXT)
+        scope = self._connections.scope(context, given, keep=tool is SELECT_CONTEXT)
         arguments = {name: value for name, value in given.items() if name != "context"}
         asked, answer = params.request_state, elicitation.carried_answer(params)
-        left = _QUESTIONS_PER_CALL if session.terms.elicit and elicitation.can_ask(context) else 0
+        left = _QUESTIONS_PER_CALL if scope.allowances.elicit and elicitation.can_ask(context) else 0
 
         def attempt(asked: str | None, answer: Answer, may_ask: bool) -> Reply | Approval:
-            store = session.engine.host.store
+            store = scope.session.host.store
             if asked:
                 approval = self._questions.close(store, asked, answer)
                 if answer == "no" or (answer == "none" and approval.state != "approved"):
                     return _unapproved(approval, answer)
-            reply = tool.run(session, arguments)
+            reply = tool.run(scope, arguments)
             request = reply.approval if isinstance(reply, Resolution) else None
             return self._questions.open(store, request) if may_ask and request and elicitation.fits(request) else reply
 

@@ -1,4 +1,4 @@
-"""What one running server holds: its engines, its handles and the calls under way."""
+"""What one running server holds: its sessions, its handles and the calls under way."""
 
 import logging
 import threading
@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from capability._mcp.allowances import Terms
+from capability._mcp.allowances import Allowances
 from capability._mcp.handles import Handles
 from capability._model import limits
 from capability._model.errors import Cancelled, CapabilityError, disk_error
-from capability._resolve.lifecycle import Engine
 from capability._session import contexts as _contexts
+from capability._session.session import Session
 from capability._store import context_registry
 from capability._system import allowed_hosts
 from capability._system.watch import watching
@@ -22,11 +22,11 @@ _log = logging.getLogger("capability.server")
 
 
 @dataclass(frozen=True)
-class Session:
+class CallScope:
     """What one tool call works with."""
 
-    engine: Engine
-    terms: Terms
+    session: Session
+    allowances: Allowances
     handles: Handles
     context: str
     contexts: tuple[str, ...]
@@ -35,19 +35,19 @@ class Session:
 class Service:
     """Starts no provider and loads no model until a call needs one. Safe to use from many threads."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self.handles = Handles(terms.result_chars)
+    def __init__(self, allowances: Allowances) -> None:
+        self.allowances = allowances
+        self.handles = Handles(allowances.result_chars)
         self._changed = threading.Condition()
         self._under_way: set[threading.Event] = set()
         self._closed = False
-        self._first = _contexts.chosen(terms.options)
+        self._first = _contexts.chosen(allowances.options)
         # Every context is loaded now, so that a mistake in the configuration stops the start.
-        self._engines = {name: self._engine(name) for name in dict.fromkeys((self._first, *terms.contexts))}
-        self.contexts = tuple(self._engines)
+        self._sessions = {name: self._session(name) for name in dict.fromkeys((self._first, *allowances.contexts))}
+        self.contexts = tuple(self._sessions)
 
-    def session(self, context: str | None = None) -> Session:
-        """The one place where a call gets its engine: that of an allowed context, by default the first."""
+    def scope(self, context: str | None = None) -> CallScope:
+        """The one place where a call gets its session: that of an allowed context, by default the first."""
         context = context or self._first
         if context not in self.contexts:
             remedy = f"It has {', '.join(self.contexts)}; only the owner can add one, with --allow-context."
@@ -55,7 +55,7 @@ class Service:
         with self._changed:
             if self._closed:
                 raise CapabilityError("CLOSED", "The server is stopping.")
-            return Session(self._engines[context], self.terms, self.handles, context, self.contexts)
+            return CallScope(self._sessions[context], self.allowances, self.handles, context, self.contexts)
 
     def perform(self, work: Callable[[], T], progress: Callable[[str], None], cancel: threading.Event) -> T:
         """Do blocking work until `cancel` is set or the server stops. Every failure becomes a CapabilityError."""
@@ -64,7 +64,7 @@ class Service:
                 raise CapabilityError("CLOSED", "The server is stopping.")
             self._under_way.add(cancel)
         try:
-            with watching(progress, cancel), allowed_hosts.allowing(self.terms.hosts):
+            with watching(progress, cancel), allowed_hosts.allowing(self.allowances.hosts):
                 return work()
         except CapabilityError as error:
             raise CapabilityError(error.code, self._scrub(error.message), details=self._scrub(error.details)) from None
@@ -73,7 +73,7 @@ class Service:
         except OSError as error:
             raise disk_error(error) from None
         except Exception as error:
-            if self.terms.options.settings.environ.get("CAPABILITY_DEBUG"):
+            if self.allowances.options.settings.environ.get("CAPABILITY_DEBUG"):
                 _log.exception("A tool call failed")
             cause = self._scrub(f"{type(error).__name__}: {error}.")
             raise CapabilityError("INTERNAL_ERROR", cause, "This is a bug; CAPABILITY_DEBUG=1 shows where.") from None
@@ -89,24 +89,19 @@ class Service:
             for cancel in self._under_way:
                 cancel.set()
             self._changed.wait_for(lambda: not self._under_way, limits.MCP_STOP_SECONDS)
-            engines, self._engines = self._engines, {}
-        for engine in engines.values():
-            engine.close()
+            sessions, self._sessions = self._sessions, {}
+        for session in sessions.values():
+            session.close()
         self.handles.close()
 
-    def _engine(self, context: str) -> Engine:
-        context_registry.read(self.terms.options.settings.home).get(
+    def _session(self, context: str) -> Session:
+        context_registry.read(self.allowances.options.settings.home).get(
             context
         )  # an empty name must not mean the one in use
-        providers = self.terms.options.providers if context == self._first else None
-        engine = Engine(replace(self.terms.options, context=context, providers=providers))
-        if self.terms.indexes:
-            from capability._providers.native.indexes import IndexSource
-
-            engine.sources.add(IndexSource(engine.host, self.terms.indexes))
-        return engine
+        providers = self.allowances.options.providers if context == self._first else None
+        return Session(replace(self.allowances.options, context=context, providers=providers))
 
     def _scrub(self, value: Any) -> Any:
-        for engine in list(self._engines.values()):
-            value = engine.host.secrets.scrub(value)
+        for session in list(self._sessions.values()):
+            value = session.host.secrets.scrub(value)
         return value

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from capability._mcp import needs, world
-from capability._mcp.allowances import Terms
+from capability._mcp.allowances import Allowances
 from capability._mcp.arguments import SCHEMAS, Arguments, read_arguments
 from capability._mcp.needs import Reply
-from capability._mcp.service import Session
+from capability._mcp.service import CallScope
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
 from capability._store import context_registry
@@ -34,7 +34,7 @@ class Tool:
 
     name: str
     description: str
-    view: Callable[[Session, Arguments], Reply]
+    view: Callable[[CallScope, Arguments], Reply]
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     unlisted: tuple[str, ...] = ()
@@ -54,68 +54,66 @@ class Tool:
             **({"annotations": {"readOnlyHint": True}} if self.looks_only else {}),
         }
 
-    def run(self, session: Session, sent: dict[str, Any]) -> Reply:
+    def run(self, scope: CallScope, sent: dict[str, Any]) -> Reply:
         """Check the arguments and do the work. It blocks. Raises CapabilityError."""
-        return self.view(session, read_arguments(sent, self.required + self.optional + self.unlisted))
+        return self.view(scope, read_arguments(sent, self.required + self.optional + self.unlisted))
 
 
-def offered(terms: Terms, contexts: Sequence[str]) -> tuple[Tool, ...]:
+def offered(allowances: Allowances, contexts: Sequence[str]) -> tuple[Tool, ...]:
     """The tools that a server lists."""
-    if terms.tools == "need":
+    if allowances.tools == "need":
         return _TOOLS[:1]
     return (*_TOOLS, SELECT_CONTEXT) if len(contexts) > 1 else _TOOLS
 
 
-def _search(session: Session, arguments: Arguments) -> Reply:
+def _search(scope: CallScope, arguments: Arguments) -> Reply:
     limit = min(arguments.get("limit", 10), needs.LONGEST_PAGE)
-    page = browse.find(session.engine, arguments.get("query", ""), limit=limit, cursor=arguments.get("cursor"))
+    page = browse.find(scope.session, arguments.get("query", ""), limit=limit, cursor=arguments.get("cursor"))
     advice = "capability_inspect gives a tool's input schema. A package's id goes in capability_need's packages."
     return page | {"next": advice if page["results"] else "Nothing matches. Try capability_need with examples."}
 
 
-def _inspect(session: Session, arguments: Arguments) -> Reply:
+def _inspect(scope: CallScope, arguments: Arguments) -> Reply:
     if re.fullmatch(r"receipt_[\w-]+", arguments["id"]):
-        return needs.read(session, arguments["id"])
-    return browse.info(session.engine, arguments["id"], file=arguments.get("file"))
+        return needs.read(scope, arguments["id"])
+    return browse.info(scope.session, arguments["id"], file=arguments.get("file"))
 
 
-def _execute(session: Session, arguments: Arguments) -> Reply:
-    resolution = needs.resolve(session, f"run {arguments['id']}", arguments, execute=True)
+def _execute(scope: CallScope, arguments: Arguments) -> Reply:
+    resolution = needs.resolve(scope, f"run {arguments['id']}", arguments, execute=True)
     if resolution.status == "ready":
         raise CapabilityError("NOT_EXECUTABLE", f"{arguments['id']} can't be run.", "Read it with capability_inspect.")
     return resolution
 
 
-def _solve(session: Session, arguments: Arguments) -> Reply:
-    return needs.resolve(session, arguments["query"], arguments, prefer="npm")
+def _solve(scope: CallScope, arguments: Arguments) -> Reply:
+    return needs.resolve(scope, arguments["query"], arguments, prefer="npm")
 
 
-def _metabolize(session: Session, arguments: Arguments) -> Reply:
-    return needs.resolve(session, arguments["query"], arguments)
+def _metabolize(scope: CallScope, arguments: Arguments) -> Reply:
+    return needs.resolve(scope, arguments["query"], arguments)
 
 
-def _compose(session: Session, arguments: Arguments) -> Reply:
-    return needs.resolve(session, arguments["intent"], arguments, chain=True)
+def _compose(scope: CallScope, arguments: Arguments) -> Reply:
+    return needs.resolve(scope, arguments["intent"], arguments, is_chain=True)
 
 
-def _probe_site(session: Session, arguments: Arguments) -> Reply:
+def _probe_site(scope: CallScope, arguments: Arguments) -> Reply:
     from capability._providers.native.indexes import probe
 
-    return probe(session.engine.host, arguments["site"], session.terms.check_address)
+    return probe(scope.session.host, arguments["site"], scope.allowances.check_address)
 
 
-def _doctor(session: Session, arguments: Arguments) -> Reply:
+def _doctor(scope: CallScope, arguments: Arguments) -> Reply:
     from capability._workflows.doctor import diagnose
 
-    return diagnose(session.engine.host, arguments.get("index"), session.terms.check_address)
+    return diagnose(scope.session.host, arguments.get("index"), scope.allowances.check_address)
 
 
-def _context(session: Session, arguments: Arguments) -> Reply:
-    known = context_registry.read(session.terms.options.settings.home).contexts
-    listed = [
-        {"name": name, "description": known[name].description or ""} for name in session.contexts if name in known
-    ]
-    return {"context": session.context, "contexts": listed}
+def _context(scope: CallScope, arguments: Arguments) -> Reply:
+    known = context_registry.read(scope.allowances.options.settings.home).contexts
+    listed = [{"name": name, "description": known[name].description or ""} for name in scope.contexts if name in known]
+    return {"context": scope.context, "contexts": listed}
 
 
 SELECT_CONTEXT = Tool(

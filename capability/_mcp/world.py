@@ -6,7 +6,7 @@ from typing import Any
 from capability._mcp import needs
 from capability._mcp.arguments import Arguments
 from capability._mcp.needs import Reply
-from capability._mcp.service import Session
+from capability._mcp.service import CallScope
 from capability._model.errors import CapabilityError
 from capability._model.resolution import Resolution
 from capability._resolve.intake import build_need
@@ -23,22 +23,22 @@ class _Forged(Resolution):
         return super().document() | self.origin
 
 
-def search_world(session: Session, arguments: Arguments) -> Reply:
+def search_world(scope: CallScope, arguments: Arguments) -> Reply:
     """A call can narrow live search, but only the owner turns it on."""
-    live = session.terms.options.live_search
+    live = scope.allowances.options.live_search
     wanted = {name: live and arguments.get(name, True) for name in ("npm", "github")}
     limit = min(arguments.get("limit", _SHORT_PAGE), needs.LONGEST_PAGE)
-    found = world.search_world(session.engine, arguments["query"], limit=limit, **wanted)
+    found = world.search_world(scope.session, arguments["query"], limit=limit, **wanted)
     if not live:
         found["notes"].append("npm and GitHub were not searched: only the owner can turn on --live-search.")
     return found | {"next": "To use an external hit, put its id in capability_need's packages, with examples."}
 
 
-def mine_repository(session: Session, arguments: Arguments) -> Reply:
+def mine_repository(scope: CallScope, arguments: Arguments) -> Reply:
     """The operations in a repository."""
     mined = world.mine_repository(
-        session.engine,
-        _repository(session, arguments),
+        scope.session,
+        _repository(scope, arguments),
         limit=arguments.get("limit", _SHORT_PAGE),
         max_files=arguments.get("maxFiles"),
         **{name: arguments.get(name) for name in ("ref", "query")},
@@ -46,30 +46,30 @@ def mine_repository(session: Session, arguments: Arguments) -> Reply:
     return mined | {"next": "These can't run as they are. Pass one's id to capability_forge_repository as candidateId."}
 
 
-def forge_repository(session: Session, arguments: Arguments) -> Reply:
+def forge_repository(scope: CallScope, arguments: Arguments) -> Reply:
     """One operation of a repository, through its published package."""
     forging = world.forge_repository(
-        session.engine,
-        _repository(session, arguments),
+        scope.session,
+        _repository(scope, arguments),
         candidate=arguments.get("candidateId"),
         allow_unverified_source=arguments.get("allowUnverifiedSource", False),
         **{name: arguments.get(name) for name in ("ref", "query", "symbol")},
     )
     pinned = Arguments(arguments, symbol=forging.symbol)
-    resolution = needs.resolve(session, forging.intent, pinned, checked=[forging.reference])
+    resolution = needs.resolve(scope, forging.intent, pinned, checked=[forging.reference])
     return _Forged(**vars(resolution), origin=forging.document(resolution))
 
 
-def coverage(session: Session, arguments: Arguments) -> Reply:
+def coverage(scope: CallScope, arguments: Arguments) -> Reply:
     """What each source can do here."""
-    return world.coverage(session.engine)
+    return world.coverage(scope.session)
 
 
-def _repository(session: Session, arguments: Arguments) -> str:
-    options = session.terms.options
+def _repository(scope: CallScope, arguments: Arguments) -> str:
+    options = scope.allowances.options
     if not options.acquire or options.locked:
         raise CapabilityError("PERMISSION_DENIED", "The owner has turned off fetching new software.")
     named = f"github:{arguments['repository'].removeprefix('github:')}"
     [reference] = build_need("mine", packages=[named], folders=options.folders or ()).packages
-    session.terms.check_reference(reference)
+    scope.allowances.check_reference(reference)
     return reference

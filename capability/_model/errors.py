@@ -16,6 +16,11 @@ class CapabilityError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    def retold(self, message: str, details: dict[str, Any]) -> "CapabilityError":
+        """This error with other words, such as the same ones without a secret."""
+        self.message, self.details, self.args = message, details, (self.code, message, "", details)
+        return self
+
     def document(self) -> dict[str, Any]:
         """The error as JSON data."""
         return {"code": self.code, "message": self.message, **({"details": self.details} if self.details else {})}

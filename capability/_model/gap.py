@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from capability._model.base import Model
 from capability._model.binding import Schema
+from capability._model.need import Example
 from capability._model.text import timestamp
 
 
@@ -49,3 +50,9 @@ class Considered(Model):
     state: Literal["searched", "unreachable", "unavailable"]
     candidates: int = 0
     detail: str | None = None
+
+
+def examples_of(gap: Gap) -> list[Example]:
+    """The pairs that a gap's two schemas hold."""
+    inputs, outputs = ((schema or {}).get("examples", []) for schema in (gap.required.input, gap.required.output))
+    return [Example(input=given, output=wanted) for given, wanted in zip(inputs, outputs, strict=False)]

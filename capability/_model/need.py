@@ -1,13 +1,19 @@
 """What a caller asks for."""
 
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from pydantic.json_schema import SkipJsonSchema
 
 from capability._model.base import Model
+from capability._model.hashing import digest
 from capability._model.json_values import tagged_values
+
+ABSENT: Any = ...  # no input at all, which differs from null
+
+_UNLISTED = SkipJsonSchema()  # type: ignore[type-arg]
+_UNWRITTEN = Field(exclude=True)
 
 
 class Example(Model):
@@ -39,7 +45,17 @@ class Need(Model):
     symbol: str | None = None
     call: str | None = None
     out: str | None = Field(default=None, description="The absolute path of a file that takes the result.")
-    files: SkipJsonSchema[tuple[str, ...]] = Field(default=(), exclude=True)  # where its files were read from
+    # These tell the resolver where to look, and are no part of the need's document.
+    files: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # where its files were read from
+    id: Annotated[str | None, _UNLISTED, _UNWRITTEN] = None  # a candidate that the caller picked
+    is_chain: Annotated[bool, _UNLISTED, _UNWRITTEN] = False  # every arrow in the intent separates steps
+    external_only: Annotated[bool, _UNLISTED, _UNWRITTEN] = False  # skip prepared tools
+    prefer: Annotated[str | None, _UNLISTED, _UNWRITTEN] = None  # the only binder to search, if it works here
+
+    @cached_property
+    def arguments_hash(self) -> str:
+        """The digest of everything that the caller asked for, which approvals and idempotency keys hold to."""
+        return digest([self.document(), self.id])
 
     @cached_property
     def reads_files(self) -> bool:

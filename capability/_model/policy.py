@@ -1,31 +1,22 @@
-"""Which effects, sources and packages are allowed, denied or need approval. No I/O but reading the file."""
+"""Which effects, sources and packages are allowed, denied or need approval."""
 
 import difflib
-import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal
 
 from capability._model.binding import Access, Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate
-from capability._system import disk
 
-_READS = ("filesystem.read", "environment.read", "database.read")
-_CHANGES = (
+READS = ("filesystem.read", "environment.read", "database.read")
+CHANGES = (
     *("filesystem.write", "network.connect", "git.commit", "git.push", "database.write"),
     *("process.spawn", "email.send", "secrets.read", "custom:*"),
 )
 _WRITES = frozenset({"filesystem.write", "git.commit", "git.push", "database.write", "email.send"})
-_LABELS = ("source:", "tool:", "access:", "package:", "license:", "out:")
-_KEYS = {
-    "allow": "allow",
-    "deny": "deny",
-    "requireApproval": "require_approval",
-    "require_approval": "require_approval",
-}
+LABELS = ("source:", "tool:", "access:", "package:", "license:", "out:")
 
 
 @dataclass(frozen=True)
@@ -40,9 +31,9 @@ class Decision:
 class Policy:
     """Patterns name an effect or a label such as `source:billing`; a trailing `*` matches any ending."""
 
-    allow: tuple[str, ...] = _READS
+    allow: tuple[str, ...] = READS
     deny: tuple[str, ...] = ()
-    require_approval: tuple[str, ...] = _CHANGES
+    require_approval: tuple[str, ...] = CHANGES
     beside: "Policy | None" = None  # another policy that must agree
 
     def decide(self, effects: Sequence[str], own: Sequence[str] = (), inherited: Sequence[str] = ()) -> Decision:
@@ -81,14 +72,14 @@ class Policy:
 
     def _alone(self, effects: Sequence[str], own: Sequence[str], inherited: Sequence[str]) -> Decision:
         labels = [*own, *inherited]
-        if denied := _first(effects, self.deny) or _first(labels, _labels(self.deny)):
+        if denied := _first(effects, self.deny) or _first(labels, labels_among(self.deny)):
             return Decision("deny", f"the policy denies {denied}")
         for effect in effects:
             if not covers(self.allow + self.require_approval, effect):
                 return Decision("deny", f"the policy does not list the effect {effect}")
-        if _first(labels, _labels(self.require_approval)):
+        if _first(labels, labels_among(self.require_approval)):
             return Decision("ask")
-        if _first(own, _labels(self.allow)):
+        if _first(own, labels_among(self.allow)):
             return Decision("allow")
         return Decision("ask" if _first(effects, self.require_approval) else "allow")
 
@@ -115,7 +106,7 @@ def labels(binding: Binding, kind: str) -> tuple[list[str], list[str]]:
 
     Those are its dependencies, its licences, its source's kind and the first part of its id.
     """
-    packages = [_package(f"package:{artifact.name}") for artifact in binding.artifacts]
+    packages = [package_label(f"package:{artifact.name}") for artifact in binding.artifacts]
     own = [f"source:{binding.source}", f"tool:{binding.contract.id}", *packages[:1]]
     if access := access_of(binding):
         own.append(f"access:{access}")
@@ -128,75 +119,19 @@ def labels(binding: Binding, kind: str) -> tuple[list[str], list[str]]:
     return own, [*packages[1:], *licences, f"source:{kind}", f"source:{binding.contract.id.partition('/')[0]}"]
 
 
-def load_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None) -> Policy:
-    """Read a policy from a JSON or YAML file, or from the same data. Raises INVALID_CONFIG."""
-    if policy is None:
-        return Policy()
-    origin = "The policy" if isinstance(policy, Mapping) else str(policy)
-    data = policy if isinstance(policy, Mapping) else disk.read_document(Path(policy).expanduser())
-    if not isinstance(data, Mapping):
-        raise CapabilityError("INVALID_CONFIG", f"{origin} must be an object with allow, deny or requireApproval.")
-    lists: dict[str, tuple[str, ...]] = {}
-    for key, patterns in data.items():
-        if key not in _KEYS:
-            cause = f"{origin} has the unknown key {key!r}."
-            raise CapabilityError("INVALID_CONFIG", cause, "Use allow, deny and requireApproval.")
-        if not isinstance(patterns, list | tuple) or not all(isinstance(pattern, str) for pattern in patterns):
-            raise CapabilityError("INVALID_CONFIG", f"{origin}: {key} must be a list of strings.")
-        lists[_KEYS[key]] = lists.get(_KEYS[key], ()) + tuple(_pattern(text, f"{origin}: {key}") for text in patterns)
-    allow, ask = lists.get("allow", ()), lists.get("require_approval", ())
-    if lists.get("allow") != () and _labels(allow + ask) == list(allow + ask):  # it grants no effect of its own
-        allow, ask = allow + _READS, ask + _CHANGES
-    return Policy(allow, lists.get("deny", ()), ask)
-
-
-def _pattern(text: str, origin: str) -> str:
-    if (path := text.strip().removeprefix("out:").lstrip()) != text.strip() and path.startswith(("/", "~")):
-        text = f"out:{Path(path).expanduser().resolve()}"  # as a need's `out` is
-    # A pattern that can match nothing would leave its writer believing that something is denied.
-    pattern = re.sub(r"^licence:", "license:", re.sub(r":\s+", ":", text.strip().lower()))
-    prefixed = pattern.startswith((*_LABELS, "custom:"))
-    if "*" in pattern[:-1] or not (prefixed or any(covers([pattern], name) for name in _READS + _CHANGES)):
-        remedy = f"Name an effect such as network.connect or custom:NAME, or start with {', '.join(_LABELS)}."
-        raise CapabilityError("INVALID_CONFIG", f"{origin}: {text!r} can match nothing.", f"{remedy} A * may end it.")
-    if advice := _malformed(pattern):
-        raise CapabilityError("INVALID_CONFIG", f"{origin}: {text!r} can match nothing.", advice)
-    if pattern.startswith("package:") and pattern.count(":") == 1 and pattern != "package:*":
-        pattern = pattern.replace(":", ":pypi:")  # a bare name means what it does in --package
-    if pattern.startswith("package:") and re.search(r"[=<>~]|[^:]@", pattern):
-        raise CapabilityError("INVALID_CONFIG", f"{origin}: {text!r} has a version.", "Name the package alone.")
-    return _package(pattern)
-
-
-def _malformed(pattern: str) -> str | None:
-    """How to write a label that no binding could have."""
-    prefix, colon, name = pattern.partition(":")
-    if colon and (not name or re.search(r"[?\[\],|]", name) or (" " in name and prefix not in ("license", "out"))):
-        return "Give one name a pattern; only a * at the end stands for other text."
-    if prefix == "access" and not any(covers([name], access) for access in get_args(Access)):
-        return f"The classes are {', '.join(get_args(Access))}."
-    if prefix == "tool" and "/" not in name and not name.endswith("*"):
-        return "A tool's id is PROVIDER/NAME, as `cap find` shows it."
-    if prefix == "out" and not name.startswith(("/", "*")):
-        return "Write out:* or a full path, such as out:/srv/reports/*."
-    if prefix == "source" and "/" in name:
-        return f"For tools, write tool:{name}."
-    if prefix == "package" and ":" not in name and re.search("^@|/", name):
-        return "A bare name is PyPI's; write package:npm:NAME or package:oci:IMAGE."
-    return None
-
-
 def _refuse_near(pattern: str, near: Sequence[str]) -> None:
     if near:
         raise CapabilityError("INVALID_CONFIG", f"The policy's {pattern!r} can match nothing.", f"Is {near[0]} meant?")
 
 
-def _package(label: str) -> str:
+def package_label(label: str) -> str:
+    """The one spelling of a `package:` label."""
     return re.sub(r"[-_.]+", "-", label) if label.startswith("package:pypi:") else label  # PEP 503
 
 
-def _labels(patterns: Iterable[str]) -> list[str]:
-    return [pattern for pattern in patterns if pattern.startswith(_LABELS)]
+def labels_among(patterns: Iterable[str]) -> list[str]:
+    """The patterns that name something other than an effect."""
+    return [pattern for pattern in patterns if pattern.startswith(LABELS)]
 
 
 def _first(names: Iterable[str], patterns: Sequence[str]) -> str | None:

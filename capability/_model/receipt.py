@@ -7,6 +7,8 @@ from pydantic import ConfigDict, Field
 from capability._model.base import Model
 from capability._model.binding import Artifact, Assurance, Authority, Binding
 
+Purpose = Literal["run", "proof", "replay", "rollback"]
+
 
 class Isolation(Model):
     """Where a call ran."""
@@ -82,7 +84,7 @@ class Receipt(Model):
     output: Any = None
     error: Failure | None = None
     receipt_version: str | None = None
-    purpose: Literal["run", "proof", "replay", "rollback"] | None = None
+    purpose: Purpose | None = None
     intent: str | None = None
     binding: Ran | None = None
     assurance: Assurance | None = None

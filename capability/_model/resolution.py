@@ -1,16 +1,17 @@
 """The answer to a need."""
 
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from capability._model import pages
 from capability._model.approval import Approval
 from capability._model.binding import Assurance, Binding
+from capability._model.errors import CapabilityError
 from capability._model.gap import Considered, Gap
 from capability._model.ports import Candidate
 from capability._model.receipt import Failure, Receipt
-
-if TYPE_CHECKING:
-    from capability._ability import Ability
+from capability._model.selection import Report
 
 Status = Literal["executed", "ready", "failed", "unresolved", "approval_required", "ambiguous"]
 
@@ -34,6 +35,7 @@ class Resolution:
     binding: Binding | None = field(default=None, repr=False)
     receipt: Receipt | None = field(default=None, repr=False)
     considered: tuple[Considered, ...] = field(default=(), repr=False)
+    report: Report = field(default=Report(), repr=False, compare=False)  # all that choosing learned
     ability: "Ability | None" = field(default=None, repr=False, compare=False)
 
     def document(self) -> dict[str, Any]:
@@ -50,3 +52,58 @@ class Resolution:
             if part := getattr(self, name):
                 fields[name] = part.document()
         return fields | {"considered": [entry.document() for entry in self.considered]}
+
+
+class Ability:
+    """A binding as a callable. Each call is authorized, run and receipted like its need, with no search."""
+
+    def __init__(
+        self, binding: Binding, run: Callable[[Any], Resolution], run_many: Callable[..., Generator[Resolution]]
+    ) -> None:
+        self._binding, self._run, self._run_many = binding, run, run_many
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Return the result. Raises CapabilityError, whose `details` hold the receipt or the approval to be given."""
+        binding = self._binding
+        if binding.plan or binding.contract.positional is not None:
+            input: Any = {"args": args, **({"kwargs": kwargs} if kwargs else {})}
+        elif len(args) + bool(kwargs) > 1:
+            raise CapabilityError("INVALID_INPUT", f"{binding.call} takes named arguments, or one input value.")
+        else:
+            input = args[0] if args else kwargs
+        resolution = self.run(input)
+        if pages.is_first_page(resolution.receipt):
+            remedy = "Ask for each page in turn, or use `run`, which gives the page with its notes."
+            raise CapabilityError("INCOMPLETE", " ".join(resolution.notes), remedy, {"result": resolution.result})
+        if resolution.status == "executed":
+            return resolution.result
+        document = resolution.document()
+        details: dict[str, Any] = {key: document[key] for key in ("receipt", "approval") if key in document}
+        if resolution.error:
+            raise CapabilityError(resolution.error.code, resolution.error.message, details=details)
+        code = "APPROVAL_REQUIRED" if resolution.approval else "PERMISSION_DENIED"
+        raise CapabilityError(code, resolution.next or "", details=details)
+
+    def run(self, input: Any, /) -> Resolution:
+        """Call with an input as `need()` takes it, and return the whole resolution with its receipt."""
+        return self._run(input)
+
+    def map(
+        self,
+        inputs: Iterable[Any],
+        /,
+        *,
+        workers: int | None = None,
+        share_process: bool = False,
+        cluster: str | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> Generator[Resolution]:
+        """Run each input as `run` would, yielding in order. A bad item gives a `failed` resolution and stops nothing.
+
+        Harmless calls run on all cores, or on the Dask scheduler at `cluster`; others run one at a time.
+        `share_process` lets items run in one process, where they can see each other's state; receipts say so.
+        """
+        return self._run_many(inputs, progress, workers=workers, share_process=share_process, cluster=cluster)
+
+    def __repr__(self) -> str:
+        return f"<Ability {self._binding.call}>"

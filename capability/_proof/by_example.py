@@ -17,7 +17,7 @@ from capability._proof.explorer import Explorer, Tried
 from capability._proof.findings import Package, Verdict
 from capability._proof.site import Site
 from capability._ranking import words
-from capability._run.recorder import failed_example
+from capability._run.trials import failed_example
 
 _CONVINCING_BITS = 16
 _CREDIBLE = 7.0  # evidence plus merit; two booleans reach it only with a plain call that is about the intent

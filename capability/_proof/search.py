@@ -18,7 +18,7 @@ from capability._proof.catalogue import Catalogue
 from capability._proof.findings import Finding, Package, Verdict
 from capability._proof.naming import direct, is_unreadable, named, own_plan
 from capability._proof.site import Site
-from capability._run.recorder import failed_example
+from capability._run.trials import failed_example
 
 # Budgets are counted in trials and processor time, so that a busy machine finds the same plans. These are backstops.
 _NEED_SECONDS = 60

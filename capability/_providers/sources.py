@@ -2,9 +2,9 @@
 
 import contextvars
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,28 +15,52 @@ from capability._model.binding import UNVETTED, Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.gap import Considered
 from capability._model.ports import Candidate, Searchable, Source
+from capability._model.selection import Report
 from capability._model.text import clip
-from capability._options import Configuration
+from capability._options import Options
 from capability._providers import native, skills
+from capability._providers.unusable import Unusable
 from capability._system.watch import checkpoint
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-Found = list[tuple[Source, Sequence[Candidate]]]
-Borrowed = Callable[[Host, Sequence[Source]], Sequence[Source]]
+
+@dataclass(frozen=True)
+class Listing:
+    """What some sources offer, and how each of them answered. Listings add up."""
+
+    found: Sequence[tuple[Source, Sequence[Candidate]]] = ()
+    considered: tuple[Considered, ...] = ()
+
+    def __add__(self, later: "Listing") -> "Listing":
+        return Listing([*self.found, *later.found], self.considered + later.considered)
+
+    @property
+    def candidates(self) -> Iterator[Candidate]:
+        """Everything that is offered."""
+        return (candidate for _, candidates in self.found for candidate in candidates)
+
+    @property
+    def report(self) -> Report:
+        """How the sources answered."""
+        return Report(considered=self.considered)
 
 
 class Sources:
     """Providers come from configuration and from the application; binders from entry points, loaded when asked for."""
 
-    def __init__(self, host: Host, providers: Configuration, borrowed: Borrowed = lambda host, own: ()) -> None:
+    def __init__(self, host: Host, options: Options) -> None:
         self._host = host
-        self._borrowed = borrowed
+        self._borrowed = options.borrowed
         self._binders: dict[str, Source] = {}
         self._lock = threading.RLock()
-        configured = self._configured = _providers.load(host, providers)
+        configured = self._configured = _providers.load(host, options.providers)
         self._own: list[Source] = [*native.sources(host), *configured, *skills.ambient(host, configured)]
+        if options.indexes:
+            from capability._providers.native.indexes import IndexSource
+
+            self.add(IndexSource(host, options.indexes))
 
     @property
     def providers(self) -> list[Source]:
@@ -83,15 +107,16 @@ class Sources:
                     ) from None
             return self._binders[scheme]
 
-    def binders(self, considered: list[Considered]) -> list[Source]:
-        """Every binder that loads; the others are noted in `considered`."""
-        loaded = []
-        for scheme in self.schemes:
+    def binders(self) -> list[Source]:
+        """Every binder, with a stand-in that only gives the reason for one that does not load."""
+
+        def loaded(scheme: str) -> Source:
             try:
-                loaded.append(self.named(scheme))
+                return self.named(scheme)
             except CapabilityError as error:
-                considered.append(Considered(provider=scheme, kind=scheme, state="unavailable", detail=error.message))
-        return loaded
+                return Unusable(scheme, scheme, "invalid", error.message)
+
+        return list(map(loaded, self.schemes))
 
     def is_package(self, binding: Binding) -> bool:
         """Whether a binder made a binding. A provider may share a binder's name, but not the form of its locators."""
@@ -107,14 +132,12 @@ class Sources:
         cause = f"{binding.locator} came from the source {binding.source!r}, which is not set up here."
         raise CapabilityError("STALE_BINDING", cause, "Name its providers file with --providers.")
 
-    def ask(
-        self, sources: Sequence[Source], question: Callable[[Source], Sequence[Candidate]], considered: list[Considered]
-    ) -> Found:
+    def ask(self, sources: Sequence[Source], question: Callable[[Source], Sequence[Candidate]]) -> Listing:
         """Put a question to all sources at once, and note how each answered. One that fails stops no other."""
         answers = [_in_background(question, source) for source in sources]
         while wait(answers, timeout=0.1).not_done:
             checkpoint()
-        found: Found = []
+        found, considered = [], []
         for source, answer in zip(sources, answers, strict=True):
             try:
                 found.append((source, answer.result()))
@@ -123,19 +146,17 @@ class Sources:
                 detail = clip(self._host.secrets.scrub(str(error) or type(error).__name__), limits.ERROR_CHARS)
                 state = {"state": "unreachable" if isinstance(error, Unreachable) else "unavailable", "detail": detail}
             considered.append(Considered(provider=source.id, kind=source.kind, **state))
-        return found
+        return Listing(found, tuple(considered))
 
-    def search(self, sources: Sequence[Source], query: str, limit: int, considered: list[Considered]) -> Found:
+    def search(self, sources: Sequence[Source], query: str, limit: int) -> Listing:
         """Send a query to the live searches among some sources. Each is noted apart from its atlas, as `ID-search`."""
 
         def hits(source: Source) -> list[Candidate]:
             assert isinstance(source, Searchable)
             return [replace(hit, notices=(UNVETTED, *hit.notices)) for hit in source.search(query, limit)]
 
-        notes: list[Considered] = []
-        found = self.ask([source for source in sources if isinstance(source, Searchable)], hits, notes)
-        considered += [note.replace(provider=f"{note.provider}-search") for note in notes]
-        return found
+        live = self.ask([source for source in sources if isinstance(source, Searchable)], hits)
+        return Listing(live.found, tuple(note.replace(provider=f"{note.provider}-search") for note in live.considered))
 
     def close(self) -> None:
         """Close every source."""

@@ -12,7 +12,7 @@ class Unusable:
 
     id: str
     kind: str
-    state: Literal["untrusted", "invalid", "disabled", "skipped"]
+    state: Literal["untrusted", "invalid", "disabled", "skipped", "denied"]
     reason: str
 
     @property

@@ -1,23 +1,21 @@
-"""Describing an unmet need, and counting how often it comes up."""
+"""Describing an unmet need."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from capability._job import Job, Rejection
 from capability._model.binding import Schema
 from capability._model.discretion import Discretion, holds_content
 from capability._model.gap import Considered, Gap, GapEvidence, Required
 from capability._model.hashing import digest
-from capability._model.need import Example, Need
+from capability._model.need import Need
 from capability._model.policy import Policy, covers
 from capability._model.ports import Source
+from capability._model.selection import Rejection, Report
 from capability._model.shapes import call_shape, shape
 from capability._model.text import Secrets, clip
-from capability._store import Store
 
-KIND = "gap"
 _NEAREST = 8
 # The format has a fixed word for each substrate. Other prepared tools count as native.
 _SUBSTRATES = {kind: kind for kind in ("pypi", "npm", "oci", "mcp", "openapi", "composition")} | {
@@ -26,7 +24,12 @@ _SUBSTRATES = {kind: kind for kind in ("pypi", "npm", "oci", "mcp", "openapi", "
 
 
 def describe_gap(
-    job: Job, providers: Iterable[Source] = (), secrets: Secrets | None = None, *, with_files: bool = False
+    need: Need,
+    report: Report,
+    providers: Iterable[Source] = (),
+    secrets: Secrets | None = None,
+    *,
+    with_files: bool = False,
 ) -> Gap:
     """The need, what was really searched, and why the nearest candidates were rejected.
 
@@ -34,71 +37,37 @@ def describe_gap(
     its values stay out of the gap. So do the examples that hold a file or bytes, unless it is written `with_files`.
     """
     own = {(source.id, source.kind) for source in providers}
-    discreet = Discretion(job.need).reason
+    discreet = Discretion(need).reason
     evidence: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
-    for rejection in _nearest_first(job.rejections):
+    for rejection in _nearest_first(report.rejections):
         entries = evidence[(rejection.candidate.source, rejection.candidate.kind) in own]
         entries += [_rejected(rejection, discreet(rejection.reason))] if len(entries) < _NEAREST else []
     searched = []
-    for entry in dict.fromkeys(job.considered):
+    for entry in dict.fromkeys(report.considered):
         is_native = (entry.provider, entry.kind) in own
         if entry.state == "searched":
             searched.append(_SUBSTRATES.get(entry.kind, "native" if is_native else ""))
         else:
             evidence[is_native].append(_missed(entry, discreet(entry.detail or "")))
     scrub = (secrets or Secrets()).scrub
-    intent = scrub(job.need.intent)
+    intent = scrub(need.intent)
     return Gap(
         id=f"gap/{slug(intent)}",
         intent=intent,
-        required=Required.model_validate(scrub(_required(job.need, with_files).document())),
+        required=Required.model_validate(scrub(_required(need, with_files).document())),
         searched=tuple(dict.fromkeys(filter(None, searched))),
         evidence=GapEvidence(
             native_candidates=scrub(evidence[True]),
             external_candidates=scrub(evidence[False]),
-            composition_attempts=scrub([one | {"reason": discreet(one["reason"])} for one in job.compositions]),
+            composition_attempts=scrub([one | {"reason": discreet(one["reason"])} for one in report.chains]),
         ),
     )
-
-
-def examples_of(gap: Gap) -> list[Example]:
-    """The pairs that a gap's two schemas hold."""
-    inputs, outputs = ((schema or {}).get("examples", []) for schema in (gap.required.input, gap.required.output))
-    return [Example(input=given, output=wanted) for given, wanted in zip(inputs, outputs, strict=False)]
-
-
-def keep_gap(store: Store, gap: Gap) -> None:
-    """Count a gap under its intent, keeping its newest description unless only the older one has examples."""
-    key = _key(gap.intent)
-    with store.transaction():
-        seen = store.documents.get(KIND, key) or {"count": 0, "firstSeenAt": gap.created_at}
-        if examples_of(gap) or "gap" not in seen or not examples_of(Gap.model_validate(seen["gap"])):
-            seen["gap"] = gap.document()
-        store.documents.put(KIND, key, seen | {"count": seen["count"] + 1, "lastSeenAt": gap.created_at})
-
-
-def kept_gaps(store: Store) -> list[dict[str, Any]]:
-    """Every unmet need, with `id`, `intent`, `count`, `firstSeenAt`, `lastSeenAt` and `gap`; most frequent first."""
-    kept = [
-        {"id": seen["gap"]["id"], "intent": seen["gap"]["intent"], **seen}
-        for seen in store.documents.all(KIND).values()
-    ]
-    return sorted(kept, key=lambda seen: (seen["count"], seen["lastSeenAt"]), reverse=True)
-
-
-def forget_gap(store: Store, intent: str) -> None:
-    """Stop listing a need that is now met."""
-    store.documents.delete(KIND, _key(intent))
 
 
 def slug(text: str) -> str:
     """At most 64 lower-case ASCII letters, digits and hyphens; a short hash if the text has none of them."""
     letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
     return "-".join(re.findall(r"[a-z0-9]+", letters))[:64].rstrip("-") or digest(text)[:12]
-
-
-def _key(intent: str) -> str:
-    return digest(" ".join(intent.lower().split()))
 
 
 def _required(need: Need, with_files: bool) -> Required:

@@ -9,10 +9,8 @@ from typing import Any
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.json_values import tagged_values
-from capability._model.need import Example, Need
+from capability._model.need import ABSENT, Example, Need
 from capability._system import disk
-
-ABSENT: Any = ...  # no input at all, which differs from null
 
 Folders = Sequence[Path] | None
 
@@ -28,8 +26,9 @@ def build_need(
     call: str | None = None,
     out: str | Path | None = None,
     folders: Folders = None,
+    **where: Any,
 ) -> Need:
-    """Check a need and load its files, which must lie in `folders` if any are given."""
+    """Check a need and load its files, which must lie in `folders` if any are given. `where` says where to look."""
     if not isinstance(intent, str) or not intent.strip():
         raise CapabilityError("INVALID_INPUT", "The intent is empty.", "Say in a few words what you want done.")
     if len(intent) > limits.INTENT_CHARS:
@@ -51,6 +50,7 @@ def build_need(
         symbol=symbol or None,
         call=call or None,
         out=str(_out(out, folders)) if out else None,
+        **where,
     )
 
 
@@ -73,7 +73,7 @@ def named_software(
 
 def with_input(need: Need, value: Any, folders: Folders) -> Need:
     """The same need with another input."""
-    files: list[str] = []
+    files = list(need.files)
     loaded = load_input(value, folders, files)
     return need.replace(input=loaded, has_input=True, files=tuple(files))
 

@@ -1,64 +1,66 @@
 """Meeting a need from the lock alone."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from capability._job import Chosen, Job, candidate_of
 from capability._model import json_values
 from capability._model.binding import Assurance, Binding
+from capability._model.chains import chain_of
+from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
-from capability._model.gap import Considered
 from capability._model.lock import ANY_PLATFORM, Entry, Locked, hash_of, wording
+from capability._model.need import Need
 from capability._model.ports import Portable
+from capability._model.selection import Chosen, Report, Selection, Unmet, candidate_of, rejected, searched
 from capability._plans.dialect import plan
-from capability._resolve.chain import composite_of
+from capability._providers.sources import Sources
+from capability._resolve.catalogue import Catalogue
 from capability._resolve.lock_facts import attested
-from capability._run.gate import Refused, is_harmless
+from capability._run.gate import Refused
+from capability._run.trials import Trials
 from capability._store.uses import asking
 
-if TYPE_CHECKING:
-    from capability._resolve.lifecycle import Engine
 
-
-def select_locked(engine: "Engine", job: Job, entries: list[Entry]) -> Chosen | None:
-    """The locked binding for this need, with no search. Raises LOCK_DRIFT if it can't run as it was locked."""
-    if job.id:
-        found = [restore(engine, job, entry, "named") for entry in entries if _may_have_id(entry, job.id)]
-        chosen = [one for one in found if one and job.id in (one.binding.id, one.binding.contract.id)]
+def select(catalogue: Catalogue, need: Need, trials: Trials, entries: Sequence[Entry]) -> Selection:
+    """The locked binding for a need, with no search. Raises LOCK_DRIFT if it can't run as it was locked."""
+    if need.id:
+        tried = [(e, restore(catalogue, trials, e, "named")) for e in entries if _may_have_id(e, need.id)]
+        tried = [(e, one) for e, one in tried if isinstance(one, Unmet) or need.id in _ids(one.binding)]
     else:
-        held = [(entry, one) for entry in _matching(job, entries) if (one := _held_to_examples(engine, job, entry))]
-        chosen = [one for entry, one in held if not entry.is_guess] or [one for _, one in held]
-    distinct = list({one.binding.digest: one for one in chosen}.values())
-    job.considered.append(Considered(provider="lock", kind="lock", state="searched", candidates=len(distinct)))
-    if len(distinct) == 1:
-        return distinct[0]
-    for one in distinct:
-        engine.offer(job, one.candidate, one.binding)
-    return None
+        tried = [(entry, _held_to_examples(catalogue, trials, entry)) for entry in _matching(need, entries)]
+    held = [(entry, one) for entry, one in tried if isinstance(one, Chosen)]
+    best = [one for entry, one in held if not entry.is_guess] or [one for _, one in held]
+    distinct = list({one.binding.digest: one for one in best}.values())
+    report = sum((one.report for _, one in tried), searched("lock", "lock", len(distinct)))
+    if not distinct:
+        return Unmet(report=report + _near_miss(need, entries) if not tried else report)
+    return (distinct[0] if len(distinct) == 1 else catalogue.offer((c.candidate, c.binding) for c in distinct)).after(
+        report
+    )
 
 
-def restore(engine: "Engine", job: Job, entry: Entry, assurance: Assurance) -> Chosen | None:
-    """An entry as it runs on this machine; None if it is refused. Raises LOCK_DRIFT."""
-    steps = []
-    with _stale_as_drift():
+def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assurance) -> Chosen | Unmet:
+    """An entry as it runs on this machine, unless it is refused. Raises LOCK_DRIFT."""
+    steps, sources = [], catalogue.sources
+    try:
         for locked in entry.bindings:
-            binding = binding_here(engine, locked)
-            try:
-                engine.gate.admit(job, binding)  # what even its labels don't let through is not fetched
-            except Refused as refusal:
-                job.reject(candidate_of(binding, binding.source), str(refusal), denied=True)
-                return None
-            if engine.sources.is_package(binding):
-                binding = attested(engine.sources.of(binding), binding)
-            steps.append(engine.restored(job, binding, assurance))
-    return composite_of(entry.intent, steps, assurance) if len(steps) > 1 else steps[0]
+            binding = binding_here(sources, locked)
+            trials.admission.admit(binding)  # what even its labels don't let through is not fetched
+            if sources.is_package(binding):
+                binding = attested(sources.of(binding), binding)
+            steps.append(catalogue.restored(trials.need, binding, assurance))
+    except Refused as refusal:
+        return Unmet(report=rejected(candidate_of(binding, binding.source), refusal.reason, denied=True))
+    except CapabilityError as error:
+        if error.code != "STALE_BINDING":
+            raise
+        raise CapabilityError("LOCK_DRIFT", error.message, "Review it, then run `cap lock --upgrade`.") from None
+    return chain_of(entry.intent, steps, assurance) if len(steps) > 1 else steps[0]
 
 
-def binding_here(engine: "Engine", locked: Locked) -> Binding:
+def binding_here(sources: Sources, locked: Locked) -> Binding:
     """The build for this machine, as the lock labels it. Raises LOCK_DRIFT."""
-    source = engine.sources.of(locked.binding())
+    source = sources.of(locked.binding())
     platform = ANY_PLATFORM
     if platform not in locked.platforms and isinstance(source, Portable):
         platform = source.platform()
@@ -73,64 +75,56 @@ def reprinted(binding: Binding) -> Binding:
     return binding.replace(plan=plan(binding.plan.language, binding.plan.tree)) if binding.plan else binding
 
 
-@contextmanager
-def _stale_as_drift() -> Iterator[None]:
-    try:
-        yield
-    except CapabilityError as error:
-        if error.code != "STALE_BINDING":
-            raise
-        raise CapabilityError("LOCK_DRIFT", error.message, "Review it, then run `cap lock --upgrade`.") from None
-
-
-def _matching(job: Job, entries: list[Entry]) -> list[Entry]:
-    named, intent = asking(job.need)["named"], wording(job.need.intent)
+def _matching(need: Need, entries: Sequence[Entry]) -> list[Entry]:
+    named, intent = asking(need)["named"], wording(need.intent)
     alike = [entry for entry in entries if wording(entry.intent) == intent and entry.allows(named)]
-    near = [e.intent for e in entries if wording(e.intent) != intent and wording(e.intent).lower() == intent.lower()]
-    if near and not alike:
-        job.notes.append(f"The lock has {near[0]!r}. Case is part of a need's wording.")
-    if job.need.examples:
-        best = [entry for entry in alike if entry.assurance == "examples" and _was_given(entry, job)]
-        best = best or [entry for entry in alike if _was_given(entry, job)]
+    if need.examples:
+        best = [entry for entry in alike if entry.assurance == "examples" and _was_given(entry, need)]
+        best = best or [entry for entry in alike if _was_given(entry, need)]
     else:
         best = [entry for entry in alike if entry.assurance == "examples"]
-    if not best and job.need.examples:
+    if not best and need.examples:
         return alike  # the examples choose
     best = best or [entry for entry in alike if not entry.is_guess] or alike
     return [entry for entry in best if entry.named == named] or best
 
 
-def _was_given(entry: Entry, job: Job) -> bool:
+def _near_miss(need: Need, entries: Sequence[Entry]) -> Report:
+    intent = wording(need.intent)
+    near = [e.intent for e in entries if wording(e.intent) != intent and wording(e.intent).lower() == intent.lower()]
+    return Report(notes=tuple(f"The lock has {text!r}. Case is part of a need's wording." for text in near[:1]))
+
+
+def _was_given(entry: Entry, need: Need) -> bool:
     """Whether an entry was made with all of a need's examples."""
     known = [example.document() for example in entry.examples]
     return all(
         hash_of(example) in (entry.withheld or ()) or any(json_values.same(example.document(), one) for one in known)
-        for example in job.need.examples
+        for example in need.examples
     )
 
 
-def _held_to_examples(engine: "Engine", job: Job, entry: Entry) -> Chosen | None:
-    chosen = restore(engine, job, entry, entry.assurance)
-    if not chosen or _was_given(entry, job):
+def _held_to_examples(catalogue: Catalogue, trials: Trials, entry: Entry) -> Chosen | Unmet:
+    chosen = restore(catalogue, trials, entry, entry.assurance)
+    if isinstance(chosen, Unmet) or _was_given(entry, trials.need):
         return chosen
-    if not (job.execute and is_harmless(chosen.binding)):
+    if not (trials.terms.execute and is_harmless(chosen.binding)):
         return replace(chosen, assurance="ranked")
     if chosen.steps:
-        job.reject(chosen.candidate, "the locked chain was not proven on these examples")
-        return None
+        return Unmet(report=rejected(chosen.candidate, "the locked chain was not proven on these examples"))
     try:
-        consent = engine.gate.authorize(job, chosen.binding)
+        failure = trials.failed_example(chosen.source, chosen.binding, trials.need)
     except Refused as refusal:
-        job.reject(chosen.candidate, str(refusal), denied=True)
-        return None
-    if failure := engine.executor.failed_example(job, chosen.source, chosen.binding, consent):
-        job.reject(chosen.candidate, failure)
-        return None
-    return replace(chosen, assurance="examples")
+        return Unmet(report=rejected(chosen.candidate, refusal.reason, denied=True))
+    return Unmet(report=rejected(chosen.candidate, failure)) if failure else replace(chosen, assurance="examples")
+
+
+def _ids(binding: Binding) -> tuple[str, str]:
+    return binding.id, binding.contract.id
 
 
 def _may_have_id(entry: Entry, wanted: str) -> bool:
     if len(entry.bindings) > 1:
         return wanted.startswith("binding_")
     [locked] = entry.bindings
-    return wanted == locked.contract.id or any(locked.binding(name).id == wanted for name in locked.platforms)
+    return any(wanted in _ids(locked.binding(name)) for name in locked.platforms)

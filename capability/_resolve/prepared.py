@@ -1,101 +1,131 @@
 """Meeting a need with a tool that the user already has."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from capability._job import Chosen, Job
 from capability._model.binding import Assurance
+from capability._model.effects import is_harmless
 from capability._model.need import Need
 from capability._model.ports import Answering, Candidate, Remote, Source
 from capability._model.schemas import misfit
-from capability._run.gate import AboveCeiling, Refused, is_harmless
-from capability._run.recorder import invalid_input
-
-if TYPE_CHECKING:
-    from capability._resolve.lifecycle import Engine
+from capability._model.selection import Ambiguous, Chosen, Rejection, Report, Selection, Unmet, Waiting, rejected
+from capability._providers.sources import Listing
+from capability._resolve.catalogue import Catalogue, not_found
+from capability._run.calls import invalid_input
+from capability._run.gate import AboveCeiling, ApprovalRequired, Refused
+from capability._run.trials import Trials
 
 _WEIGHED = 25
 
 
-def choose_prepared(engine: "Engine", job: Job, *, verbatim_only: bool = False) -> Chosen | None:
-    """The one tool that lists this very intent as its purpose, else the one that clearly fits.
+def pick(catalogue: Catalogue, need: Need, trials: Trials, candidate_id: str) -> Selection:
+    """The stored binding or prepared tool with an id. Raises NOT_FOUND."""
+    if binding := catalogue.stored_binding(candidate_id):
+        return catalogue.restored(need, binding, "named")
+    listing = catalogue.lookup(need, candidate_id)
+    for source, [candidate] in listing.found:
+        return bind(need, trials, source, candidate, "named").after(listing.report)
+    raise not_found(candidate_id, listing)
 
-    Near ties are left in `job.rivals`.
-    """
+
+def select(catalogue: Catalogue, need: Need, trials: Trials, *, verbatim_only: bool = False) -> Selection:
+    """The one tool that lists this very intent as its purpose, else the one that clearly fits."""
     from capability._resolve.reading_choice import is_reading, with_reading
     from capability._resolve.tool_choice import choose
 
-    found = engine.find_prepared(job)
-    sources = {source.id: source for source, _ in found}
-    ranked = engine.rank(job.need.intent, found, _WEIGHED)
+    listing = catalogue.prepared(need)
+    sources, report = {source.id: source for source, _ in listing.found}, listing.report
+    ranked = catalogue.rank(need.intent, listing, _WEIGHED)
     texts = {c.id: (*c.phrases, c.description) if verbatim_only else c.phrases for c in ranked}
-    verbatim = [candidate for candidate in ranked if _is_made_for(job.need, candidate, texts[candidate.id])]
+    verbatim = [candidate for candidate in ranked if _is_made_for(need, candidate, texts[candidate.id])]
     if len(verbatim) == 1:
-        return _first_bound(engine, job, sources, verbatim, meant=True)
+        return bind(need, trials, sources[verbatim[0].source], verbatim[0], "ranked").after(report)
     if verbatim_only or not ranked:
-        return None
-    choice = choose(engine.host.ranker, job.need, [one for one in ranked if not is_reading(one)])
+        return Unmet(report=report)
+    choice = choose(catalogue.host.ranker, need, [one for one in ranked if not is_reading(one)])
     if reading := [one for one in ranked if is_reading(one)]:
-        choice = with_reading(job.need, choice, reading)
+        choice = with_reading(need, choice, reading)
     meant = choice.best or (choice.misfit[0] if choice.misfit else None)
-    if answer := _answer(engine, job, [one for one in sources.values() if not meant or one.id == meant.source]):
+    askable = [one for one in sources.values() if need is trials.need and (not meant or one.id == meant.source)]
+    if answer := _answer(catalogue, need, askable):
         asked, question = answer
-        if others := [rival for rival in choice.rivals if rival.id != asked.id]:
-            choice = replace(choice, rivals=[asked, *others])
-        elif chosen := bind_prepared(engine, job, sources[asked.source], asked, "ranked"):
-            # The question becomes the input, so that it is what gets approved, hashed and replayed.
-            job.need = job.need.replace(input=question, has_input=True)
-            job.notes += asked.notices
-            job.notes += [] if job.execute else ["To run the question as it is, give the input {}."]
-            return chosen
-    for candidate, reason in choice.rejected:
-        job.reject(candidate, reason)
+        if not (others := [rival for rival in choice.rivals if rival.id != asked.id]):
+            return _questioned(need, trials, sources[asked.source], asked, question).after(report)
+        choice = replace(choice, rivals=[asked, *others])
     if choice.misfit:
         candidate, problems = choice.misfit
         raise invalid_input(candidate.id, candidate.contract and candidate.contract.input, problems)
-    return _first_bound(engine, job, sources, [choice.best] if choice.best else choice.rivals, meant=bool(choice.best))
+    report += Report(rejections=tuple(Rejection(*pair) for pair in choice.rejected))
+    if choice.best:
+        return bind(need, trials, sources[choice.best.source], choice.best, "ranked").after(report)
+    return _among_rivals(need, trials, sources, choice.rivals).after(report)
 
 
-def note_barred(engine: "Engine", job: Job) -> None:
-    """Note a denial if the need means a tool of a provider that may not be used, so that nothing stands in for it."""
+def barred(catalogue: Catalogue, need: Need) -> Unmet:
+    """A denial, if the need means a tool of a provider that may not be used, so that nothing stands in for it."""
     from capability._resolve.tool_choice import choose
 
-    for source in [] if job.external_only else engine.sources.providers:
-        if reason := engine.barred(source):
+    for source in [] if need.external_only else catalogue.sources.providers:
+        if reason := catalogue.barred(source):
             with suppress(Exception):  # its trouble is beside the point
-                tools = source.known() if isinstance(source, Remote) else source.find(job.need)
-                choice = choose(engine.host.ranker, job.need, engine.rank(job.need.intent, [(source, tools)], _WEIGHED))
-                rivals = [] if job.need.examples else choice.rivals
+                tools = Listing([(source, source.known() if isinstance(source, Remote) else source.find(need))])
+                choice = choose(catalogue.host.ranker, need, catalogue.rank(need.intent, tools, _WEIGHED))
+                rivals = [] if need.examples else choice.rivals
                 if meant := choice.best or (choice.misfit and choice.misfit[0]) or next(iter(rivals), None):
-                    job.reject(meant, reason, denied=True)
-                    job.denials.append(reason)
+                    return Unmet(reason, report=rejected(meant, reason, denied=True))
+    return Unmet()
 
 
-def _first_bound(
-    engine: "Engine", job: Job, sources: dict[str, Source], candidates: list[Candidate], *, meant: bool
-) -> Chosen | None:
-    """The tool that is `meant`, or the first of some rivals that passes the examples. The others go to `job.rivals`."""
-    before = len(job.rejections)
-    for candidate in candidates:
-        chosen = bind_prepared(engine, job, sources[candidate.source], candidate, "ranked")
-        if chosen and (meant or chosen.assurance == "examples"):
-            job.rivals.clear()
+def bind(need: Need, trials: Trials, source: Source, candidate: Candidate, why: Assurance) -> Chosen | Waiting | Unmet:
+    """Bind a tool, and hold it to the examples if trying them is harmless."""
+    chosen = Chosen(source, candidate, source.bind(candidate, need), why)
+    if not candidate.executable:
+        return chosen
+    try:
+        trials.admission.admit(chosen.binding)
+        if not (trials.terms.execute and need.examples and is_harmless(chosen.binding)):
             return chosen
-        if chosen:
-            job.rivals.append(candidate)
-    if meant or not job.need.examples:
-        job.denials += [rejection.reason for rejection in job.rejections[before:] if rejection.denied]
-    return None
+        failure = trials.failed_example(source, chosen.binding, need)
+    except AboveCeiling as refusal:
+        failure = refusal.reason
+    except Refused as refusal:
+        return Unmet(refusal.reason, report=rejected(candidate, refusal.reason, denied=True))
+    except ApprovalRequired as required:
+        return required.waiting
+    return Unmet(report=rejected(candidate, failure)) if failure else replace(chosen, assurance="examples")
 
 
-def _answer(engine: "Engine", job: Job, sources: list[Source]) -> tuple[Candidate, Any] | None:
+def _among_rivals(need: Need, trials: Trials, sources: Mapping[str, Source], rivals: Sequence[Candidate]) -> Selection:
+    """The first that passes the examples; else those that are left, for the caller to pick from."""
+    left, report, denial = [], Report(), ""
+    for candidate in rivals:
+        bound = bind(need, trials, sources[candidate.source], candidate, "ranked")
+        if isinstance(bound, Unmet):
+            report, denial = report + bound.report, denial or bound.denial
+        elif isinstance(bound, Waiting) or bound.assurance == "examples":
+            return bound.after(report)
+        else:
+            left.append(candidate)
+    return Ambiguous(tuple(left), report=report) if left else Unmet("" if need.examples else denial, report=report)
+
+
+def _answer(catalogue: Catalogue, need: Need, sources: list[Source]) -> tuple[Candidate, Any] | None:
     """The tool that best answers the intent as a question, with the input that asks it."""
-    if job.whole or job.need.examples:
+    if need.examples:
         return None
-    answers = filter(None, (source.answer(job.need) for source in sources if isinstance(source, Answering)))
-    visible = [answer for answer in answers if answer[0].id not in engine.options.hidden()]
+    answers = filter(None, (source.answer(need) for source in sources if isinstance(source, Answering)))
+    visible = [answer for answer in answers if answer[0].id not in catalogue.options.hidden()]
     return max(visible, key=lambda answer: answer[0].score, default=None)
+
+
+def _questioned(need: Need, trials: Trials, source: Source, tool: Candidate, question: Any) -> Selection:
+    """The question is the tool's input, so that it is what gets approved, hashed and replayed."""
+    bound = bind(need, trials, source, tool, "ranked")
+    hint = [] if trials.terms.execute else ["To run the question as it is, give the input {}."]
+    notes = Report(notes=(*tool.notices, *hint))
+    return replace(bound, input=question, report=notes) if isinstance(bound, Chosen) else bound
 
 
 def _is_made_for(need: Need, candidate: Candidate, texts: tuple[str, ...]) -> bool:
@@ -105,22 +135,3 @@ def _is_made_for(need: Need, candidate: Candidate, texts: tuple[str, ...]) -> bo
 
 def _bare(text: str) -> list[str]:
     return text.lower().strip(" .").split()
-
-
-def bind_prepared(engine: "Engine", job: Job, source: Source, candidate: Candidate, why: Assurance) -> Chosen | None:
-    """Bind a tool, and hold it to the examples if trying them is harmless. None if it is rejected."""
-    binding = source.bind(candidate, job.need)
-    try:
-        if candidate.executable:
-            engine.gate.admit(job, binding)
-        chosen = Chosen(source, candidate, binding, why)
-        if not (job.execute and job.need.examples and candidate.executable and is_harmless(binding)):
-            return chosen
-        failure = engine.executor.failed_example(job, source, binding, engine.gate.authorize(job, binding))
-    except Refused as refusal:
-        job.reject(candidate, str(refusal), denied=not isinstance(refusal, AboveCeiling))
-        return None
-    if failure:
-        job.reject(candidate, failure)
-        return None
-    return replace(chosen, assurance="examples")

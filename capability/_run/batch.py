@@ -1,37 +1,38 @@
-"""Feeding inputs to a place, and handing results back in order once their receipts are on disk."""
+"""One binding on many inputs: handing results back in order, once their receipts are on disk."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from capability._job import Chosen, Job
 from capability._model import json_values, limits
+from capability._model.approval import Approval
+from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
-from capability._model.receipt import Consent
-from capability._model.resolution import Resolution
+from capability._model.need import Need
+from capability._model.selection import Chosen
 from capability._run.batch_places import Here, Pending, Place
-from capability._run.calls import Call
-from capability._run.gate import ApprovalRequired, Refused, is_harmless
-from capability._run.recorder import Run, checked_input
+from capability._run.calls import Call, Invocation, Run, checked_input
+from capability._run.gate import Admission, ApprovalRequired, Gate, Permit
+from capability._run.pool import Pool
+from capability._run.recorder import Recorder
+from capability._run.terms import Terms
 from capability._system.watch import checkpoint, report
-
-if TYPE_CHECKING:
-    from capability._resolve.lifecycle import Engine
 
 LULL = object()  # among the inputs: no more are ready, so hand back what is under way before waiting
 
 _CHUNKS_AHEAD = 16  # for each lane
 _RECEIPTS_PER_SYNC = 16
 _REPORT_SECONDS = 1.0
+_OF_ONE_ITEM = ("INVALID_INPUT", "PERMISSION_DENIED")
 
 
 @dataclass(frozen=True, slots=True)
 class _Item:
-    job: Job
-    consent: Consent | None = None
+    need: Need
+    permit: Permit | None = None
     fault: CapabilityError | None = None  # why it can't be run
 
 
@@ -42,89 +43,99 @@ class _Chunk:
     size: int
 
 
-class Batch:
-    """One run over some inputs. An input that is a CapabilityError stands for an item that could not be read."""
+def items_of(inputs: Iterable[Any], need_for: Callable[[Any], Need]) -> Iterator[Any]:
+    """A need for each input, or the error that it gives. An input that is an error, or a lull, stays that."""
+    for input in inputs:
+        checkpoint()
+        try:
+            yield input if input is LULL or isinstance(input, CapabilityError) else need_for(input)
+        except CapabilityError as fault:
+            yield fault
 
-    def __init__(self, engine: "Engine", chosen: Chosen, job_for: Callable[[Any], Job]) -> None:
-        self._engine, self._chosen, self._job_for = engine, chosen, job_for
-        self._blank = job_for(None)
-        # A call with effects or a budget starts only when the last result has been taken.
-        self._at_once_allowed = is_harmless(chosen.binding) and not chosen.steps and not self._blank.budget.is_limited
+
+class Batch:
+    """One run over some items, each of which is a Need, the CapabilityError of one that could not be read, or LULL."""
+
+    def __init__(
+        self,
+        chosen: Chosen,
+        intent: str,
+        terms: Terms,
+        gate: Gate,
+        pool: Pool,
+        recorder: Recorder,
+        run_one: Callable[[Need], Run | Approval],
+    ) -> None:
+        self._chosen, self._terms, self._unread = chosen, terms, Need(intent=intent, has_input=True)
+        self._gate, self._pool, self._recorder, self._run_one = gate, pool, recorder, run_one
 
     def run(
-        self, inputs: Iterable[Any], *, workers: int | None, share_process: bool, cluster: str | None
-    ) -> Generator[Resolution]:
-        """Yield a resolution for each input. Raises CapabilityError when no further item could run."""
-        items = (input if input is LULL else self._item(input) for input in inputs)
+        self, items: Iterable[Any], *, workers: int | None, share_process: bool, cluster: str | None
+    ) -> Generator[Run]:
+        """Yield a run for each item. Raises CapabilityError when no further item could run."""
         place = self._place(workers, share_process, cluster)
         count = failed = 0
         reported = time.monotonic()
-        with closing(self._at_once(items, place) if place else self._in_turn(items)) as resolutions:
-            for resolution in resolutions:
-                count, failed = count + 1, failed + (resolution.status != "executed")
+        with closing(self._at_once(items, place) if place else self._in_turn(items)) as runs:
+            for run in runs:
+                count, failed = count + 1, failed + bool(run.error)
                 if time.monotonic() - reported > _REPORT_SECONDS:
                     report(f"{count:,} items done, {failed:,} failed")
                     reported = time.monotonic()
-                yield resolution
+                yield run
 
     def _place(self, workers: int | None, share_process: bool, cluster: str | None) -> Place | None:
-        engine, chosen, free = self._engine, self._chosen, self._at_once_allowed
+        chosen = self._chosen
+        # A call with effects or a budget starts only when the last result has been taken.
+        free = is_harmless(chosen.binding) and not chosen.steps and not self._terms.budget.is_limited
         if workers is not None and workers < 1:
             raise CapabilityError("INVALID_INPUT", f"workers is {workers}.", "Give 1 or more.")
         if not cluster:
-            return Here(engine.executor.pool, chosen, workers, share_process) if free else None
-        if not free or chosen.source in engine.sources.providers:
+            return Here(self._pool, chosen, workers, share_process) if free else None
+        if not free:
             raise CapabilityError("INVALID_INPUT", "Only one sandboxed package, with no budget, runs on a cluster.")
         from capability._run.cluster import Cluster
         from capability._sandbox.region import current_region
 
-        return Cluster(cluster, chosen.binding, share_process, current_region(engine.host.settings.environ))
+        return Cluster(cluster, chosen.binding, share_process, current_region(self._gate.host.settings.environ))
 
-    def _item(self, input: Any) -> _Item:
-        checkpoint()
-        job = self._blank.again()
-        try:
-            if isinstance(input, CapabilityError):
-                raise input
-            job = self._job_for(input)
-            if not self._at_once_allowed:  # then it is checked and authorized when its turn comes
-                return _Item(job)
-            checked_input(self._chosen.binding, job.input)
-            return _Item(job, self._engine.gate.authorize(job, self._chosen.binding))
-        except CapabilityError as fault:
-            return _Item(job, fault=fault)
-        except Refused as refusal:
-            return _Item(job, fault=CapabilityError("PERMISSION_DENIED", f"It may not run: {refusal}."))
-        except ApprovalRequired as request:
-            raise self._unapproved(self._engine.awaiting(job, request)) from None
-
-    def _in_turn(self, items: Iterator[Any]) -> Generator[Resolution]:
-        engine, chosen = self._engine, self._chosen
+    def _in_turn(self, items: Iterable[Any]) -> Generator[Run]:
         for item in (item for item in items if item is not LULL):
+            if isinstance(item, CapabilityError):
+                yield from self._recorded([(_Item(self._unread), Call.unmade(item))])
+                continue
             try:
-                if item.fault:
-                    raise item.fault
-                resolution = engine.carry_out(item.job, chosen)
+                ending = self._run_one(item)
             except CapabilityError as fault:
-                if fault is not item.fault and fault.code != "INVALID_INPUT":
+                if fault.code not in _OF_ONE_ITEM:
                     raise
-                [resolution] = self._recorded([(item, Call.unmade(fault))])
-            if resolution.approval:
-                raise self._unapproved(resolution)
-            if resolution.gap:
-                denial = CapabilityError("PERMISSION_DENIED", resolution.next or "")
-                [resolution] = self._recorded([(item, Call.unmade(denial))])
-            yield resolution
+                [ending] = self._recorded([(_Item(item), Call.unmade(fault))])
+            if isinstance(ending, Approval):
+                raise _unapproved(ending)
+            yield ending
 
-    def _at_once(self, items: Iterator[Any], place: Place) -> Generator[Resolution]:
+    def _admitted(self, item: Need | CapabilityError) -> _Item:
+        if isinstance(item, CapabilityError):
+            return _Item(self._unread, fault=item)
+        admission = Admission(self._gate, item, self._terms)
+        try:
+            checked_input(self._chosen.binding, item.input)
+            return _Item(item, admission.authorize(self._chosen.binding))
+        except CapabilityError as fault:
+            return _Item(item, fault=fault)
+        except ApprovalRequired as required:
+            raise _unapproved(admission.request(required.waiting)) from None
+
+    def _at_once(self, items: Iterable[Any], place: Place) -> Generator[Run]:
         flight: deque[_Chunk] = deque()
-        _ = self._engine.host.store.receipts.key  # runs that could not be signed must not start
+        _ = self._gate.host.store.receipts.key  # runs that could not be signed must not start
         try:
             try:
-                for chunk in _chunks(items, place.chunk):
+                for chunk in _chunks((item if item is LULL else self._admitted(item) for item in items), place.chunk):
                     if chunk:
-                        inputs = [item.job.input for item in chunk if not item.fault]
-                        flight.append(_Chunk(chunk, place.submit(inputs), len(json_values.dumps(inputs))))
+                        calls = [(item.permit, item.need.input) for item in chunk if item.permit]
+                        size = len(json_values.dumps([input for _, input in calls]))
+                        flight.append(_Chunk(chunk, place.submit(calls), size))
                     while flight and (not chunk or _is_full(flight, place)):
                         yield from self._landed(flight)
             except Exception:  # the inputs gave out, but those before were run
@@ -139,7 +150,7 @@ class Batch:
                     self._recorded(_paired(started))
             place.close()
 
-    def _landed(self, flight: deque[_Chunk]) -> list[Resolution]:
+    def _landed(self, flight: deque[_Chunk]) -> list[Run]:
         """Wait for the oldest chunks, and record them with one sync."""
         pairs: list[tuple[_Item, Call]] = []
         while flight and (len(pairs) < _RECEIPTS_PER_SYNC or flight[0].calls.done()):
@@ -151,20 +162,19 @@ class Batch:
             flight.popleft()
         return self._recorded(pairs)
 
-    def _recorded(self, pairs: list[tuple[_Item, Call]]) -> list[Resolution]:
-        engine, chosen = self._engine, self._chosen
-        drafts: list[Run] = [
-            engine.executor.verify(item.job, chosen.binding, item.consent, call, assurance=chosen.assurance)
-            for item, call in pairs
+    def _recorded(self, pairs: list[tuple[_Item, Call]]) -> list[Run]:
+        verify, chosen = self._recorder.verify, self._chosen
+        drafts = [
+            verify(Invocation(chosen, one.need), one.permit.consent if one.permit else None, call)
+            for one, call in pairs
         ]
-        runs = engine.executor.record(chosen.binding, drafts)
-        return [engine.finished(item.job, chosen, run) for (item, _), run in zip(pairs, runs, strict=True)]
+        return self._recorder.record(chosen.binding, drafts)
 
-    def _unapproved(self, waiting: Resolution) -> CapabilityError:
-        assert waiting.approval
-        remedy = f"Approve the need up front, or run `cap approvals approve {waiting.approval.id} --standing`."
-        details = {"approval": waiting.approval.document()}
-        return CapabilityError("APPROVAL_REQUIRED", "A batch needs approval for any arguments.", remedy, details)
+
+def _unapproved(approval: Approval) -> CapabilityError:
+    remedy = f"Approve the need up front, or run `cap approvals approve {approval.id} --standing`."
+    details = {"approval": approval.document()}
+    return CapabilityError("APPROVAL_REQUIRED", "A batch needs approval for any arguments.", remedy, details)
 
 
 def _chunks(items: Iterator[Any], size: int) -> Iterator[list[_Item]]:

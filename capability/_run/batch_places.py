@@ -10,16 +10,19 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Protocol
 
-from capability._job import Chosen
 from capability._model import limits
 from capability._model.binding import Binding
 from capability._model.errors import Cancelled, CapabilityError
 from capability._model.ports import Outcome, Sharing, Source
+from capability._model.selection import Chosen
 from capability._run.calls import NOWHERE, Call, failure_of
+from capability._run.gate import Permit
 from capability._run.pool import Pool
 from capability._system.watch import watching
 
 _GRACE_SECONDS = 1
+
+Permitted = Sequence[tuple[Permit, Any]]  # inputs, each with its permit
 
 
 class Pending(Protocol):
@@ -41,7 +44,7 @@ class Place(Protocol):
     chunk: int
     lanes: int
 
-    def submit(self, inputs: list[Any]) -> Pending:
+    def submit(self, permitted: Permitted) -> Pending:
         """Start calls."""
 
     def abandon(self) -> None:
@@ -63,10 +66,10 @@ class Here:
         self._stop = threading.Event()
         self._grace = threading.Timer(_GRACE_SECONDS, self._stop.set)
 
-    def submit(self, inputs: list[Any]) -> Pending:
+    def submit(self, permitted: Permitted) -> Pending:
         """Start calls."""
         with watching(cancel=self._stop):
-            return self._threads.submit(contextvars.copy_context().run, self._work, inputs)
+            return self._threads.submit(contextvars.copy_context().run, self._work, permitted)
 
     def abandon(self) -> None:
         """Cut off the calls that don't end at once."""
@@ -78,14 +81,14 @@ class Here:
         self._grace.cancel()
 
 
-def call_each(pool: Pool, source: Source, binding: Binding, share_process: bool, inputs: Sequence[Any]) -> list[Call]:
+def call_each(pool: Pool, source: Source, binding: Binding, share_process: bool, permitted: Permitted) -> list[Call]:
     """Call once for each input. Raises CapabilityError only if the binding can't be opened."""
-    if not inputs:
+    if not (inputs := [input for _, input in permitted]):
         return []
     calls: list[Call] = []
     isolation, started = NOWHERE, time.time()
     try:
-        with pool.lend(source, binding) as runner:
+        with pool.lend(permitted[0][0], source, binding) as runner:
             isolation = runner.isolation
             if not (share_process and isinstance(runner, Sharing)):
                 calls.extend(Call.made(isolation, partial(runner.call, binding, input)) for input in inputs)

@@ -1,15 +1,58 @@
-"""What happened when a runner was called, before it is verified and recorded."""
+"""One call from start to end: what is to be called, what happened, and its record."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
 
-from capability._model import json_values
+from capability._model import json_values, schemas
+from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, OutOfTime
+from capability._model.hashing import digest
+from capability._model.need import Need
 from capability._model.ports import Outcome
-from capability._model.receipt import Failure, Isolation
+from capability._model.receipt import Failure, Isolation, Purpose, Receipt
+from capability._model.selection import Chosen
 
 NOWHERE = Isolation(kind="none")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A call to be made. `need` holds the intent, the input and the `out` file of this very call."""
+
+    chosen: Chosen
+    need: Need
+    purpose: Purpose = "run"
+    metadata: Mapping[str, Any] = field(default_factory=dict)  # for the receipt
+    expect: Callable[[Any], Failure | None] | None = None  # what is wrong with a result, if anything
+
+    @property
+    def input(self) -> Any:
+        """The input; none means no arguments."""
+        return self.need.input if self.need.has_input else {}
+
+    @cached_property
+    def input_hash(self) -> str:
+        """The digest of the input."""
+        return digest(self.input)
+
+    @property
+    def out_name(self) -> str | None:
+        """The name of the file that the call is asked for. A replay or a chain's last step asks, and writes none."""
+        return PurePath(self.need.out).name if self.need.out else self.metadata.get("out")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished call with its receipt."""
+
+    receipt: Receipt
+    value: Any = None
+    notes: tuple[str, ...] = ()
+    error: Failure | None = None  # with the text and details that a receipt leaves out
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +94,19 @@ def failure_of(error: BaseException) -> Failure:
     if isinstance(error, Exception):
         return Failure(name=type(error).__name__, message=_printable(f"{type(error).__name__}: {error}"))
     return Failure(code="CANCELLED", message="The call was cancelled. Any effects that it has may have happened.")
+
+
+def checked_input(binding: Binding, input: Any) -> Any:
+    """Return the input, or raise INVALID_INPUT. A plan may reorder and convert arguments, so only running it tells."""
+    if not binding.plan and (problems := schemas.misfit(binding.contract, input)):
+        raise invalid_input(binding.contract.id, binding.contract.input, problems)
+    return input
+
+
+def invalid_input(operation: str, schema: Any, problems: list[str]) -> CapabilityError:
+    """The error for an input that breaks an operation's schema."""
+    cause = f"The input does not fit {operation}: {'; '.join(problems)}."
+    return CapabilityError("INVALID_INPUT", cause, "Nothing was run.", {"id": operation, "inputSchema": schema})
 
 
 def _as_data(outcome: Outcome) -> Outcome:

@@ -1,68 +1,53 @@
-"""Running a planned chain: one authorization for all steps, a receipt for each, and one that links them."""
+"""Running a chain's steps in order, each on the output of the one before."""
 
 import time
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
-from capability._job import Chosen, Job
 from capability._model import feeding, pages
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.ports import Outcome
-from capability._model.receipt import Failure, Isolation, Receipt
-from capability._resolve.chain import authorize_all
-from capability._run.calls import Call
-from capability._run.gate import Denied
-from capability._run.recorder import Run
-
-if TYPE_CHECKING:
-    from capability._resolve.lifecycle import Engine
+from capability._model.receipt import Consent, Failure, Isolation, Receipt
+from capability._model.selection import Chosen
+from capability._run.calls import Call, Invocation, Run, checked_input, failure_of
+from capability._run.gate import Permit
 
 
-def run_chain(engine: "Engine", job: Job, chain: Chosen) -> Run:
-    """Raises Refused or ApprovalRequired before step one. A later failure says which steps had run."""
-    bindings = [step.binding for step in chain.steps]
-    consents = authorize_all(engine, job, bindings, [binding.call for binding in bindings])
-    started, previous = time.time(), None
-    value, extras = feeding.split_input(job.input, chain.steps[0].binding)
+def run_chain(
+    whole: Invocation, permits: Sequence[Permit], call: Callable[[Invocation, Permit], Run]
+) -> tuple[Consent, Call, list[str]]:
+    """The chain as one call, with its consent and its steps' receipts. A failure says which steps had run.
+
+    Raises CapabilityError only if the first step could not start.
+    """
+    chain, started, previous = whole.chosen, time.time(), None
+    value, extras = feeding.split_input(whole.input, chain.steps[0].binding)
     runs: list[Run] = []
     failure = None
-    for step, consent in zip(chain.steps, consents, strict=True):
+    for number, (step, permit) in enumerate(zip(chain.steps, permits, strict=True), 1):
         if previous and not previous.plan and (pages.is_first_page(runs[-1].receipt) or pages.in_value(value)):
             message = "It was not run, because the step before gave only one page of a longer list."
             failure = Failure(code="INCOMPLETE", message=f"{message} Call that step by itself, page by page.")
             break
-        need = Need(intent=job.need.intent, input=feeding.feed(previous, value, step.binding, extras), has_input=True)
-        # The last step is asked for the caller's file, and the composite delivers it.
-        wanted = {"metadata": {"out": job.out_name}} if job.out_name and step is chain.steps[-1] else None
+        # The last step is asked for the caller's file, and the chain as a whole delivers it.
+        wanted = {"out": whole.out_name} if whole.out_name and number == len(chain.steps) else {}
         try:
-            engine.gate.refuse_denied(job, step.binding, need)
-            runs.append(engine.executor.run(replace(job.step(need), trials=[], receipt_fields=wanted), step, consent))
-        except Denied as denial:
+            given = checked_input(step.binding, feeding.feed(previous, value, step.binding, extras))
+            need = Need(intent=whole.need.intent, input=given, has_input=True)
+            runs.append(call(Invocation(step, need, metadata=wanted), permit))
+        except CapabilityError as error:
             if not runs:
                 raise
-            failure = Failure(code="PERMISSION_DENIED", message=f"It may not run: {denial}.")
-        except CapabilityError as refusal:
-            if not runs:
-                raise
-            failure = Failure(code=refusal.code, message=engine.host.secrets.scrub(refusal.message))
+            failure = failure_of(error).replace(details=None)
         if failure := failure or runs[-1].error:
             break
         previous, value = step.binding, runs[-1].value
-    consent = next((consent for consent in consents if consent.by != "policy"), consents[0])
     receipts = [run.receipt for run in runs]
-    notes = tuple(note for run in runs for note in run.notes)
     more = {pages.MORE: True} if pages.is_first_page(receipts[-1]) else None
-    call = Call(
-        Isolation(kind="steps"),
-        started,
-        time.time(),
-        _explained(failure, chain, receipts) if failure else Outcome(value, notes, more),
-    )
-    fields = {"assurance": chain.assurance, "steps": [receipt.receipt_id for receipt in receipts]}
-    return engine.executor.record(chain.binding, [engine.executor.verify(job, chain.binding, consent, call, **fields)])[
-        0
-    ]
+    outcome = Outcome(value, tuple(note for run in runs for note in run.notes), more)
+    ending = _explained(failure, chain, receipts) if failure else outcome
+    consent = next((permit.consent for permit in permits if permit.consent.by != "policy"), permits[0].consent)
+    return consent, Call(Isolation(kind="steps"), started, time.time(), ending), [one.receipt_id for one in receipts]
 
 
 def _explained(failure: Failure, chain: Chosen, receipts: list[Receipt]) -> Failure:

@@ -6,15 +6,21 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
+from capability._host import Host
 from capability._model import json_values, limits
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
+from capability._model.need import Need
+from capability._model.policy import Policy
 from capability._model.ports import Outcome
 from capability._model.receipt import Failure, Isolation
 from capability._options import Options
-from capability._resolve.lifecycle import Engine
-from capability._run.batch_places import call_each
+from capability._providers.sources import Sources
+from capability._run.batch_places import Permitted, call_each
 from capability._run.calls import Call
+from capability._run.gate import Admission, Gate
+from capability._run.pool import Pool
+from capability._run.terms import Terms
 from capability._sandbox.region import Region, in_region
 from capability._system.watch import checkpoint
 
@@ -41,8 +47,9 @@ class Cluster:
         self._binding, self._share_process = json_values.dumps(binding.document()), share_process
         self._region = json_values.dumps(asdict(region))
 
-    def submit(self, inputs: list[Any]) -> "_Remote":
+    def submit(self, permitted: Permitted) -> "_Remote":
         """Start calls."""
+        inputs = [input for _, input in permitted]
         arguments = self._binding, self._share_process, self._region, json_values.dumps(inputs)
         return _Remote(self._client, self._client.submit(_on_worker, *arguments, pure=False), len(inputs))
 
@@ -92,20 +99,24 @@ def _on_worker(document: str, share_process: bool, region: str, given: str) -> s
 
     binding, inputs = Binding.model_validate(json_values.loads(document)), json_values.loads(given)
     with _starting:
-        engine = _worker_engine()
+        gate, sources, pool = _worker()
     try:
+        permit = Admission(gate, Need(intent=binding.call), Terms(approved=True)).authorize(binding)
         with in_region(Region(**json_values.loads(region))):
-            calls = call_each(engine.executor.pool, engine.sources.of(binding), binding, share_process, inputs)
+            calls = call_each(pool, sources.of(binding), binding, share_process, [(permit, one) for one in inputs])
     except CapabilityError as error:
         calls = [Call.unmade(error)] * len(inputs)
     return json_values.dumps([_written(call, str(get_worker().address)) for call in calls])
 
 
 @cache
-def _worker_engine() -> Engine:
-    engine = Engine(Options(providers={"providers": []}, context="default"))
-    atexit.register(engine.close)
-    return engine
+def _worker() -> tuple[Gate, Sources, Pool]:
+    """The caller's policy has been applied, and the caller writes the receipts."""
+    options, pool = Options(providers={"providers": []}), Pool()
+    sources = Sources(host := Host(options.settings), options)
+    for started in (host, sources, pool):
+        atexit.register(started.close)
+    return Gate(host, options, Policy(allow=("*",)), sources), sources, pool
 
 
 def _written(call: Call, host: str) -> dict[str, Any]:

@@ -1,30 +1,33 @@
-"""Authorization: the policy first, then a person's approval where the policy asks for one."""
+"""Authorization: the owner's rules first, then a person's approval where they ask for one."""
 
-import hashlib
-import secrets
-import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import InitVar, dataclass
 from typing import Any
 
 from capability._host import Host
-from capability._job import Job
-from capability._model import json_values, limits, schemas, soundness
+from capability._model import soundness
 from capability._model.approval import Approval, Subject
 from capability._model.binding import OPAQUE, Binding
-from capability._model.hashing import digest
-from capability._model.json_values import tagged_values
+from capability._model.effects import effects_of, is_harmless
+from capability._model.errors import CapabilityError
 from capability._model.need import Need
-from capability._model.policy import Decision, access_of, covers, labels, load_policy, strictest
+from capability._model.policy import Decision, Policy, access_of, covers, labels, strictest
 from capability._model.receipt import Consent
-from capability._model.text import clip, inert, timestamp
+from capability._model.selection import Waiting
 from capability._options import Options
 from capability._providers.sources import Sources
-from capability._run import guarded_files
+from capability._run import guarded_files, requests
+from capability._run.terms import Terms
+
+_SEAL = object()
 
 
-class Refused(Exception):
-    """This binding may not run, whoever approves."""
+class Refused(CapabilityError):
+    """This may not run, whoever approves. Nothing was opened."""
+
+    def __init__(self, what: str, reason: str) -> None:
+        super().__init__("PERMISSION_DENIED", f"{what} may not run: {reason}.")
+        self.reason = reason
 
 
 class Denied(Refused):
@@ -36,92 +39,52 @@ class AboveCeiling(Refused):
 
 
 class ApprovalRequired(Exception):
-    """Nothing more can run until a person decides. `steps` are a chain's calls, in order."""
+    """Nothing more can run until a person decides."""
 
-    def __init__(self, subjects: Sequence[Subject], steps: Sequence[str] = ()) -> None:
-        self.subjects, self.steps = subjects, steps
-
-
-def effects_of(binding: Binding, need: Need) -> tuple[str, ...]:
-    """All that a run may do: the binding's effects, and handing files in and out."""
-    files = ["filesystem.read"] * need.reads_files + ["filesystem.write"] * bool(need.out)
-    return tuple(dict.fromkeys((*binding.authority.effects, *files)))
+    def __init__(self, waiting: Waiting) -> None:
+        self.waiting = waiting
 
 
-def is_harmless(binding: Binding) -> bool:
-    """Whether a call can have no effect outside a sandbox, so that it may be tried and replayed."""
-    return binding.authority.contained or (binding.authority.complete and not binding.authority.effects)
+@dataclass(frozen=True)
+class Permit:
+    """Leave to open the bytes of one scope. Only the gate makes one, and no runner opens without it."""
+
+    scope: str
+    consent: Consent
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        if seal is not _SEAL:
+            raise TypeError("Only the gate makes a permit.")
 
 
 class Gate:
-    """Decides whether a binding may run for a job."""
+    """The owner's rules: the policy, the options, and what a context hides."""
 
-    def __init__(self, host: Host, options: Options, sources: Sources) -> None:
-        self._host = host
-        self._options = options
-        self._sources = sources
+    def __init__(self, host: Host, options: Options, policy: Policy, sources: Sources) -> None:
+        self.host, self.options = host, options
+        self._policy, self._sources = policy, sources
         self._last: tuple[Binding, Decision] | None = None
-        named, own = options.policy or host.settings.environ.get("CAPABILITY_POLICY") or None, options.context_policy
-        self.policy = replace(load_policy(named or own), beside=load_policy(own) if named and own else None)
 
-    def admit_files(self, need: Need) -> None:
-        """Raise Refused if nothing could run with a need's files."""
-        if reason := self._decide_files(need).reason:
-            raise Refused(reason)
-
-    def admit(self, job: Job, binding: Binding) -> Decision:
+    def admit(self, need: Need, binding: Binding) -> Decision:
         """Apply every rule that no approval can lift. Raises Refused."""
-        need, options = job.asked, self._options
-        hidden = options.hidden()
+        options, hidden = self.options, self.options.hidden()
         names = (binding.contract.id, binding.id, binding.locator.partition("@")[0])
         for name in (*names, *(artifact.name for artifact in binding.artifacts)):
             if name.lower() in hidden:
-                raise Refused(hidden[name.lower()])
+                raise Refused(binding.locator, hidden[name.lower()])
         if not options.acquire and self._sources.is_package(binding):
-            raise Refused("it is a package, and only prepared tools are allowed")
+            raise Refused(binding.locator, "it is a package, and only prepared tools are allowed")
         if options.read_only and (need.out or not (is_harmless(binding) or access_of(binding) == "read")):
-            raise Refused("only reads are allowed, and it is not classified as one")
+            raise Refused(binding.locator, "only reads are allowed, and it is not classified as one")
         if need.effects is not None and not binding.authority.contained:
             for effect in binding.authority.effects:
                 if not covers(need.effects, effect):
-                    raise AboveCeiling(f"its effect {effect} is above the need's ceiling")
-        decision = strictest([self._decide(binding), self._decide_files(need)])
+                    raise AboveCeiling(binding.locator, f"its effect {effect} is above the need's ceiling")
+        decision = strictest([self._decide(binding), self._policy.decide_files(reads=need.reads_files, out=need.out)])
         if decision.verdict == "deny":
-            raise Refused(decision.reason)
+            raise Refused(binding.locator, decision.reason)
         return decision
-
-    def authorize(self, job: Job, binding: Binding, others: Callable[[], Iterable[Binding]] = tuple) -> Consent:
-        """The consent under which a binding runs. Raises Refused or ApprovalRequired.
-
-        A request also covers `others`, so that a person is asked only once.
-        """
-        decision, need = self.admit(job, binding), job.asked
-        self.refuse_denied(job, binding, need)
-        warnings = guarded_files.warnings(need, self._options.folders, self._host.configured)
-        if not warnings and (decision.verdict == "allow" or self._is_preapproved(binding, need)):
-            return Consent(by="policy")
-        if job.approved:
-            return Consent(by="caller")
-        grant = self._covering(job.grants, job, binding, once=bool(warnings))
-        if grant := grant or self._claim(job, binding, once=bool(warnings)):
-            return Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)
-        raise ApprovalRequired([_subject(one, need, warnings) for one in (binding, *others())])
-
-    def refuse_denied(self, job: Job, binding: Binding, need: Need) -> None:
-        """Raise Denied if a person refused this binding on this need's input, in whatever words it was asked for."""
-        approvals = self._host.store.approvals
-        if not approvals.any_live("denied"):
-            return
-        for denial in approvals.about("denied", _input_hash(binding, need), job.arguments_hash):
-            if denial.context == self._options.context and any(one.scope == binding.scope for one in denial.subjects):
-                raise Denied(f"a person denied this call ({denial.id})")
-
-    def _is_preapproved(self, binding: Binding, need: Need) -> bool:
-        sandboxed = self._options.approve_sandboxed and binding.authority.contained
-        return sandboxed and set(effects_of(binding, need)) <= {OPAQUE}
-
-    def _decide_files(self, need: Need) -> Decision:
-        return self.policy.decide_files(reads=need.reads_files, out=need.out)
 
     def _decide(self, binding: Binding) -> Decision:
         # An ability asks the same question on every call.
@@ -131,114 +94,94 @@ class Gate:
             decision = Decision("deny", f"its binding is unsound: {faults[0]}")
         else:
             kind = next((one.kind for one in self._sources.providers if one.id == binding.source), binding.source)
-            decision = self.policy.decide(binding.authority.effects, *labels(binding, kind))
+            decision = self._policy.decide(binding.authority.effects, *labels(binding, kind))
         self._last = binding, decision
         return decision
 
-    def _covering(self, approvals: Sequence[Approval], job: Job, binding: Binding, *, once: bool) -> Approval | None:
-        for approval in approvals:
-            shown = next((subject for subject in approval.subjects if subject.scope == binding.scope), None)
-            if (
-                shown
-                and approval.context == self._options.context
-                and set(effects_of(binding, job.asked)) <= set(shown.effects)
-                and (approval.arguments_hash == job.arguments_hash or (approval.standing and not once))
-            ):
-                return approval
-        return None
 
-    def _claim(self, job: Job, binding: Binding, *, once: bool) -> Approval | None:
-        store = self._host.store
-        with store.transaction():
-            live = store.approvals.about("approved", job.arguments_hash, binding.scope)
-            if grant := self._covering(sorted(live, key=lambda one: one.standing), job, binding, once=once):
-                job.grants.append(grant if grant.standing else store.approvals.save(grant.replace(state="used")))
-            return grant
+class Admission:
+    """One need at the gate. It remembers the approvals that it has spent, since one covers all of the need's calls."""
 
-    def request(self, job: Job, wanted: ApprovalRequired) -> Approval:
-        """The pending request for a job, made now unless an identical one is waiting."""
-        # The repeated call starts from the top, so it also needs what this one has already used up.
-        subjects = {subject.scope: subject for grant in job.grants if not grant.standing for subject in grant.subjects}
-        subjects |= {subject.scope: subject for subject in wanted.subjects}
-        store = self._host.store
-        with store.transaction():
-            for pending in store.approvals.about("pending", job.arguments_hash):
-                same_call = (pending.arguments_hash, pending.context) == (job.arguments_hash, self._options.context)
-                if same_call and {subject.scope for subject in pending.subjects} == subjects.keys():
-                    return pending
-            request = Approval(
-                id=f"approval_{secrets.token_hex(6)}",
-                state="pending",
-                intent=self._host.secrets.scrub(job.asked.intent),
-                subjects=tuple(subjects.values()),
-                effects=tuple(dict.fromkeys(effect for subject in subjects.values() for effect in subject.effects)),
-                arguments=self._host.secrets.scrub(_arguments(job.asked, wanted.steps)),
-                arguments_hash=job.arguments_hash,
-                context=self._options.context,
-                created_at=timestamp(),
-                expires_at=timestamp(time.time() + limits.APPROVAL_SECONDS),
+    def __init__(self, gate: Gate, need: Need, terms: Terms) -> None:
+        self._gate, self._need, self._terms = gate, need, terms
+        self._context = gate.options.context
+        self._grants: list[Approval] = []
+
+    def admit(self, binding: Binding) -> None:
+        """Raise Refused if no approval could let a binding run for this need."""
+        self._gate.admit(self._need, binding)
+
+    def authorize(self, binding: Binding, others: Callable[[], Iterable[Binding]] = tuple) -> Permit:
+        """The permit for a binding. Raises Refused or ApprovalRequired.
+
+        A request also covers `others`, so that a person is asked only once.
+        """
+        gate, need = self._gate, self._need
+        allowed = gate.admit(need, binding).verdict == "allow" or self._is_preapproved(binding)
+        self.refuse_denied(binding, need)
+        warnings = guarded_files.warnings(need, gate.options.folders, gate.host.configured)
+        if allowed and not (warnings or self._terms.must_ask):
+            consent = Consent(by="policy")
+        elif self._terms.approved:
+            consent = Consent(by="caller")
+        elif grant := self._grant(binding, may_be_standing=not warnings):
+            consent = Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)
+        else:
+            raise ApprovalRequired(
+                Waiting(tuple(requests.subject(one, need, warnings) for one in (binding, *others())))
             )
-            return store.approvals.save(request)
+        return Permit(binding.scope, consent, _SEAL)
 
+    def authorize_all(
+        self, bindings: Sequence[Binding], shown: dict[str, Any], wanted: Sequence[Subject] = ()
+    ) -> list[Permit]:
+        """The permit for each binding. Raises Refused, or one ApprovalRequired for `wanted` and all that lack one."""
+        permits, wanted = [], list(wanted)
+        for binding in bindings:
+            try:
+                permits.append(self.authorize(binding))
+            except ApprovalRequired as required:
+                wanted += required.waiting.subjects
+        if wanted:
+            raise ApprovalRequired(Waiting(tuple(wanted), shown))
+        return permits
 
-def describe(approval: Approval) -> list[tuple[str, str]]:
-    """All that an approval covers, as labelled lines of inert text. Arguments are whole: they are what is approved."""
-    rows = [("intent", approval.intent)]
-    for subject in approval.subjects:
-        first, others = subject.artifacts[0], len(subject.artifacts) - 1
-        where = "in a sandbox with no network" if subject.contained else "with outside effects"
-        rows += [
-            ("runs", subject.locator + (f" with {others} other package{'s' * (others > 1)}" if others else "")),
-            ("call", subject.call or ""),
-            ("claims", subject.description),
-            ("digest", first.digest),
-            ("effects", f"{where}: {', '.join(subject.effects) or 'none'}"),
-            *(("notice", notice) for notice in subject.notices),
-        ]
-    rows.append(("context", approval.context or ""))
-    arguments = [(name, inert(json_values.dumps(value), as_json=True)) for name, value in approval.arguments.items()]
-    return [(label, inert(text, one_line=True)) for label, text in rows if text] + arguments
+    def refuse_denied(self, binding: Binding, call: Need) -> None:
+        """Raise Denied if a person refused this binding on a call's input, in whatever words it was asked for."""
+        approvals = self._gate.host.store.approvals
+        if not approvals.any_live("denied"):
+            return
+        for denial in approvals.about("denied", requests.input_hash(binding, call), self._need.arguments_hash):
+            if denial.context == self._context and any(one.scope == binding.scope for one in denial.subjects):
+                raise Denied(binding.locator, f"a person denied this call ({denial.id})")
 
+    def request(self, waiting: Waiting) -> Approval:
+        """The pending request for what waits, made now unless an identical one is there."""
+        # The repeated call starts from the top, so it also needs what this one has already used up.
+        spent = [subject for grant in self._grants if not grant.standing for subject in grant.subjects]
+        return requests.pending(self._gate.host, self._context, self._need, [*spent, *waiting.subjects], waiting.shown)
 
-def _subject(binding: Binding, need: Need, warnings: Sequence[str]) -> Subject:
-    return Subject(
-        scope=binding.scope,
-        source=binding.source,
-        locator=binding.locator,
-        call=binding.plan.call if binding.plan else None,
-        description=clip(binding.contract.description, 300),
-        effects=effects_of(binding, need),
-        contained=binding.authority.contained,
-        artifacts=binding.artifacts,
-        notices=(*warnings, *binding.notices),
-        input_hash=_input_hash(binding, need),
-    )
+    def _is_preapproved(self, binding: Binding) -> bool:
+        sandboxed = self._gate.options.approve_sandboxed and binding.authority.contained
+        return sandboxed and set(effects_of(binding, self._need)) <= {OPAQUE}
 
+    def _grant(self, binding: Binding, *, may_be_standing: bool) -> Approval | None:
+        """A person's approval that covers a binding: one that this need has spent, else one that it spends now."""
+        need, store = self._need, self._gate.host.store
 
-def _input_hash(binding: Binding, need: Need) -> str:
-    """The same for every way to write one call's arguments."""
-    if need.examples and not need.has_input:
-        return digest([binding.scope, [example.document() for example in need.examples]])
-    args, kwargs = json_values.arguments(schemas.unaliased(binding.contract, {} if need.input is None else need.input))
-    names = () if binding.plan else binding.contract.positional or ()
-    if "*args" not in names:
-        args, kwargs = args[len(names) :], dict(zip(names, args, strict=False)) | kwargs
-    return digest([binding.scope, args, kwargs])
+        def covers_it(approval: Approval) -> bool:
+            shown = next((subject for subject in approval.subjects if subject.scope == binding.scope), None)
+            return (
+                shown is not None
+                and approval.context == self._context
+                and set(effects_of(binding, need)) <= set(shown.effects)
+                and (approval.arguments_hash == need.arguments_hash or (approval.standing and may_be_standing))
+            )
 
-
-def _arguments(need: Need, steps: Sequence[str]) -> dict[str, Any]:
-    examples = [example.document() for example in need.examples]
-    named = {"steps": list(steps), "files": list(need.files), "examples": examples}
-    shown: dict[str, Any] = {**named, "symbol": need.symbol, "call": need.call, "out": need.out}
-    shown = {key: value for key, value in shown.items() if value}
-    if need.has_input:
-        shown["input"] = need.input
-    return {key: _by_hash(value) for key, value in shown.items()} if any(tagged_values(shown)) else shown
-
-
-def _by_hash(value: Any) -> Any:
-    if (data := json_values.as_bytes(value)) is not None:
-        return value | {"$bytes": f"{len(data)} bytes, sha256 {hashlib.sha256(data).hexdigest()}"}
-    if isinstance(value, dict):
-        return {key: _by_hash(item) for key, item in value.items()}
-    return [_by_hash(item) for item in value] if isinstance(value, list) else value
+        if grant := next(filter(covers_it, self._grants), None):
+            return grant
+        with store.transaction():
+            live = store.approvals.about("approved", need.arguments_hash, binding.scope)
+            if grant := min(filter(covers_it, live), key=lambda approval: approval.standing, default=None):
+                self._grants.append(grant if grant.standing else store.approvals.save(grant.replace(state="used")))
+            return grant

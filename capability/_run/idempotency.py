@@ -3,72 +3,86 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from capability._host import Host
-from capability._job import Job
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
+from capability._model.need import Need
 from capability._model.receipt import Failure
-from capability._model.resolution import Resolution
 from capability._model.text import timestamp
+from capability._run.calls import Run
 from capability._store import Store
 from capability._system.watch import checkpoint
 
 KIND = "repeat"
 
 
-def at_most_once(host: Host, job: Job, context: str | None, resolve: Callable[[], Resolution]) -> Resolution:
-    """Resolve, unless a call with the job's key has started before: then say how that one ended."""
-    store, key = host.store, digest([context, job.idempotency_key])
-    record: dict[str, Any] = {}
+class Key:
+    """The key of a need that has none: nothing is remembered."""
 
-    def claim() -> None:
-        if not record:
-            record.update(argumentsHash=job.arguments_hash, startedAt=timestamp())
-            store.documents.put(KIND, key, record)
+    earlier: Run | Failure | None = None  # how the call that had this key before ended
 
-    with _alone(host.settings.home / "keys-in-use" / key):
-        if earlier := store.documents.get(KIND, key):
-            return _earlier_answer(store, job, earlier)
-        job.before_call = claim
-        resolution = resolve()
-        if record and resolution.receipt and resolution.receipt.purpose == "run":
-            ending = {"receiptId": resolution.receipt.receipt_id, "result": resolution.result}
-            ending |= {"error": resolution.error.document()} if resolution.error else {}
-            ending |= {"notes": resolution.notes} if resolution.notes else {}
-            store.documents.put(KIND, key, record | ending)
-        elif record:  # the tool turned out to have changed, and was not called
-            store.documents.delete(KIND, key)
-        return resolution
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Use the key up. A CapabilityError from inside means that nothing was called, and gives it back."""
+        yield
+
+    def finish(self, run: Run) -> None:
+        """Keep a run's outcome for whoever repeats the key."""
 
 
-def _earlier_answer(store: Store, job: Job, record: dict[str, Any]) -> Resolution:
-    if record["argumentsHash"] != job.arguments_hash:
-        cause = f"The idempotency key {job.idempotency_key!r} was used for a different call."
-        raise CapabilityError("IDEMPOTENCY_CONFLICT", cause, "Use a new key.")
-    check = "Check whether it took effect; to run it again, use a new idempotency key."
-    receipt = store.receipts.get(record.get("receiptId", ""))
-    if not receipt or not receipt.binding:
+class _Held(Key):
+    def __init__(self, store: Store, name: str, need: Need, text: str) -> None:
+        self._store, self._name, self._need = store, name, need
+        self._record: dict[str, Any] = {}
+        if before := store.documents.get(KIND, name):
+            if before["argumentsHash"] != need.arguments_hash:
+                cause = f"The idempotency key {text!r} was used for a different call."
+                raise CapabilityError("IDEMPOTENCY_CONFLICT", cause, "Use a new key.")
+            self.earlier = _ending(store, before)
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        if self._record:  # by an earlier step of a chain
+            yield
+            return
+        self._record = {"argumentsHash": self._need.arguments_hash, "startedAt": timestamp()}
+        self._store.documents.put(KIND, self._name, self._record)
+        try:
+            yield
+        except CapabilityError:
+            self._record = {}
+            self._store.documents.delete(KIND, self._name)
+            raise
+
+    def finish(self, run: Run) -> None:
+        ending = {"receiptId": run.receipt.receipt_id, "result": run.value}
+        ending |= {"error": run.error.document()} if run.error else {}
+        self._store.documents.put(KIND, self._name, self._record | ending | ({"notes": run.notes} if run.notes else {}))
+
+
+@contextmanager
+def holding(host: Host, context: str | None, need: Need, text: str | None) -> Iterator[Key]:
+    """Wait until no other call has a need's key. Raises IDEMPOTENCY_CONFLICT if it was used for another need."""
+    if text is None:
+        yield Key()
+        return
+    name = digest([context, text])
+    store = host.store  # opening it makes the home folder
+    with _alone(host.settings.home / "keys-in-use" / name):
+        yield _Held(store, name, need, text)
+
+
+def _ending(store: Store, record: dict[str, Any]) -> Run | Failure:
+    if not (receipt := store.receipts.get(record.get("receiptId", ""))):
         message = f"A call with this key started at {record['startedAt']} and was cut off, so its outcome is uncertain."
-        error = Failure(code="UNCERTAIN", message=message)
-        return Resolution(status="failed", intent=job.need.intent, error=error, next=check)
-    answer = Resolution(
-        status="executed",
-        intent=job.need.intent,
-        result=record["result"],
-        call=receipt.binding.call,
-        assurance=receipt.assurance,
-        binding=store.bindings.get(receipt.binding.digest),
-        receipt=receipt,
-        notes=("This key was used before, so nothing ran: this is the earlier outcome.", *record.get("notes", ())),
-    )
-    failure = Failure.model_validate(record["error"]) if "error" in record else receipt.error
-    return replace(answer, status="failed", error=failure, next=check) if failure else answer
+        return Failure(code="UNCERTAIN", message=message)
+    error = Failure.model_validate(record["error"]) if "error" in record else receipt.error
+    return Run(receipt, record["result"], tuple(record.get("notes", ())), error)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from capability._model import limits
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Runner, Source
+from capability._run.gate import Permit
 from capability._system.watch import checkpoint
 
 
@@ -32,8 +33,10 @@ class Pool:
         self._closed = False
 
     @contextmanager
-    def lend(self, source: Source, binding: Binding) -> Iterator[Runner]:
-        """A runner for an authorized binding. One that is interrupted is closed rather than reused."""
+    def lend(self, permit: Permit, source: Source, binding: Binding) -> Iterator[Runner]:
+        """A runner for a permitted binding: the only place where one opens. One that is interrupted is closed."""
+        if permit.scope != binding.scope:
+            raise TypeError(f"The permit is not for {binding.locator}.")
         runner, sound = self._take(binding), False
         try:
             runner = runner or source.open(binding)

@@ -1,4 +1,4 @@
-"""Changing a lock on disk, one command at a time."""
+"""Finding, reading and changing a project's lock file."""
 
 import fcntl
 import os
@@ -6,9 +6,49 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from capability._model.errors import CapabilityError
-from capability._model.lock import Entry, Lock
+from capability._model.lock import NAME, Entry, Lock
 from capability._system import disk
+
+
+def find_lock(named: str | Path | None = None, *, to_change: bool = False) -> Path:
+    """The file that was named; else the nearest one at or above the working directory; else a new one here.
+
+    A lock above the repository's root is another project's, so it is read but never found to be changed.
+    """
+    if named:
+        return Path(named).expanduser().absolute()
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (folder / NAME).is_file():
+            return folder / NAME
+        if to_change and (folder / ".git").exists():
+            break
+    return here / NAME
+
+
+def is_project(folder: Path) -> bool:
+    """Whether a folder is the root of a project."""
+    return any(os.path.lexists(folder / name) for name in (".git", NAME))
+
+
+def read_lock(path: Path) -> list[Entry]:
+    """Raises NO_LOCK, or INVALID_LOCK naming the place."""
+    if not path.exists():
+        raise CapabilityError("NO_LOCK", f"There is no {path}.", "Meet the project's needs once, then run `cap lock`.")
+    document = disk.read_document(path)
+    if not isinstance(document, dict) or "lockVersion" not in document:
+        raise CapabilityError("INVALID_LOCK", f"{path} is not a lock: it has no lockVersion.", "Name another file.")
+    if (version := str(document["lockVersion"])) != "2":
+        remedy = "It locks a 1.x npm capability: move it away." if version == "1" else "A newer Capability may read it."
+        raise CapabilityError("INVALID_LOCK", f"{path} has lockVersion {version}, not 2.", remedy)
+    try:
+        return list(Lock.model_validate(document | {"lockVersion": version}).needs)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise CapabilityError("INVALID_LOCK", f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
 
 
 @contextmanager

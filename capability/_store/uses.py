@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from capability._job import Chosen
 from capability._model.hashing import digest
 from capability._model.need import FiledExample, Need
+from capability._model.selection import Chosen
 from capability._store import Store
 
 KIND = "use"
@@ -57,7 +57,7 @@ def _within(store: Store, projects: Sequence[Path] | None) -> dict[str, dict[str
 
 def _belongs(folder: Path, project: Path) -> bool:
     """Whether a folder is in a project, and not in another one that lies inside it."""
-    from capability._model.lock import is_project
+    from capability._store.lock_file import is_project
 
     on_the_way = (step for step in (folder, *folder.parents) if project in step.parents)
     return folder.is_relative_to(project) and not any(map(is_project, on_the_way))

@@ -2,31 +2,28 @@
 
 from typing import Any
 
-from capability._job import Job
 from capability._model.errors import CapabilityError
-from capability._model.gap import Considered
 from capability._model.hashing import digest
 from capability._model.ports import Candidate, Readable
 from capability._model.text import clip
+from capability._resolve.catalogue import not_found
 from capability._resolve.intake import build_need
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 
 _CARD_CHARS = 300
 _DEEPEST = 500
 
 
-def find(engine: Engine, query: str, *, limit: int = 10, cursor: str | None = None) -> dict[str, Any]:
+def find(session: Session, query: str, *, limit: int = 10, cursor: str | None = None) -> dict[str, Any]:
     """A page of small cards, best first; with no query, every prepared tool by id.
 
     A cursor holds a digest of the order that it belongs to, so pages never silently skip or repeat an entry.
     """
-    considered: list[Considered] = []
     if query.strip():
-        ranked = engine.search(build_need(query).intent, _DEEPEST, considered)
+        ranked, listing = session.catalogue.search(build_need(query), _DEEPEST)
     else:
-        job, hidden = Job(build_need("list every tool"), considered=considered), engine.options.hidden()
-        everything = (candidate for _, group in engine.find_prepared(job) for candidate in group)
-        ranked = sorted((c for c in everything if c.id not in hidden), key=lambda candidate: candidate.id)
+        listing, hidden = session.catalogue.prepared(build_need("list every tool")), session.options.hidden()
+        ranked = sorted((c for c in listing.candidates if c.id not in hidden), key=lambda candidate: candidate.id)
     order = digest([candidate.id for candidate in ranked])[:12]
     offset, _, issued_for = (cursor or f"0.{order}").partition(".")
     if not offset.isdecimal() or issued_for != order:
@@ -35,29 +32,29 @@ def find(engine: Engine, query: str, *, limit: int = 10, cursor: str | None = No
     end = int(offset) + limit
     page = {"query": query, "results": [_card(candidate) for candidate in ranked[int(offset) : end]]}
     more = {"nextCursor": f"{end}.{order}"} if end < len(ranked) else {}
-    notes = {"notes": [note]} if (note := engine.host.ranking_note) else {}
-    return page | more | notes | {"considered": [entry.document() for entry in considered]}
+    notes = {"notes": [note]} if (note := session.host.ranking_note) else {}
+    return page | more | notes | {"considered": [entry.document() for entry in listing.considered]}
 
 
-def info(engine: Engine, candidate_id: str, *, file: str | None = None) -> dict[str, Any]:
+def info(session: Session, candidate_id: str, *, file: str | None = None) -> dict[str, Any]:
     """All that is known about one tool, skill, binding or package; or one of a skill's supporting files."""
-    hidden = engine.options.hidden()
-    if (binding := engine.stored_binding(candidate_id)) and hidden.keys().isdisjoint([binding.id, binding.contract.id]):
+    hidden = session.options.hidden()
+    if (binding := session.catalogue.stored_binding(candidate_id)) and hidden.keys().isdisjoint(
+        [binding.id, binding.contract.id]
+    ):
         return {"id": binding.id, "call": binding.call, "binding": binding.document()}
-    job = Job(build_need(candidate_id))
-    if found := engine.lookup(job, candidate_id):
-        source, candidate = found
+    listing = session.catalogue.lookup(need := build_need(candidate_id), candidate_id)
+    for source, [candidate] in listing.found:
         if isinstance(source, Readable):
-            visible = [one for _, group in engine.find_prepared(job) for one in group if one.id not in hidden]
+            visible = [one for one in session.catalogue.prepared(need).candidates if one.id not in hidden]
             return candidate.document() | source.read(candidate, file, visible)
         if file:
             raise CapabilityError("NOT_FOUND", f"{candidate.id} has no supporting files.")
         return candidate.document() | ({"manifest": candidate.contract.manifest()} if candidate.contract else {})
-    for _, packages in engine.find_packages(job) if ":" in candidate_id else ():
-        for package in packages:
-            if package.id == candidate_id and package.id not in hidden:
-                return package.document() | {"does": list(package.phrases)}
-    raise engine.not_found(job, candidate_id)
+    for package in session.catalogue.packages(need).candidates if ":" in candidate_id else ():
+        if package.id == candidate_id and package.id not in hidden:
+            return package.document() | {"does": list(package.phrases)}
+    raise not_found(candidate_id, listing)
 
 
 def _card(candidate: Candidate) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from packaging.utils import canonicalize_name
 
 from capability._artifacts import unpack_tar, unpack_zip
 from capability._host import Host
-from capability._job import Job
 from capability._model import limits
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.need import Need
@@ -21,38 +20,38 @@ from capability._providers.native.fetching import Fetcher, linked
 from capability._providers.native.indexes import Offer, federate
 from capability._providers.native.releases import Release, Snapshots
 from capability._providers.native.source import INSTALLED, NativeSource
-from capability._resolve.gaps import forget_gap
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
+from capability._store import undo
+from capability._store.gaps import forget_gap
 from capability._system import disk
 from capability._system.watch import report
-from capability._workflows import rollback
 from capability._workflows.authoring import readiness
 from capability._workflows.authoring.evaluation import freeze, own_cases
 from capability._workflows.authoring.project import FILE, Project, read_project
 
 
-def install_path(engine: Engine, path: Path, *, force: bool = False) -> dict[str, Any]:
+def install_path(session: Session, path: Path, *, force: bool = False) -> dict[str, Any]:
     """Install a folder or an archive. Only a project that fills a gap is run first, on the gap's examples."""
     if path.is_file() and path.name != FILE:
         with _unpacked(disk.read_bytes(path), path.name) as folder:
-            return install_path(engine, folder, force=force)
+            return install_path(session, folder, force=force)
     project = read_project(path)
-    _admit(engine, project, project.exports, force=force)
+    _admit(session, project, project.exports, force=force)
     if project.gap and not force and all(own_cases(project, export) for export in project.exports):
-        for _, check in readiness.example_checks(engine, project):
+        for _, check in readiness.example_checks(session, project):
             if check.status == "fail":
                 raise CapabilityError("NOT_READY", check.message, "Nothing was installed. See `cap readiness`.")
-    return _install(engine.host, project, project.exports, force=force)
+    return _install(session.host, project, project.exports, force=force)
 
 
 def install_listed(
-    engine: Engine, reference: str, places: Sequence[str], *, force: bool = False, unseen: bool = False
+    session: Session, reference: str, places: Sequence[str], *, force: bool = False, unseen: bool = False
 ) -> dict[str, Any]:
     """Install `ID[@VERSION]` from indexes, running nothing. Raises HASH_MISMATCH unless all is as the index says.
 
     An install that is `unseen`, being only a step towards a run, replaces nothing.
     """
-    host = engine.host
+    host = session.host
     with closing(Fetcher(host.settings)) as fetcher:
         offer, warnings = _offer(fetcher, reference, places)
         package, label = offer.package, f"{offer.package.name} {offer.package.version}"
@@ -73,7 +72,7 @@ def install_listed(
         raise CapabilityError("DUPLICATE_CAPABILITY", cause, "If you want that, use `cap install` with the same index.")
     wanted = {export.manifest.id, *(id for id, release in kept if release.name == project.name)}
     exports = [one for one in project.exports if one.manifest.id in wanted]
-    _admit(engine, project, exports, force=force)
+    _admit(session, project, exports, force=force)
     installed = _install(host, project, exports, force=force)
     return installed | {
         "capability": export.manifest.document(),
@@ -91,7 +90,7 @@ def uninstall(host: Host, name: str) -> dict[str, Any]:
                 "NOT_FOUND", f"{name!r} is not installed.", f"Installed: {', '.join(exported) or 'nothing'}."
             )
         host.store.documents.delete(INSTALLED, release.name)
-        rollback.forget(host.store, release.name)
+        undo.forget(host.store, release.name)
     Snapshots(NativeSource(host).folder).remove(release.name)
     return {
         "uninstalled": f"{release.name}=={release.version}",
@@ -99,27 +98,26 @@ def uninstall(host: Host, name: str) -> dict[str, Any]:
     }
 
 
-def _admit(engine: Engine, project: Project, exports: Sequence[Export], *, force: bool) -> None:
+def _admit(session: Session, project: Project, exports: Sequence[Export], *, force: bool) -> None:
     for export in exports:
         if export.manifest.id in builtins.FUNCTIONS:
             raise CapabilityError("DUPLICATE_CAPABILITY", f"{export.manifest.id} is a built-in.", "Choose another id.")
-        if not force and (owner := _other_owner(engine, export.manifest.id)):
+        if not force and (owner := _other_owner(session, export.manifest.id)):
             cause = f"{export.manifest.id} is already offered by {owner}."
             raise CapabilityError("DUPLICATE_CAPABILITY", cause, "Choose another id, or take that one with --force.")
         for check in readiness.required_checks(project, export):
             if check.status == "fail" and not (force and check.id == "implementation"):
                 raise CapabilityError("NOT_READY", check.message, "Nothing was installed. See `cap readiness`.")
         for folder in (*export.terms.grants.read, *export.terms.grants.write):
-            granted_folder(folder, export.manifest.effects or (), engine.host.settings)
+            granted_folder(folder, export.manifest.effects or (), session.host.settings)
 
 
-def _other_owner(engine: Engine, id: str) -> str | None:
+def _other_owner(session: Session, id: str) -> str | None:
     """The provider whose tool or skill has this id, which an installed capability would hide."""
-    job = Job(Need(intent=id))
     # Other providers are not started for this, unless the id is in their name.
-    others = [source for source in engine.sources.providers if source.kind not in ("native", "index")]
+    others = [source for source in session.sources.providers if source.kind not in ("native", "index")]
     others = [source for source in others if source.kind == "skills" or source.id.lower() == id.partition("/")[0]]
-    found = engine.sources.ask(engine.permitted(job, others), lambda source: source.find(job.need), job.considered)
+    found = session.catalogue.prepared(Need(intent=id), others).found
     return next((source.id for source, candidates in found if any(one.id == id for one in candidates)), None)
 
 

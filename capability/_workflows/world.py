@@ -4,15 +4,14 @@ import difflib
 from dataclasses import dataclass
 from typing import Any
 
-from capability._job import Job
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._model.gap import Considered
 from capability._model.ports import Candidate, Described, Mineable, Source
 from capability._model.resolution import Resolution
 from capability._model.text import clip
+from capability._providers.unusable import Unusable
 from capability._resolve.intake import build_need
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 
 _REPOSITORIES = "github"
 _CANDIDATES = 50
@@ -21,19 +20,18 @@ _PRINCIPLE = "Finding software is not running it: nothing runs before it is boun
 
 
 def search_world(
-    engine: Engine, query: str, *, limit: int = 10, npm: bool = True, github: bool = True
+    session: Session, query: str, *, limit: int = 10, npm: bool = True, github: bool = True
 ) -> dict[str, Any]:
     """Prepared tools and the atlas, then each live search's unvetted hits. A search that fails hides nothing else."""
-    job = Job(build_need(query))
-    intent, wanted = job.need.intent, {"npm": npm, "github": github}
-    native = engine.rank(intent, engine.find_prepared(job), limit)
-    binders = engine.permitted(job, engine.sources.binders(job.considered))
-    notes: list[Considered] = []
-    atlas = engine.rank(intent, engine.sources.ask(binders, lambda source: source.find(job.need), notes), limit)
-    job.considered += [note for note in notes if note.candidates or note.state != "searched"]
-    live = [source for source in binders if wanted.get(source.id, npm or github)]
-    passed = {candidate.id for candidate in atlas} | engine.options.hidden().keys()
-    hits = [hit for _, found in engine.sources.search(live, intent, limit, job.considered) for hit in found]
+    need, catalogue, wanted = build_need(query), session.catalogue, {"npm": npm, "github": github}
+    prepared, known = catalogue.prepared(need), catalogue.atlas(need)
+    native, atlas = (catalogue.rank(need.intent, listing, limit) for listing in (prepared, known))
+    asked = [
+        source for source in catalogue.permitted(session.sources.binders()) if wanted.get(source.id, npm or github)
+    ]
+    live = session.sources.search(asked, need.intent, limit)
+    passed = {candidate.id for candidate in atlas} | session.options.hidden().keys()
+    hits, considered = live.candidates, (prepared + known + live).considered
     return {
         "query": query,
         "native": [_card(candidate) for candidate in native if candidate.score > 0],
@@ -41,21 +39,17 @@ def search_world(
         + [
             _card(hit, scored=False) | {"origin": "live"} for hit in hits if passed.isdisjoint((hit.id, hit.id.lower()))
         ],
-        "errors": [{"source": c.provider, "state": c.state, "message": c.detail} for c in job.considered if c.detail],
-        "considered": [entry.document() for entry in job.considered],
-        "notes": list(filter(None, [engine.host.ranking_note])),
+        "errors": [{"source": c.provider, "state": c.state, "message": c.detail} for c in considered if c.detail],
+        "considered": [entry.document() for entry in considered],
+        "notes": list(filter(None, [session.host.ranking_note])),
     }
 
 
-def coverage(engine: Engine) -> dict[str, Any]:
+def coverage(session: Session) -> dict[str, Any]:
     """What each binder can do on this machine, and whether each provider answers. No registry is asked."""
     from capability import __version__
 
-    job = Job(build_need("list every tool"))
-    entries = [_described(engine, source) for source in engine.permitted(job, engine.sources.binders(job.considered))]
-    refused = [_entry(note.provider, note.kind, False, notes=note.detail) for note in job.considered]
-    job.considered.clear()
-    engine.find_prepared(job)
+    binders = [_described(session, source) for source in session.catalogue.permitted(session.sources.binders())]
     providers = [
         _entry(
             note.provider,
@@ -67,13 +61,13 @@ def coverage(engine: Engine) -> dict[str, Any]:
             firstExecution="as the policy decides from its effects",
             notes=note.detail or "",
         )
-        for note in job.considered
+        for note in session.catalogue.prepared(build_need("list every tool")).considered
     ]
-    return {"version": __version__, "principle": _PRINCIPLE, "entries": [*providers, *entries, *refused]}
+    return {"version": __version__, "principle": _PRINCIPLE, "entries": [*providers, *binders]}
 
 
 def mine_repository(
-    engine: Engine,
+    session: Session,
     repository: str,
     *,
     ref: str | None = None,
@@ -86,7 +80,7 @@ def mine_repository(
     files = min(max_files or limits.REPOSITORY_FILES, limits.REPOSITORY_FILES)
     file_bytes = min(max_file_bytes or limits.SOURCE_FILE_BYTES, limits.SOURCE_FILE_BYTES)
     query = build_need(query).intent if query and query.strip() else None
-    mined = _repositories(engine).mine(repository, ref=ref, query=query, files=files, file_bytes=file_bytes)
+    mined = _repositories(session).mine(repository, ref=ref, query=query, files=files, file_bytes=file_bytes)
     advice = "A mined candidate is not executable. `cap forge` ties one to the repository's published package."
     candidates = mined["candidates"]
     return mined | {"candidates": candidates[: limit or _CANDIDATES], "total": len(candidates), "next": advice}
@@ -108,7 +102,7 @@ class Forging:
 
 
 def forge_repository(
-    engine: Engine,
+    session: Session,
     repository: str,
     *,
     ref: str | None = None,
@@ -121,7 +115,7 @@ def forge_repository(
     """Mine a commit and tie it to its published package. Nothing runs. Raises NOT_PUBLISHED or SOURCE_MISMATCH."""
     if symbol and candidate:
         raise CapabilityError("INVALID_INPUT", "Both a symbol and a candidate are named.", "Give one.")
-    mined = mine_repository(engine, repository, ref=ref, query=symbol or query, limit=limits.ARCHIVE_FILES)
+    mined = mine_repository(session, repository, ref=ref, query=symbol or query, limit=limits.ARCHIVE_FILES)
     packaged = [found for found in mined["candidates"] if found.get("package")]
     if candidate:
         packaged = [_picked(mined["candidates"], candidate)]
@@ -131,15 +125,15 @@ def forge_repository(
     public = {f"{hint['ecosystem']}:{hint['name']}" for hint in mined["packageHints"] if not hint["private"]}
     package = next((found["package"] for found in packaged if candidate or found["package"] in public), None)
     terms: dict[str, Any] = {"package": package, "version": version, "unverified": allow_unverified_source}
-    reference = _repositories(engine).pin(repository, ref=ref, **terms)
+    reference = _repositories(session).pin(repository, ref=ref, **terms)
     mining = {key: mined[key] for key in ("repository", "packageHints", "coverage", "hazards", "total")}
     return Forging(query or symbol or mined["repository"]["name"].rpartition("/")[2], reference, symbol, mining)
 
 
-def _repositories(engine: Engine) -> Mineable:
-    source, job = engine.sources.named(_REPOSITORIES), Job(build_need("mine"))
-    if not engine.permitted(job, [source]):
-        raise CapabilityError("PERMISSION_DENIED", f"No repository may be read: {job.considered[0].detail}.")
+def _repositories(session: Session) -> Mineable:
+    source = session.sources.named(_REPOSITORIES)
+    if reason := session.catalogue.barred(source):
+        raise CapabilityError("PERMISSION_DENIED", f"No repository may be read: {reason}.")
     assert isinstance(source, Mineable)
     return source
 
@@ -163,11 +157,13 @@ def _card(candidate: Candidate, *, scored: bool = True) -> dict[str, Any]:
     return {key: value for key, value in card.items() if key != "inputSchema" and (scored or key != "score")}
 
 
-def _described(engine: Engine, source: Source) -> dict[str, Any]:
+def _described(session: Session, source: Source) -> dict[str, Any]:
+    if isinstance(source, Unusable):
+        return _entry(source.id, source.kind, False, notes=source.reason)
     try:
         said = source.coverage() if isinstance(source, Described) else {"available": True, "notes": "It loads."}
     except CapabilityError as error:
-        said = {"available": False, "notes": engine.host.secrets.scrub(error.message)}
+        said = {"available": False, "notes": session.host.secrets.scrub(error.message)}
     return _entry(source.id, source.kind, **said)
 
 

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from capability._job import Job
 from capability._model import json_values, soundness
 from capability._model.binding import Artifact, Authority, Binding, Contract
+from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.need import Example, Need
 from capability._model.ports import Candidate, Library, Source
 from capability._model.text import clip
-from capability._resolve.lifecycle import Engine
-from capability._run.gate import ApprovalRequired, Refused, is_harmless
+from capability._run.gate import ApprovalRequired, Refused
+from capability._run.terms import Terms
+from capability._run.trials import Trials
+from capability._session.session import Session
 from capability_conformance._watching import Watcher, watching
 
 _INTENT = "check conformance"
@@ -52,12 +54,12 @@ class Subject:
     approved: bool = False
 
 
-def check_source(engine: Engine, subject: Subject) -> list[Check]:
-    """Find and bind; then, as far as the engine's gate allows and only where that is harmless, open and call."""
+def check_source(session: Session, subject: Subject) -> list[Check]:
+    """Find and bind; then, as far as the session's gate allows and only where that is harmless, open and call."""
     checks = [_verdict("interface", _interface(subject))]
     if checks[0].status == "pass":
         try:
-            checks.extend(_Examination(engine, subject).checks())
+            checks.extend(_Examination(session, subject).checks())
         except Exception as error:  # whatever a source raises, the other sources are still checked
             checks.append(Check("works", "fail", clip(f"{type(error).__name__}: {error}", 500)))
     return checks
@@ -78,10 +80,10 @@ def _interface(subject: Subject) -> Iterator[str]:
 
 
 class _Examination:
-    def __init__(self, engine: Engine, subject: Subject) -> None:
-        self._engine, self._subject, self._source = engine, subject, subject.source
+    def __init__(self, session: Session, subject: Subject) -> None:
+        self._session, self._subject, self._source = session, subject, subject.source
         self._need = Need(intent=_INTENT, packages=(subject.reference,) if subject.reference else ())
-        settings = engine.host.settings
+        settings = session.host.settings
         names = re.findall(r"[\w-]+", (subject.reference or "").partition(":")[2])[:1]
         self._watch = partial(watching, subject.source, names, [settings.home, settings.cache])
 
@@ -160,35 +162,32 @@ class _Examination:
 
     def _running(self, binding: Binding) -> Iterator[Check]:
         example = self._subject.example
-        job = Job(
-            self._need.replace(examples=(example,) if example else ()), execute=True, approved=self._subject.approved
-        )
+        need = self._need.replace(examples=(example,) if example else ())
         if not (self._subject.is_binder or example):
             return
         if not is_harmless(binding):
             yield Check("running", "skip", "a call could have effects outside a sandbox, so none is tried")
             return
-        try:
-            consent = self._engine.gate.authorize(job, binding)
-        except (ApprovalRequired, Refused) as refusal:
-            yield Check(
-                "running", "skip", str(refusal) if isinstance(refusal, Refused) else "opening it needs --approve"
-            )
-            return
-        executor, checks = self._engine.executor, []
-        try:
-            with executor.trying(job, self._source, _stored(binding), consent) as runner:
-                exposed = binding.authority.contained and runner.isolation.kind == "none"
-                checks.append(_verdict("isolation", ["it claims to be contained, but runs in no sandbox"] * exposed))
-            if example and not exposed and not isinstance(self._source, Library):
-                with self._watch() as calling:
-                    failure = executor.failed_example(job, self._source, binding, consent)
-                checks += [_verdict("call", filter(None, [failure])), _verdict("observed-effects", _hidden(calling))]
-            if self._subject.is_binder and not exposed:
-                checks.append(_verdict("verifies-bytes", self._forgery(binding)))
-        finally:
-            executor.record_trials(job, proven=all(check.status == "pass" for check in checks))
+        with self._session.runtime.trials(need, Terms(execute=True, approved=self._subject.approved)) as trials:
+            try:
+                checks = list(self._opened(trials, binding))
+            except Refused as refusal:
+                checks = [Check("running", "skip", refusal.reason)]
+            except ApprovalRequired:
+                checks = [Check("running", "skip", "opening it needs --approve")]
+            trials.record(proven=all(check.status == "pass" for check in checks))
         yield from checks
+
+    def _opened(self, trials: Trials, binding: Binding) -> Iterator[Check]:
+        with trials.open(self._source, _stored(binding)) as runner:
+            exposed = binding.authority.contained and runner.isolation.kind == "none"
+        yield _verdict("isolation", ["it claims to be contained, but runs in no sandbox"] * exposed)
+        if trials.need.examples and not exposed and not isinstance(self._source, Library):
+            with self._watch() as calling:
+                failure = trials.failed_example(self._source, binding, trials.need)
+            yield from (_verdict("call", filter(None, [failure])), _verdict("observed-effects", _hidden(calling)))
+        if self._subject.is_binder and not exposed:
+            yield _verdict("verifies-bytes", self._forgery(binding))
 
     def _forgery(self, binding: Binding) -> Iterator[str]:
         own, *others = binding.artifacts

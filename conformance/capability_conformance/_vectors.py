@@ -9,8 +9,8 @@ from typing import Any
 from capability._model import exchange, json_values, soundness
 from capability._model.binding import Binding
 from capability._model.hashing import canonical
-from capability._model.policy import load_policy
 from capability._providers.native import builtins
+from capability._session.policy_file import load_policy
 from capability._store.keys import SigningKey
 from capability._system import disk
 from capability_conformance._sources import Check

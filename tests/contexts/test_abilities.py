@@ -15,7 +15,7 @@ SLUG = {"id": "text/slugify", "input": {"text": "A b"}, "execute": True}
 
 
 def listed(resolver):
-    cards = browse.find(resolver._engine, "", limit=100)["results"]
+    cards = browse.find(resolver._session, "", limit=100)["results"]
     return {card["id"] for card in cards if card["source"] != "native"}
 
 
@@ -106,7 +106,7 @@ def test_quarantine_revokes_approvals_and_follows_a_shared_tool(personal, office
     context("share", "home/play_music", "--from", "personal", "--to", "office")
     with Resolver(context="office") as resolver:
         request = run(resolver, "home/play_music", approved=False).approval
-        resolver._engine.host.store.approvals.approve(request.id, by="cli", standing=True)
+        resolver._session.host.store.approvals.approve(request.id, by="cli", standing=True)
         context("quarantine", "home/play_music", "--context", "personal")
         assert "home/play_music" not in listed(resolver)
         with pytest.raises(CapabilityError, match="quarantined in personal"):
@@ -180,7 +180,7 @@ def test_a_skill_is_shared_with_its_files(context, tmp_path):
     context("share", "team/review", "--from", "office", "--to", "default")
     with Resolver() as resolver:
         assert listed(resolver) == {"team/review"}
-        assert "Do it well." in browse.info(resolver._engine, "team/review")["content"]
+        assert "Do it well." in browse.info(resolver._session, "team/review")["content"]
 
 
 def test_what_every_context_has_is_moved_without_a_loan(office, context):

@@ -38,7 +38,7 @@ async def run(client, id, **arguments):
 @asynccontextmanager
 async def in_process(*flags):
     with serve.mcp_serve.make_context("mcp-serve", list(map(str, flags))) as command:
-        service = Service(serve._terms(command.params))
+        service = Service(serve._allowances(command.params))
     with closing(service):
         async with mcp.Client(build_server(service)) as client:
             yield client

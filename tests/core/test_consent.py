@@ -8,7 +8,7 @@ import pytest
 from support.wheels import build_wheel
 
 from capability import CapabilityError, Resolver
-from capability._run.gate import describe
+from capability._run.requests import describe
 
 INVOICE = {"input": {"amount": 5}, "execute": True}
 SHOUT = 'def shout(text):\n    """Make text upper case."""\n    return text.upper()\n'

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capability import CapabilityError
-from capability._model.policy import Policy, covers, load_policy
+from capability._model.policy import Policy, covers
+from capability._session.policy_file import load_policy
 
 EFFECTS = ["filesystem.read", "filesystem.write", "network.connect", "custom:a", "custom:b"]
 LABELS = ["source:a", "package:pypi:x", "license:mit"]

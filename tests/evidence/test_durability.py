@@ -20,7 +20,7 @@ STAGES = [("pid", 0.1), ("Downloading", 0.05), ("Reading", 0.05), ("Examining", 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPABILITY_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
     return tmp_path / "cache"
 
 

@@ -19,7 +19,7 @@ READ = 'def read(path):\n    """Read a file."""\n    return open(path).read()\n'
 @pytest.fixture(autouse=True)
 def cache(home, tmp_path, monkeypatch):
     monkeypatch.setenv("CAPABILITY_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
 
 
 def need(intent, *, locked=False, **terms):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from capability import Resolver
-from capability._job import Job
 from capability._model.need import Need
+from capability._model.selection import Rejection, Report
 from capability._resolve.gaps import describe_gap
 
 INTENT = "encode a word in the Zorblat cipher"
@@ -210,11 +210,12 @@ def test_a_gap_keeps_no_value_or_key_of_the_input():
             raise ValueError(text)
 
         gap = resolver.need(INTENT, input=input).gap
-        job = Job(Need(intent=INTENT, input=input, has_input=True))
         candidate = resolver.need("reverse the words of a text").candidate
     assert list(gap.required.input["properties"]) == ["pay", "rows", "text"]
     assert list(gap.required.input["properties"]["rows"]["items"]["properties"]) == ["n"]
-    for reason in ("the input does not fit: pay: alice", "f(a) fails on the input: PRIVATE", "no private words here"):
-        job.reject(candidate, reason)
-    told = json.dumps([gap.document(), describe_gap(job).document()]).lower()
+    reasons = ("the input does not fit: pay: alice", "f(a) fails on the input: PRIVATE", "no private words here")
+    report = Report(rejections=tuple(Rejection(candidate, reason) for reason in reasons))
+    told = json.dumps(
+        [gap.document(), describe_gap(Need(intent=INTENT, input=input, has_input=True), report).document()]
+    ).lower()
     assert [word for word in ("alice", "bob@", "private") if word in told] == []

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from capability._options import Options
 from capability._resolve.intake import build_need
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 from capability_conformance import Subject, check_source
 
 
@@ -15,8 +15,8 @@ def assert_conforms(name, *, package=None, tool=None, example=None, providers=No
     Returns each check's status by its id.
     """
     need = build_need("check", packages=[package] if package else [], examples=[example] if example else [])
-    with closing(Engine(Options(providers=providers))) as engine:
-        source = engine.sources.named(name) if package else next(s for s in engine.sources.providers if s.id == name)
+    with closing(Session(Options(providers=providers))) as session:
+        source = session.sources.named(name) if package else next(s for s in session.sources.providers if s.id == name)
         subject = Subject(
             source=source,
             is_binder=bool(package),
@@ -25,7 +25,7 @@ def assert_conforms(name, *, package=None, tool=None, example=None, providers=No
             example=next(iter(need.examples), None),
             approved=True,
         )
-        checks = check_source(engine, subject)
+        checks = check_source(session, subject)
     failed = [check for check in checks if check.status == "fail"]
     assert not failed, failed
     statuses = {check.id: check.status for check in checks}

@@ -13,7 +13,7 @@ from support.http import Response, Server
 from support.npm_registry import registry  # noqa: F401
 
 from capability._options import Options
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 
 IDENTITY = {f"GIT_{who}_{what}": "test@example.test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
@@ -106,10 +106,10 @@ def repository(tmp_path):
 
 @pytest.fixture
 def view():
-    """Call one of the functions behind the commands, on a new engine."""
+    """Call one of the functions behind the commands, on a new session."""
 
     def call(function, *args, options=None, **terms):
-        with closing(Engine(Options(**options or {}))) as engine:
-            return function(engine, *args, **terms)
+        with closing(Session(Options(**options or {}))) as session:
+            return function(session, *args, **terms)
 
     return call

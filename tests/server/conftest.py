@@ -78,7 +78,7 @@ def connect(office):
     @asynccontextmanager
     async def open_(*flags, **client_options):
         with serve.mcp_serve.make_context("mcp-serve", list(map(str, flags))) as context:
-            service = Service(serve._terms(context.params))
+            service = Service(serve._allowances(context.params))
         with closing(service):
             async with mcp.Client(build_server(service), **client_options) as client:
                 yield Agent(client)

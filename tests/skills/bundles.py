@@ -5,7 +5,7 @@ from pathlib import Path
 
 from capability._options import Options
 from capability._providers import health
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 from capability._workflows import browse
 
 
@@ -23,27 +23,27 @@ def entry(**fields):
     return {"providers": [{"type": "skills", "id": "team", **fields}]}
 
 
-def engine_for(providers=None):
-    return closing(Engine(Options(providers=providers, acquire=False)))
+def session_for(providers=None):
+    return closing(Session(Options(providers=providers, acquire=False)))
 
 
 def info(id, providers=None, file=None):
-    with engine_for(providers) as engine:
-        return browse.info(engine, id, file=file)
+    with session_for(providers) as session:
+        return browse.info(session, id, file=file)
 
 
 def skills(providers=None):
     """Each skill's description by its id."""
-    with engine_for(providers) as engine:
-        cards = browse.find(engine, "", limit=1000)["results"]
+    with session_for(providers) as session:
+        cards = browse.find(session, "", limit=1000)["results"]
     return {card["id"]: card["description"] for card in cards if card["kind"] == "skills"}
 
 
 def report(providers=None, mode="list"):
     """What `cap providers` says of the first source of skills."""
-    with engine_for(providers) as engine:
-        sources = [source for source in engine.sources.providers if source.kind == "skills"]
-        return health.examine(engine.host, sources[:1], mode)[0].document()
+    with session_for(providers) as session:
+        sources = [source for source in session.sources.providers if source.kind == "skills"]
+        return health.examine(session.host, sources[:1], mode)[0].document()
 
 
 def skipped(providers=None):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from protocol.conforming import assert_conforms
-from skills.bundles import changes, engine_for, entry, info, report, skills, skipped, write_skill
+from skills.bundles import changes, entry, info, report, session_for, skills, skipped, write_skill
 
 from capability import CapabilityError, Resolver
 from capability._providers.skills import marks
@@ -137,8 +137,8 @@ def test_a_usual_place_that_is_also_configured_is_listed_once():
 
 
 def test_with_no_usual_place_there_is_no_source():
-    with engine_for() as engine:
-        assert [source.id for source in engine.sources.providers] == ["native"]
+    with session_for() as session:
+        assert [source.id for source in session.sources.providers] == ["native"]
 
 
 def test_a_policy_turns_the_usual_places_off(resolver):

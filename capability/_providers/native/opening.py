@@ -15,7 +15,7 @@ from capability._providers.native.exports import Wishes, granted_folder
 from capability._providers.native.releases import Snapshots
 from capability._providers.native.runner import Functions
 from capability._sandbox import Grants
-from capability._workflows import rollback
+from capability._store import undo
 
 
 def minor_python(host: Host) -> str:
@@ -89,14 +89,14 @@ class NativeRunner:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run once. Raises VERIFY_FAILED if the verify hook raises or returns something false other than None."""
-        if rollback.is_rollback(binding):
+        if undo.is_rollback(binding):
             label = f"The rollback hook of {binding.call}"
             return Outcome(self._functions.call("rollback", label, [input["input"], input["output"]], {}))
         roles, (args, kwargs) = binding.details["functions"], json_values.arguments(input)
         value = self._functions.call("run", binding.call, args, kwargs)
         named = _by_name(binding, args, kwargs)
         if "rollback" in roles and binding.authority.effects:
-            rollback.keep(self._host.store, binding, input, {"input": named, "output": value})
+            undo.keep(self._host.store, binding, input, {"input": named, "output": value})
         if "verify" not in roles:
             return Outcome(value)
         remedy = "Its effects stand until `cap rollback` is given its receipt." * ("rollback" in roles)

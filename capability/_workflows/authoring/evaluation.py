@@ -3,30 +3,33 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
 from capability._host import Host
-from capability._job import Chosen, Job, candidate_of
 from capability._model import json_values, schemas
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
+from capability._model.gap import examples_of
 from capability._model.json_values import tagged_values
-from capability._model.need import Need
-from capability._model.receipt import Consent, Failure
+from capability._model.need import ABSENT, Need
+from capability._model.receipt import Failure
+from capability._model.resolution import Resolution
+from capability._model.selection import Chosen
 from capability._model.text import clip
 from capability._providers.native.exports import Export, Wishes
 from capability._providers.native.opening import minor_python
 from capability._providers.native.releases import Release, Snapshots
 from capability._providers.native.source import NativeSource
-from capability._resolve.gaps import examples_of
-from capability._resolve.intake import ABSENT, allowed_path, load_input
-from capability._resolve.lifecycle import Engine
-from capability._run.gate import Gate, Refused
-from capability._run.recorder import Run
+from capability._resolve.intake import allowed_path, load_input
+from capability._run.calls import Invocation
+from capability._run.terms import Terms
+from capability._run.trials import Trials
+from capability._session.session import Session
 from capability._system import credential_files
 from capability._system.watch import report
 from capability._workflows.authoring.project import Project
@@ -103,65 +106,47 @@ def sealed(export: Export) -> Export:
 
 
 @contextmanager
-def on_trial(engine: Engine, project: Project) -> Iterator["Bench"]:
+def on_trial(session: Session, project: Project) -> Iterator["Bench"]:
     """A bench for a project's present files."""
     with (
         tempfile.TemporaryDirectory(prefix="capability-") as folder,
-        closing(NativeSource(engine.host, Path(folder))) as source,
+        closing(NativeSource(session.host, Path(folder))) as source,
     ):
-        yield Bench(engine, source, freeze(engine.host, source, project, project.exports))
+        yield Bench(session, source, freeze(session.host, source, project, project.exports))
 
 
 @dataclass(frozen=True)
 class Bench:
     """Runs cases against one snapshot."""
 
-    engine: Engine
+    session: Session
     source: NativeSource
     release: Release
 
-    def job(self, export: Export, cases: Sequence[Case], *, approved: bool = False) -> Job:
-        """The job that is authorized, once, for all of these calls."""
+    def run(
+        self, export: Export, cases: Sequence[Case], *, approved: bool = False
+    ) -> list[dict[str, Any]] | Resolution:
+        """Each case's `name`, `passed`, and what it gave; or the one request for approval of them all."""
         need = Need(intent=f"evaluate {export.manifest.id}", input=[case.input for case in cases], has_input=True)
-        return Job(need, execute=True, approved=approved)
+        # Nobody has installed this project, so what its manifest asks for needs a person, whatever a policy allows.
+        asks = export.terms.grants != Wishes() or "network.connect" in (export.manifest.effects or ())
+        chosen = Chosen.of(self.source, self.release.binding(export), "named")
+        terms = Terms(execute=True, approved=approved, must_ask=asks)
+        return self.session.lifecycle.attend(
+            need, terms, lambda trials: [self._result(trials, chosen, c) for c in cases]
+        )
 
-    def run(self, job: Job, export: Export, cases: Sequence[Case]) -> list[dict[str, Any]]:
-        """Each case's `name`, `passed`, and what it gave. Raises ApprovalRequired or PERMISSION_DENIED."""
-        binding = self.release.binding(export)
-        try:
-            self.engine.gate.admit(job, binding)
-            consent = self._gate(export).authorize(job, binding)
-        except Refused as refusal:
-            raise CapabilityError("PERMISSION_DENIED", f"{binding.call} was not run: {refusal}.") from None
-        chosen = Chosen(self.source, candidate_of(binding, self.source.kind), binding, "named")
-        return [self._result(job, chosen, consent, case) for case in cases]
-
-    def _gate(self, export: Export) -> Gate:
-        """Nobody has installed this project, so what its manifest asks for needs a person, whatever a policy allows."""
-        engine = self.engine
-        if export.terms.grants == Wishes() and "network.connect" not in (export.manifest.effects or ()):
-            return engine.gate
-        asking = {"allow": ["*"], "requireApproval": [f"source:{self.source.id}"]}
-        return Gate(engine.host, replace(engine.options, policy=asking, context_policy=None), engine.sources)
-
-    def _result(self, job: Job, chosen: Chosen, consent: Consent, case: Case) -> dict[str, Any]:
+    def _result(self, trials: Trials, chosen: Chosen, case: Case) -> dict[str, Any]:
         binding = chosen.binding
         result = {"name": case.name} | ({} if case.expected is ABSENT else {"expected": case.expected})
         if problems := schemas.misfit(binding.contract, case.input):
             misfit = Failure(code="INVALID_INPUT", message=f"The input does not fit: {problems[0]}.")
             return result | {"passed": False, "error": misfit.document()}
-
-        def judged(run: Run) -> Run:
-            if run.error or not (error := _mismatch(binding, case, run.value)):
-                return run
-            unquoted = error.replace(message="The output was not the expected one.")  # receipts hold no values
-            return replace(
-                run, receipt=run.receipt.model_copy(update={"status": "failed", "error": unquoted}), error=error
-            )
-
         report(f"Running {case.name}")
-        step, purpose = job.step(job.need.replace(input=case.input)), "run" if binding.authority.effects else "proof"
-        run = self.engine.executor.run(step, chosen, consent, judged, purpose=purpose)
+        need, expect = trials.need.replace(input=case.input), partial(_mismatch, binding, case)
+        run = self.session.runtime.run(
+            Invocation(chosen, need, "run" if binding.authority.effects else "proof", expect=expect), trials
+        )
         result |= {"passed": not run.error, "receiptId": run.receipt.receipt_id}
         result |= {"output": run.value} if run.receipt.output_hash else {}
         return result | ({"error": run.error.document()} if run.error else {})

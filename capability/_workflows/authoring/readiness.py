@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from capability._model.errors import CapabilityError
+from capability._model.resolution import Resolution
 from capability._providers.native.exports import Export
-from capability._resolve.lifecycle import Engine
+from capability._session.session import Session
 from capability._workflows.authoring import inspection
 from capability._workflows.authoring.evaluation import Bench, on_trial, own_cases, sealed
 from capability._workflows.authoring.project import Project, read_project
@@ -24,7 +25,7 @@ class Check(NamedTuple):
     receipts: tuple[str, ...] = ()
 
 
-def assess(engine: Engine, path: Path) -> dict[str, Any]:
+def assess(session: Session, path: Path) -> dict[str, Any]:
     """`ok`, `score` and `checks`. Any failure halves the score, so that no stub looks nearly ready."""
     try:
         project = read_project(path)
@@ -37,7 +38,7 @@ def assess(engine: Engine, path: Path) -> dict[str, Any]:
     ]
     for export in project.exports:
         checks += [_document(check, export) for check in (*required_checks(project, export), *_advice(project, export))]
-    checks += [_document(check, export) for export, check in example_checks(engine, project)]
+    checks += [_document(check, export) for export, check in example_checks(session, project)]
     statuses = [check["status"] for check in checks]
     share = 1 - (statuses.count("fail") + _WARNING_WEIGHT * statuses.count("warn")) / len(checks)
     ok = "fail" not in statuses
@@ -59,10 +60,10 @@ def required_checks(project: Project, export: Export) -> Iterator[Check]:
     )
 
 
-def example_checks(engine: Engine, project: Project) -> list[tuple[Export | None, Check]]:
+def example_checks(session: Session, project: Project) -> list[tuple[Export | None, Check]]:
     """Run every capability's examples with no grants, so that trying them has no effect outside the sandbox."""
     try:
-        with on_trial(engine, project) as bench:
+        with on_trial(session, project) as bench:
             return [(export, _examples(bench, project, export)) for export in project.exports]
     except CapabilityError as error:
         return [(None, Check("examples", "fail", f"The examples could not be run. {error.message}"))]
@@ -73,7 +74,8 @@ def _examples(bench: Bench, project: Project, export: Export) -> Check:
     if not (cases := own_cases(project, export)):
         advice = 'Add [{"input": ..., "output": ...}] to the manifest as metadata.examples.'
         return Check("examples", "warn" if has_effects else "fail", f"No example shows that it works. {advice}")
-    results = bench.run(bench.job(export, cases), sealed(export), cases)
+    if isinstance(results := bench.run(sealed(export), cases), Resolution):
+        return Check("examples", "fail", f"The policy wants the examples approved. {results.next}")
     receipts = tuple(result["receiptId"] for result in results if "receiptId" in result)
     failed = [result for result in results if not result["passed"]]
     wrong = [r for r in failed if not (has_effects and r["error"].get("details", {}).get("outside"))]

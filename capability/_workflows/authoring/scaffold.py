@@ -14,9 +14,9 @@ from capability._model import exchange, json_values
 from capability._model.binding import Schema
 from capability._model.errors import CapabilityError
 from capability._model.exchange import Manifest
-from capability._model.gap import Gap
+from capability._model.gap import Gap, examples_of
 from capability._model.text import clip
-from capability._resolve.gaps import examples_of, slug
+from capability._resolve.gaps import slug
 from capability._system import disk
 from capability._workflows.authoring.signatures import annotation, signature
 

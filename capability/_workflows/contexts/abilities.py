@@ -7,17 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from capability import _providers
-from capability._job import Job
 from capability._model.errors import CapabilityError
-from capability._model.gap import Considered
 from capability._model.need import Need
 from capability._model.ports import Source
 from capability._options import Options
-from capability._resolve.lifecycle import Engine
+from capability._providers.sources import Listing
+from capability._resolve.catalogue import not_found
+from capability._session.session import Session
 from capability._store import Store
 from capability._store.context_registry import Loan, Registry, read
 
 _PACKAGE = re.compile(r"([a-z][a-z0-9]*):(.+)")
+_ANYTHING = Need(intent="")
 
 
 def identify(options: Options, name: str, typed: str) -> tuple[str, str | None]:
@@ -28,17 +29,17 @@ def identify(options: Options, name: str, typed: str) -> tuple[str, str | None]:
     if id.startswith("binding_"):
         return _binding_id(options.settings.home, id), None
     try:
-        engine = Engine(replace(options, context=name))
+        session = Session(replace(options, context=name))
     except CapabilityError as error:  # a broken set-up must not stand in the way of a quarantine
         return id, f"The id could not be checked. {error.message}"
-    with closing(engine):
-        if (package := _PACKAGE.fullmatch(id)) and package[1] in engine.sources.schemes:
-            return _package_id(engine.sources.named(package[1]), package[2]), None
-        considered: list[Considered] = []
-        offered = _offered(engine, considered)
+    with closing(session):
+        if (package := _PACKAGE.fullmatch(id)) and package[1] in session.sources.schemes:
+            return _package_id(session.sources.named(package[1]), package[2]), None
+        listing = session.catalogue.prepared(_ANYTHING)
+        offered = _offered(listing)
     if id in offered:
         return id, None
-    if silent := [entry.provider for entry in considered if entry.state != "searched"]:
+    if silent := [entry.provider for entry in listing.considered if entry.state != "searched"]:
         return id, f"No provider that answered has this id, but {', '.join(silent)} could not be asked."
     near = "".join(f"Did you mean {one}? " for one in difflib.get_close_matches(id, offered, 1))
     remedy = f"{near}Use an id from `cap find` or `cap bindings`, or a package such as pypi:NAME."
@@ -67,17 +68,17 @@ def loan_for(options: Options, id: str, origin: str, target: str) -> Loan | None
 def _own_loan(options: Options, name: str, id: str) -> Loan | None:
     """None for what every context can reach: packages, bindings, built-ins and skills in the usual places."""
     options = replace(options, context=name)
-    with closing(Engine(options)) as engine:
-        if binding := engine.stored_binding(id):
-            if binding.steps or engine.sources.is_package(binding):
+    with closing(Session(options)) as session:
+        if binding := session.catalogue.stored_binding(id):
+            if binding.steps or session.sources.is_package(binding):
                 return None
             raise CapabilityError("INVALID_INPUT", f"{id} is a provider's tool.", f"Name it as {binding.contract.id}.")
-        if (package := _PACKAGE.fullmatch(id)) and package[1] in engine.sources.schemes:
+        if (package := _PACKAGE.fullmatch(id)) and package[1] in session.sources.schemes:
             return None
-        job = Job(Need(intent=""))
-        if (provider := _offered(engine, job.considered).get(id)) is None:
-            raise engine.not_found(job, id)
-        file = _providers.named(engine.host, engine.options.providers) or _providers.local_file()
+        listing = session.catalogue.prepared(_ANYTHING)
+        if (provider := _offered(listing).get(id)) is None:
+            raise not_found(id, listing)
+        file = _providers.named(session.host, session.options.providers) or _providers.local_file()
     if not isinstance(file, str | Path) or id in _offered_in(replace(options, providers={"providers": []})):
         return None
     return Loan(context=name, provider=provider, file=str(Path(file).expanduser().absolute()))
@@ -89,14 +90,13 @@ def _set_up_alike(registry: Registry, one: str, other: str) -> bool:
 
 
 def _offered_in(options: Options) -> dict[str, str]:
-    with closing(Engine(options)) as engine:
-        return _offered(engine, [])
+    with closing(Session(options)) as session:
+        return _offered(session.catalogue.prepared(_ANYTHING))
 
 
-def _offered(engine: Engine, considered: list[Considered]) -> dict[str, str]:
+def _offered(listing: Listing) -> dict[str, str]:
     """The provider of each prepared tool, hidden or not."""
-    found = engine.find_prepared(Job(Need(intent=""), considered=considered))
-    return {candidate.id: source.id for source, candidates in reversed(found) for candidate in candidates}
+    return {candidate.id: source.id for source, candidates in reversed(listing.found) for candidate in candidates}
 
 
 def _binding_id(home: Path, id: str) -> str:

@@ -2,54 +2,60 @@
 
 from collections.abc import Iterator
 
-from capability._job import Job
 from capability._model.binding import Binding
+from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.lock import Entry, hash_of
-from capability._model.need import Example
+from capability._model.need import Example, Need
 from capability._model.ports import Library, Upgradable
-from capability._resolve.lifecycle import Engine
+from capability._model.resolution import Resolution
 from capability._resolve.lock_facts import misstatements, with_call_of
 from capability._resolve.locked import binding_here
-from capability._run.gate import Refused, is_harmless
+from capability._run.terms import Terms
+from capability._run.trials import Trials
+from capability._session.session import Session
 from capability._store.uses import uses
-from capability._workflows.lock.upkeep import Finding, as_locked, job_of, refresh, relabelled, widened
+from capability._workflows.lock.upkeep import Finding, as_locked, need_of, refresh, relabelled, widened
 
 
-def proving_job(engine: Engine, entry: Entry, *, approved: bool) -> Job:
-    """The job that upgrades an entry. Its withheld examples come from this home, if the need was met here."""
-    given = (example for use in uses(engine.host.store, None) for example in use["examples"]) if entry.withheld else ()
-    kept = {hash_of(example): example for example in map(Example.model_validate, given)}
-    found = [kept[name] for name in entry.withheld or () if name in kept]
-    return job_of(entry.replace(examples=(*entry.examples, *found)), approved=approved)
-
-
-def upgraded(engine: Engine, job: Job, entry: Entry) -> tuple[Entry, Finding]:
+def upgraded(session: Session, entry: Entry, *, approved: bool) -> tuple[Entry, Finding] | Resolution:
     """The entry at the newest releases and definitions if its examples still pass there; else as it was.
 
-    Raises ApprovalRequired before any new code runs.
+    Before any new code runs it needs approval, and gives the resolution that asks for it.
     """
+    # Withheld examples come from this home, if the need was met here.
+    given = (example for use in uses(session.host.store, None) for example in use["examples"]) if entry.withheld else ()
+    kept = {hash_of(example): example for example in map(Example.model_validate, given)}
+    found = [kept[name] for name in entry.withheld or () if name in kept]
+    need, terms = need_of(entry.replace(examples=(*entry.examples, *found))), Terms(execute=True, approved=approved)
+    return session.lifecycle.attend(need, terms, lambda trials: _upgraded(session, trials, entry))
+
+
+def _upgraded(session: Session, trials: Trials, entry: Entry) -> tuple[Entry, Finding]:
     try:
-        true = relabelled(engine, entry)
-        pairs = [(old := binding_here(engine, locked), _newest(engine, job, old)) for locked in true.bindings]
+        true = relabelled(session, entry)
+        pairs = [
+            (old := binding_here(session.sources, locked), _newest(session, trials.need, old))
+            for locked in true.bindings
+        ]
         if all(old.scope == new.scope for old, new in pairs):
-            return _corrected(engine, entry, true, [new for _, new in pairs])
+            return _corrected(session, entry, true, [new for _, new in pairs])
         changes = "; ".join(change for old, new in pairs for change in _changes(old, new))
-        if obstacle := _obstacle(engine, job, entry, [new for _, new in pairs]):
+        if obstacle := _obstacle(session, trials, entry, [new for _, new in pairs]):
             return entry, Finding(entry.intent, "held", f"Not moved ({changes}): {obstacle}.")
         moved = [
-            widened(engine, as_locked(_with_evidence(engine, job, new)), list(locked.platforms))
+            widened(session, as_locked(_with_evidence(session, trials.need, new)), list(locked.platforms))
             for locked, (_, new) in zip(entry.bindings, pairs, strict=True)
         ]
-    except (CapabilityError, Refused) as error:
+    except CapabilityError as error:
         return entry, Finding(entry.intent, "held", f"Not moved: {error}")
-    return relabelled(engine, entry.replace(bindings=tuple(moved))), Finding(entry.intent, "upgraded", changes)
+    return relabelled(session, entry.replace(bindings=tuple(moved))), Finding(entry.intent, "upgraded", changes)
 
 
-def _corrected(engine: Engine, entry: Entry, true: Entry, newest: list[Binding]) -> tuple[Entry, Finding]:
+def _corrected(session: Session, entry: Entry, true: Entry, newest: list[Binding]) -> tuple[Entry, Finding]:
     """The same bytes, with any label that is not so put right."""
     steps = zip(true.bindings, newest, strict=True)
-    right = [locked if engine.sources.is_package(new) else as_locked(new) for locked, new in steps]
+    right = [locked if session.sources.is_package(new) else as_locked(new) for locked, new in steps]
     wrong = dict.fromkeys(
         sentence
         for before, after in zip(entry.bindings, right, strict=True)
@@ -61,33 +67,33 @@ def _corrected(engine: Engine, entry: Entry, true: Entry, newest: list[Binding])
     return entry.replace(bindings=tuple(right)), Finding(entry.intent, "corrected", " ".join(wrong))
 
 
-def _with_evidence(engine: Engine, job: Job, binding: Binding) -> Binding:
+def _with_evidence(session: Session, need: Need, binding: Binding) -> Binding:
     """A newly proven binding, with what its new files show of the operation."""
     if not binding.plan:
         return binding
-    source, lines, name = engine.sources.of(binding), list(binding.evidence), binding.contract.name
+    source, lines, name = session.sources.of(binding), list(binding.evidence), binding.contract.name
     if isinstance(source, Library):
         operation = next((found for found in source.operations(binding) if found.symbol.lstrip(".") == name), None)
         if operation and operation.line:
             lines += [f"{name} is defined at {operation.file}:{operation.line}.", *source.evidence(binding, operation)]
-    count = len(job.need.examples)
+    count = len(need.examples)
     return binding.replace(evidence=(*lines, f"It gave the expected output for {count} example{'s' * (count != 1)}."))
 
 
-def _newest(engine: Engine, job: Job, old: Binding) -> Binding:
-    source = engine.sources.of(old)
+def _newest(session: Session, need: Need, old: Binding) -> Binding:
+    source = session.sources.of(old)
     if isinstance(source, Upgradable):
         return with_call_of(old, source.latest(old))
-    if source not in engine.sources.providers:
+    if source not in session.sources.providers:
         return old
     refresh(source)
-    for candidate in source.find(job.need):
+    for candidate in source.find(need):
         if candidate.id == old.contract.id:
-            return source.bind(candidate, job.need)
+            return source.bind(candidate, need)
     raise CapabilityError("LOCK_DRIFT", f"{old.contract.id} is gone.")
 
 
-def _obstacle(engine: Engine, job: Job, entry: Entry, bindings: list[Binding]) -> str | None:
+def _obstacle(session: Session, trials: Trials, entry: Entry, bindings: list[Binding]) -> str | None:
     examples = entry.example_hashes
     if not any(binding.plan for binding in bindings) and not (examples and all(map(is_harmless, bindings))):
         return None  # a tool with effects can't be tried; the lock's diff is its review
@@ -95,12 +101,11 @@ def _obstacle(engine: Engine, job: Job, entry: Entry, bindings: list[Binding]) -
         return (
             "there are no examples to prove it on" if len(bindings) == 1 else "a chain is proven by asking for it again"
         )
-    if examples - set(map(hash_of, job.need.examples)):
+    if examples - set(map(hash_of, trials.need.examples)):
         return "its withheld examples are not in this home; meet the need here once, with those examples"
     [binding] = bindings
-    consent = engine.gate.authorize(job, binding)
-    failure = engine.executor.failed_example(job, engine.sources.of(binding), binding, consent)
-    engine.executor.record_trials(job, proven=not failure)
+    failure = trials.failed_example(session.sources.of(binding), binding, trials.need)
+    trials.record(proven=not failure)
     return failure
 
 

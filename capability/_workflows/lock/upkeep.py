@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from capability._job import Job
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.lock import ANY_PLATFORM, Entry, Locked, is_legible, wording
 from capability._model.need import Need
 from capability._model.ports import Advising, Portable, Republishable, Source
+from capability._model.selection import Unmet
 from capability._providers.changes import Checkable
-from capability._resolve.lifecycle import Engine
 from capability._resolve.lock_facts import attested, misstatements
 from capability._resolve.locked import binding_here, reprinted, restore
-from capability._run.gate import Refused
+from capability._run.terms import Terms
+from capability._session.session import Session
 from capability._store.uses import forget_uses, uses
 from capability._system.watch import report
 
@@ -29,12 +29,12 @@ class Finding:
     message: str
 
 
-def unlocked(engine: Engine, entries: Sequence[Entry], projects: Sequence[Path] | None) -> list[Entry]:
+def unlocked(session: Session, entries: Sequence[Entry], projects: Sequence[Path] | None) -> list[Entry]:
     """Entries for the needs that were met in some projects and that the lock lacks, for the platform they were met on.
 
     A guess is left out if a proof answers its need.
     """
-    store, found = engine.host.store, dict[tuple[str, str], Entry]()
+    store, found = session.host.store, dict[tuple[str, str], Entry]()
     for use in uses(store, projects):
         if binding := store.bindings.get(use["binding"]):
             steps = [step for digest in binding.steps if (step := store.bindings.get(digest))] or [binding]
@@ -50,14 +50,14 @@ def _is_outranked(entry: Entry, proofs: Sequence[Entry]) -> bool:
     return entry.is_guess and any(proof.key[0] == entry.key[0] and proof.allows(entry.named) for proof in proofs)
 
 
-def relabelled(engine: Engine, entry: Entry) -> Entry:
+def relabelled(session: Session, entry: Entry) -> Entry:
     """An entry whose packages have the labels that their bytes give them, as far as those can be had."""
 
     def true(binding: Binding) -> Binding:
         with suppress(CapabilityError):
-            if engine.sources.is_package(binding):
-                _admit(engine, entry, binding)
-                return attested(engine.sources.of(binding), reprinted(binding))
+            if session.sources.is_package(binding):
+                session.runtime.admit(need_of(entry), binding)
+                return attested(session.sources.of(binding), reprinted(binding))
         return binding
 
     return entry.replace(
@@ -65,16 +65,16 @@ def relabelled(engine: Engine, entry: Entry) -> Entry:
     )
 
 
-def without(engine: Engine, entries: list[Entry], intent: str, projects: Sequence[Path]) -> list[Entry]:
+def without(session: Session, entries: list[Entry], intent: str, projects: Sequence[Path]) -> list[Entry]:
     """The entries but those of one intent, which also stays out of later locks until it is met again."""
     kept = [entry for entry in entries if wording(entry.intent) != wording(intent)]
     if len(kept) == len(entries):
         raise CapabilityError("NOT_FOUND", f"The lock has no need {intent!r}.")
-    forget_uses(engine.host.store, lambda use: wording(use["intent"]) == wording(intent), projects)
+    forget_uses(session.host.store, lambda use: wording(use["intent"]) == wording(intent), projects)
     return kept
 
 
-def for_platforms(engine: Engine, entries: list[Entry], platforms: Sequence[str]) -> list[Entry]:
+def for_platforms(session: Session, entries: list[Entry], platforms: Sequence[str]) -> list[Entry]:
     """The entries with builds for these platforms and for all that the lock has, each where its runtime applies."""
     known = [name for entry in entries for locked in entry.bindings for name in locked.platforms]
     for platform in platforms:
@@ -82,7 +82,7 @@ def for_platforms(engine: Engine, entries: list[Entry], platforms: Sequence[str]
             remedy = f"The lock has {', '.join(sorted(set(known)))}; write another in the same form."
             raise CapabilityError("INVALID_INPUT", f"Nothing in the lock runs on {platform}.", remedy)
     wanted = list(dict.fromkeys([*known, *platforms]))
-    return [entry.replace(bindings=tuple(widened(engine, b, wanted) for b in entry.bindings)) for entry in entries]
+    return [entry.replace(bindings=tuple(widened(session, b, wanted) for b in entry.bindings)) for entry in entries]
 
 
 def as_locked(binding: Binding) -> Locked:
@@ -94,60 +94,55 @@ def _runtime(platform: str) -> str:
     return platform.partition("-")[0].rstrip("0123456789.")
 
 
-def widened(engine: Engine, locked: Locked, platforms: Sequence[str]) -> Locked:
+def widened(session: Session, locked: Locked, platforms: Sequence[str]) -> Locked:
     """A binding with builds for more platforms."""
     builds = {name: locked.binding(name) for name in locked.platforms}
     for platform in platforms:
         if platform not in builds and _runtime(platform) == _runtime(next(iter(builds))):
-            source = engine.sources.of(locked.binding())
+            source = session.sources.of(locked.binding())
             if isinstance(source, Portable):
                 report(f"Locking {locked.locator} for {platform}")
                 builds[platform] = source.for_platform(locked.binding(), platform)
     return Locked.of(builds)
 
 
-def fetch(engine: Engine, entry: Entry) -> list[Binding]:
+def fetch(session: Session, entry: Entry) -> list[Binding]:
     """Put an entry's verified bytes in the cache. Nothing runs, and what the policy denies is not fetched."""
     fetched = []
     for locked in entry.bindings:
-        if not engine.sources.is_package(locked.binding()):  # a prepared tool has nothing to fetch
+        if not session.sources.is_package(locked.binding()):  # a prepared tool has nothing to fetch
             continue
-        binding = binding_here(engine, locked)
-        _admit(engine, entry, binding)
-        if isinstance(source := engine.sources.of(binding), Portable):
+        binding = binding_here(session.sources, locked)
+        session.runtime.admit(need_of(entry), binding)
+        if isinstance(source := session.sources.of(binding), Portable):
             report(f"Fetching {binding.locator}")
-            _admit(engine, entry, binding := attested(source, binding))
+            session.runtime.admit(need_of(entry), binding := attested(source, binding))
             source.fetch(binding)
             fetched.append(binding)
     return fetched
 
 
-def _admit(engine: Engine, entry: Entry, binding: Binding) -> None:
-    try:
-        engine.gate.admit(job_of(entry), binding)
-    except Refused as refusal:
-        raise CapabilityError("PERMISSION_DENIED", f"{binding.locator} may not be used: {refusal}.") from None
-
-
-def drift(engine: Engine, entry: Entry) -> Iterator[str]:
+def drift(session: Session, entry: Entry) -> Iterator[str]:
     """The ways in which an entry no longer runs as it reads, on any of its platforms."""
     try:
         for locked in entry.bindings:
-            refresh(engine.sources.of(locked.binding()))
-        if not (chosen := restore(engine, job := job_of(entry), entry, entry.assurance)):
-            yield f"It may not be used: {job.rejections[0].reason}."
+            refresh(session.sources.of(locked.binding()))
+        with session.runtime.trials(need_of(entry), Terms()) as trials:
+            chosen = restore(session.catalogue, trials, entry, entry.assurance)
+        if isinstance(chosen, Unmet):
+            yield f"It may not be used: {chosen.report.rejections[0].reason}."
             return
         for locked, step in zip(entry.bindings, chosen.steps or [chosen], strict=True):
-            yield from dict.fromkeys(_differences(engine, locked, step.binding))
-        fetch(engine, entry)
+            yield from dict.fromkeys(_differences(session, locked, step.binding))
+        fetch(session, entry)
     except CapabilityError as error:
         yield error.message
 
 
-def _differences(engine: Engine, locked: Locked, here: Binding) -> Iterator[str]:
-    source = engine.sources.of(here)
+def _differences(session: Session, locked: Locked, here: Binding) -> Iterator[str]:
+    source = session.sources.of(here)
     for binding in map(locked.binding, locked.platforms):
-        if engine.sources.is_package(binding) and binding.details != here.details:
+        if session.sources.is_package(binding) and binding.details != here.details:
             with suppress(Unreachable):  # `cap sync` fetches only this machine's build
                 yield from misstatements(binding, attested(source, reprinted(binding)))
         else:
@@ -156,16 +151,16 @@ def _differences(engine: Engine, locked: Locked, here: Binding) -> Iterator[str]
             yield from source.replaced(binding)
 
 
-def notices(engine: Engine, entry: Entry) -> Iterator[Finding]:
+def notices(session: Session, entry: Entry) -> Iterator[Finding]:
     """What the indexes say now against an entry's releases: vulnerabilities, and yanked or archived status."""
     if not all(map(is_legible, entry.examples)):
         advice = "An example holds a file's content or a long value. Remove the need and meet it again to leave it out."
         yield Finding(entry.intent, "notice", advice)
     for binding in (locked.binding() for locked in entry.bindings):
-        if engine.options.settings.offline or not binding.plan:
+        if session.options.settings.offline or not binding.plan:
             continue
         try:
-            source = engine.sources.of(binding)
+            source = session.sources.of(binding)
             found = source.advisories(binding) if isinstance(source, Advising) else ()
         except CapabilityError as error:
             found = [f"Nothing could be learned about {binding.locator}. {error}"]
@@ -178,6 +173,6 @@ def refresh(source: Source) -> None:
         source.refresh()
 
 
-def job_of(entry: Entry, *, approved: bool = False) -> Job:
-    """A job that may prove an entry's examples, and runs nothing else."""
-    return Job(Need(intent=entry.intent, examples=entry.examples), execute=True, prove_only=True, approved=approved)
+def need_of(entry: Entry) -> Need:
+    """The need that an entry meets."""
+    return Need(intent=entry.intent, examples=entry.examples)

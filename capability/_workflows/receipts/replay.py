@@ -3,22 +3,25 @@
 from dataclasses import replace
 from typing import Any
 
-from capability._job import Job
 from capability._model import json_values
+from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
-from capability._model.need import Need
+from capability._model.need import ABSENT, Need
 from capability._model.receipt import Failure, Receipt
 from capability._model.resolution import Resolution
-from capability._resolve.intake import ABSENT, load_input
-from capability._resolve.lifecycle import Engine
-from capability._run.gate import is_harmless
+from capability._resolve.intake import load_input
+from capability._run.terms import Terms
 from capability._sandbox.region import Region, in_region
+from capability._session.session import Session
 
 
-def replay_job(engine: Engine, receipt: Receipt, input: Any, *, approved: bool) -> Job:
-    """The job that repeats a receipt. Raises NOT_REPLAYABLE, or INPUT_MISMATCH if the input is not the one it had."""
-    binding = receipt.binding and engine.host.store.bindings.get(receipt.binding.digest)
+def replay(session: Session, receipt: Receipt, input: Any, *, approved: bool) -> Resolution:
+    """Run a receipt's call in its time zone and locale. If that ends otherwise, it fails with REPLAY_DIFFERS.
+
+    Raises NOT_REPLAYABLE, or INPUT_MISMATCH if the input is not the one that it had.
+    """
+    binding = receipt.binding and session.host.store.bindings.get(receipt.binding.digest)
     if not binding or receipt.purpose not in ("run", "replay"):
         raise CapabilityError("NOT_REPLAYABLE", f"{receipt.receipt_id} records no call of a stored binding.")
     if receipt.binding and binding.digest != receipt.binding.digest:
@@ -28,19 +31,11 @@ def replay_job(engine: Engine, receipt: Receipt, input: Any, *, approved: bool) 
             f"{binding.call} may have outside effects ({', '.join(binding.authority.effects)}), so it is not replayed."
         )
         raise CapabilityError("NOT_REPLAYABLE", cause)
-    need = Need(intent=receipt.intent or binding.call, input=_original(receipt, input), has_input=True)
+    need = Need(intent=receipt.intent or binding.call, input=_original(receipt, input), has_input=True, id=binding.id)
     out = {key: value for key, value in (receipt.metadata or {}).items() if key == "out"}
-    fields = {"purpose": "replay", "metadata": {"replayOf": receipt.receipt_id, **out}}
-    return Job(need, execute=True, approved=approved, id=binding.id, receipt_fields=fields)
-
-
-def replay(engine: Engine, receipt: Receipt, job: Job) -> Resolution:
-    """Run the job in the receipt's time zone and locale.
-
-    The resolution is `failed`, with the code REPLAY_DIFFERS, if it ends otherwise than the receipt.
-    """
-    with in_region(_region(engine, receipt)):
-        resolution = engine.resolve(job)
+    terms, metadata = Terms(execute=True, approved=approved), {"replayOf": receipt.receipt_id, **out}
+    with in_region(_region(session, receipt)):
+        resolution = session.lifecycle.resolve(need, terms, purpose="replay", metadata=metadata)
     if not resolution.receipt:
         return resolution
     then, now = _ending(receipt), _ending(resolution.receipt)
@@ -50,11 +45,11 @@ def replay(engine: Engine, receipt: Receipt, job: Job) -> Resolution:
     return replace(resolution, status="failed", error=error, next="The call depends on more than its input and bytes.")
 
 
-def _region(engine: Engine, receipt: Receipt) -> Region:
+def _region(session: Session, receipt: Receipt) -> Region:
     """A composite's region is that of its sandboxed steps."""
-    steps = filter(None, map(engine.host.store.receipts.get, receipt.steps or ()))
+    steps = filter(None, map(session.host.store.receipts.get, receipt.steps or ()))
     own = Region.of_call(receipt.isolation) if receipt.isolation else Region()
-    return next((region for step in steps if (region := _region(engine, step)) != own), own)
+    return next((region for step in steps if (region := _region(session, step)) != own), own)
 
 
 def _ending(receipt: Receipt) -> str:

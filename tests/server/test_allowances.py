@@ -7,7 +7,7 @@ import pytest
 from support.http import Response, Server
 from support.scripted_server import eventually
 
-from capability._mcp.allowances import Terms
+from capability._mcp.allowances import Allowances
 from capability._model.errors import CapabilityError
 from capability._options import Options
 from capability._resolve.intake import build_need
@@ -73,7 +73,7 @@ async def test_capabilitys_own_files_stay_out_of_reach_in_an_allowed_folder(conn
 
 
 def check_reference(text, hosts=()):
-    Terms(options=Options(folders=()), hosts=hosts).check_reference(build_need("x", packages=[text]).packages[0])
+    Allowances(options=Options(folders=()), hosts=hosts).check_reference(build_need("x", packages=[text]).packages[0])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,101 @@
+"""What a person is shown when asked to approve. An approval covers that and no more."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from capability._host import Host
+from capability._model import json_values, limits, schemas
+from capability._model.approval import Approval, Subject
+from capability._model.binding import Binding
+from capability._model.effects import effects_of
+from capability._model.hashing import digest
+from capability._model.json_values import tagged_values
+from capability._model.need import Need
+from capability._model.text import clip, inert, timestamp
+
+
+def pending(host: Host, context: str | None, need: Need, wanted: Sequence[Subject], shown: dict[str, Any]) -> Approval:
+    """The request to run some subjects for a need, made now unless an identical one is waiting."""
+    subjects, approvals = {one.scope: one for one in wanted}, host.store.approvals
+    with host.store.transaction():
+        for waiting in approvals.about("pending", need.arguments_hash):
+            if waiting.context == context and {one.scope for one in waiting.subjects} == subjects.keys():
+                return waiting
+        request = Approval(
+            id=f"approval_{secrets.token_hex(6)}",
+            state="pending",
+            intent=host.secrets.scrub(need.intent),
+            subjects=tuple(subjects.values()),
+            effects=tuple(dict.fromkeys(effect for one in subjects.values() for effect in one.effects)),
+            arguments=host.secrets.scrub(_arguments(need, shown)),
+            arguments_hash=need.arguments_hash,
+            context=context,
+            created_at=timestamp(),
+            expires_at=timestamp(time.time() + limits.APPROVAL_SECONDS),
+        )
+        return approvals.save(request)
+
+
+def describe(approval: Approval) -> list[tuple[str, str]]:
+    """All that an approval covers, as labelled lines of inert text. Arguments are whole: they are what is approved."""
+    rows = [("intent", approval.intent)]
+    for subject in approval.subjects:
+        first, others = subject.artifacts[0], len(subject.artifacts) - 1
+        where = "in a sandbox with no network" if subject.contained else "with outside effects"
+        rows += [
+            ("runs", subject.locator + (f" with {others} other package{'s' * (others > 1)}" if others else "")),
+            ("call", subject.call or ""),
+            ("claims", subject.description),
+            ("digest", first.digest),
+            ("effects", f"{where}: {', '.join(subject.effects) or 'none'}"),
+            *(("notice", notice) for notice in subject.notices),
+        ]
+    rows.append(("context", approval.context or ""))
+    arguments = [(name, inert(json_values.dumps(value), as_json=True)) for name, value in approval.arguments.items()]
+    return [(label, inert(text, one_line=True)) for label, text in rows if text] + arguments
+
+
+def subject(binding: Binding, need: Need, warnings: Sequence[str]) -> Subject:
+    """A binding as a request shows it."""
+    return Subject(
+        scope=binding.scope,
+        source=binding.source,
+        locator=binding.locator,
+        call=binding.plan.call if binding.plan else None,
+        description=clip(binding.contract.description, 300),
+        effects=effects_of(binding, need),
+        contained=binding.authority.contained,
+        artifacts=binding.artifacts,
+        notices=(*warnings, *binding.notices),
+        input_hash=input_hash(binding, need),
+    )
+
+
+def input_hash(binding: Binding, need: Need) -> str:
+    """The same for every way to write one call's arguments."""
+    if need.examples and not need.has_input:
+        return digest([binding.scope, [example.document() for example in need.examples]])
+    args, kwargs = json_values.arguments(schemas.unaliased(binding.contract, {} if need.input is None else need.input))
+    names = () if binding.plan else binding.contract.positional or ()
+    if "*args" not in names:
+        args, kwargs = args[len(names) :], dict(zip(names, args, strict=False)) | kwargs
+    return digest([binding.scope, args, kwargs])
+
+
+def _arguments(need: Need, more: dict[str, Any]) -> dict[str, Any]:
+    examples = [example.document() for example in need.examples]
+    named = {"files": list(need.files), "examples": examples, "symbol": need.symbol, "call": need.call, "out": need.out}
+    shown: dict[str, Any] = {key: value for key, value in named.items() if value}
+    shown |= ({"input": need.input} if need.has_input else {}) | more
+    return _by_hash(shown) if any(tagged_values(shown)) else shown
+
+
+def _by_hash(value: Any) -> Any:
+    if (data := json_values.as_bytes(value)) is not None:
+        return value | {"$bytes": f"{len(data)} bytes, sha256 {hashlib.sha256(data).hexdigest()}"}
+    if isinstance(value, dict):
+        return {key: _by_hash(item) for key, item in value.items()}
+    return [_by_hash(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,130 @@
+"""Needs that were met before, and the guesses that an example has refuted."""
+
+import hashlib
+from typing import Any
+
+from capability._model import json_values
+from capability._model.base import Model
+from capability._model.binding import Assurance
+from capability._model.hashing import digest
+from capability._model.need import Example, Need
+from capability._model.numbers import Number
+from capability._model.selection import Chosen
+from capability._model.text import timestamp
+from capability._store import Store
+from capability._store.uses import forget_uses
+
+GUESSES = ("ranked", "consensus")
+
+_KIND = "proof"
+_REFUTED = "refuted"
+_DIGESTED = "sha256:"  # no base64 starts so
+
+
+class Proof(Model):
+    """A need as it was asked, and the digest of the binding that met it. It keeps no input and no file's content."""
+
+    proof_version: int = 1
+    intent: str
+    examples: tuple[Example, ...] = ()
+    packages: tuple[str, ...] = ()
+    symbol: str | None = None
+    call: str | None = None
+    shape: tuple[str, ...] | None = None  # the kind of each argument, as `type` or `name:type`
+    out: bool = False
+    binding: str
+    assurance: Assurance
+    proven_at: str
+
+    def suits(self, need: Need) -> bool:
+        """Whether a need names no other call, and has arguments of the same kinds."""
+        told = (need.symbol, need.call) in ((None, None), (self.symbol, self.call))
+        return told and self.out == bool(need.out) and _shape(need) in (None, self.shape)
+
+    def covers(self, need: Need) -> bool:
+        """Whether it answers for a need of the same intent without running anything."""
+        known = [_without_content(one).document() for one in self.examples] if self.assurance == "examples" else []
+        asked = (_without_content(one).document() for one in need.examples)
+        return self.suits(need) and all(any(json_values.same(one, other) for other in known) for one in asked)
+
+    def has_terms_of(self, need: Need) -> bool:
+        """Whether a need is put in just the same way."""
+        told = (self.symbol, self.call, self.packages) == (need.symbol, need.call, need.packages)
+        return told and len(self.examples) == len(need.examples)
+
+
+def remember(store: Store, need: Need, chosen: Chosen) -> None:
+    """Keep the binding that met a need."""
+    if not chosen.binding.plan:
+        return
+    proof = Proof(
+        **{name: getattr(need, name) for name in ("intent", "packages", "symbol", "call")},
+        examples=tuple(map(_without_content, need.examples)),
+        shape=_shape(need),
+        out=bool(need.out),
+        binding=chosen.binding.digest,
+        assurance=chosen.assurance,
+        proven_at=timestamp(),
+    )
+    asked = proof.replace(intent="", binding="", assurance="named", proven_at="").document()
+    with store.transaction():
+        store.bindings.keep(chosen.binding)
+        store.documents.put(_KIND, _prefix(need.intent) + digest(asked)[:16], proof.document())
+
+
+def proofs(store: Store, intent: str | None = None) -> list[Proof]:
+    """All that is remembered, or all for one intent, newest first."""
+    documents = store.documents.all(_KIND, "" if intent is None else _prefix(intent)).values()
+    return sorted(map(Proof.model_validate, documents), key=lambda proof: proof.proven_at, reverse=True)
+
+
+def forget(store: Store, binding: str) -> int:
+    """Forget every need that a binding met, and say how many there were."""
+    with store.transaction():
+        keys = [key for key, proof in store.documents.all(_KIND).items() if proof["binding"] == binding]
+        return sum(store.documents.delete(_KIND, key) for key in keys)
+
+
+def refute(store: Store, guess: Proof) -> None:
+    """Drop a guess that failed an example, and keep it from being guessed again."""
+
+    def is_its_use(use: dict[str, Any]) -> bool:
+        return (use["binding"], use["intent"]) == (guess.binding, guess.intent) and use["assurance"] in GUESSES
+
+    with store.transaction():
+        for key, kept in store.documents.all(_KIND, _prefix(guess.intent)).items():
+            if kept["binding"] == guess.binding and kept["assurance"] in GUESSES:
+                store.documents.delete(_KIND, key)
+        store.documents.put(_REFUTED, _prefix(guess.intent) + guess.binding, {"at": timestamp()})
+        forget_uses(store, is_its_use)
+
+
+def is_refuted(store: Store, intent: str, binding: str) -> bool:
+    """Whether a binding once failed an example of an intent."""
+    return store.documents.has(_REFUTED, _prefix(intent) + binding)
+
+
+def _without_content(example: Example) -> Example:
+    """An example with a digest in place of each file's or binary value's content."""
+    input, output = json_values.plain(example.input), json_values.plain(example.output)
+    for tagged in json_values.tagged_values([input, output]):
+        if not str(tagged.get("$bytes", _DIGESTED)).startswith(_DIGESTED):
+            tagged["$bytes"] = _DIGESTED + hashlib.sha256(json_values.as_bytes(tagged) or b"").hexdigest()
+    return Example(input=input, output=output)
+
+
+def _prefix(intent: str) -> str:
+    return digest(" ".join(intent.split()))[:24]
+
+
+def _shape(need: Need) -> tuple[str, ...] | None:
+    if not need.has_input and not need.examples:
+        return None
+    args, kwargs = json_values.arguments(need.input if need.has_input else need.examples[0].input)
+    return (*map(_kind, args), *(f"{name}:{_kind(kwargs[name])}" for name in sorted(kwargs)))
+
+
+def _kind(value: Any) -> str:
+    if json_values.is_tagged(value):
+        return "number" if "$float" in value else "file" if "$file" in value else "bytes"
+    return "number" if isinstance(value, Number) and not isinstance(value, bool) else type(value).__name__
