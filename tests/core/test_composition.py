@@ -1,7 +1,7 @@
 import pytest
 
 from capability import CapabilityError
-from capability._composition import steps_of
+from capability._model.chains import steps_of
 
 
 @pytest.fixture
