@@ -5,13 +5,14 @@ The names in `__all__` and in `capability.protocol` are the whole public API.
 
 from importlib import import_module
 
+from capability._model.version import __version__ as __version__
+
 TYPE_CHECKING = False  # importing `typing` would slow `cap --help`
 if TYPE_CHECKING:
     from capability._api import Resolver, aneed, need
     from capability._model.errors import CapabilityError
     from capability._model.resolution import Resolution
 
-__version__ = "2.0.0"
 __all__ = ["CapabilityError", "Resolution", "Resolver", "aneed", "need"]
 
 _HOMES = {

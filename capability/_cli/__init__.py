@@ -7,9 +7,9 @@ from importlib import import_module
 
 import click
 
-from capability import __version__
 from capability._cli.commands import SECTIONS
 from capability._model.errors import Cancelled, CapabilityError, disk_error
+from capability._model.version import __version__
 
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 

@@ -16,9 +16,9 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from capability._dashboard.board import Board
-from capability._mcp.clients import LOOPBACK
 from capability._model import json_values
 from capability._model.errors import CapabilityError
+from capability._system.allowed_hosts import LOOPBACK
 
 _FILES = {
     "/": ("index.html", "text/html"),

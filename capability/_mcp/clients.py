@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from capability._system.allowed_hosts import LOOPBACK
 from capability._system.settings import Settings
 
-LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8377
 
 # client: the key that holds its servers, and where its file is

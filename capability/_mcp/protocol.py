@@ -13,7 +13,6 @@ from mcp.server import Server
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 
-from capability import __version__
 from capability._mcp import elicitation, incoming, views
 from capability._mcp.connections import Connections
 from capability._mcp.elicitation import Answer, Context, Questions
@@ -25,6 +24,7 @@ from capability._model.approval import Approval
 from capability._model.errors import CapabilityError
 from capability._model.resolution import Resolution
 from capability._model.text import inert
+from capability._model.version import __version__
 
 T = TypeVar("T")
 Result = types.CallToolResult | types.InputRequiredResult

@@ -20,10 +20,11 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from capability._mcp import incoming
-from capability._mcp.clients import LOOPBACK, address
+from capability._mcp.clients import address
 from capability._mcp.protocol import build_server
 from capability._mcp.service import Service
 from capability._model.errors import CapabilityError
+from capability._system.allowed_hosts import LOOPBACK
 
 
 def serve_stdio(service: Service) -> None:

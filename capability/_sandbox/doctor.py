@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from capability import __version__
 from capability._model import limits
 from capability._model.errors import CapabilityError, disk_error
+from capability._model.version import __version__
 from capability._sandbox.base import Launch, Runtime, Sandbox
 from capability._sandbox.choice import open_docker, open_linux
 from capability._sandbox.findings import Findings

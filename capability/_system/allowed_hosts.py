@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from capability._model.errors import CapabilityError
 
+LOOPBACK = "127.0.0.1"  # the only address that Capability listens on
+
 _allowed: ContextVar[Sequence[str]] = ContextVar("allowed hosts", default=())
 
 

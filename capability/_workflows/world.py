@@ -9,6 +9,7 @@ from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate, Described, Mineable, Source
 from capability._model.resolution import Resolution
 from capability._model.text import clip
+from capability._model.version import __version__
 from capability._providers.unusable import Unusable
 from capability._resolve.intake import build_need
 from capability._session.session import Session
@@ -47,8 +48,6 @@ def search_world(
 
 def coverage(session: Session) -> dict[str, Any]:
     """What each binder can do on this machine, and whether each provider answers. No registry is asked."""
-    from capability import __version__
-
     binders = [_described(session, source) for source in session.catalogue.permitted(session.sources.binders())]
     providers = [
         _entry(

@@ -17,10 +17,10 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import METHOD_NOT_FOUND, Implementation
 
-from capability import __version__
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.text import Secrets, clip
+from capability._model.version import __version__
 from capability._providers.mcp import messages, transports
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import AS_SENT

@@ -1,19 +1,15 @@
 """What a capability's source shows without being run."""
 
 import ast
-from typing import TYPE_CHECKING
 
 from capability._providers.native.exports import Export
-
-if TYPE_CHECKING:
-    from capability._workflows.authoring.project import Project
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def is_stub(project: "Project", export: Export) -> bool:
+def is_stub(source: bytes, export: Export) -> bool:
     """Whether the function can do nothing but raise NotImplementedError."""
-    if not (function := _definition(project, export.entry.module)):
+    if not (function := _definition(source, export.entry.module)):
         return False
     for statement in function.body:
         if isinstance(statement, ast.Raise):
@@ -23,29 +19,29 @@ def is_stub(project: "Project", export: Export) -> bool:
     return False
 
 
-def untaken_fields(project: "Project", export: Export) -> list[str]:
+def untaken_fields(source: bytes, export: Export) -> list[str]:
     """The input fields for which the function has no parameter of that name."""
-    function = _definition(project, export.entry.module)
+    function = _definition(source, export.entry.module)
     if not function or function.args.kwarg or function.decorator_list:
         return []
     names = {parameter.arg for parameter in (*function.args.args, *function.args.kwonlyargs)}
     return [name for name in (export.manifest.input or {}).get("properties", ()) if name not in names]
 
 
-def parameter_order(project: "Project", export: Export) -> tuple[str, ...] | None:
+def parameter_order(source: bytes, export: Export) -> tuple[str, ...] | None:
     """The function's positional parameters, if they are the manifest's fields under the same names."""
-    function = _definition(project, export.entry.module)
+    function = _definition(source, export.entry.module)
     fields = (export.manifest.input or {}).get("properties", {})
-    if not function or function.args.vararg or function.decorator_list or untaken_fields(project, export):
+    if not function or function.args.vararg or function.decorator_list or untaken_fields(source, export):
         return None
     names = tuple(parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args))
     return names if fields and not (function.args.kwarg and set(names) - fields.keys()) else None
 
 
-def _definition(project: "Project", target: str) -> Function | None:
+def _definition(source: bytes, target: str) -> Function | None:
     """None if the function is re-exported or can't be parsed here; running it will tell."""
     try:
-        module = ast.parse(project.files[str(project.module_file(target))])
+        module = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return None
     name = target.partition(":")[2]

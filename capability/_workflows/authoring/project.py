@@ -77,6 +77,10 @@ class Project:
         stem = PurePosixPath(self.root, *target.partition(":")[0].split("."))
         return next((name for name in (f"{stem}/__init__.py", f"{stem}.py") if name in self.files), None)
 
+    def source(self, export: Export) -> bytes:
+        """The module that holds a capability's function."""
+        return self.files[str(self.module_file(export.entry.module))]
+
     def excess(self, export: Export) -> list[str]:
         """The declared effects that are above the ceiling of the project's gap."""
         gap, effects = self.gap, export.manifest.effects or ()
@@ -114,7 +118,10 @@ def read_project(path: Path) -> Project:
         declared=tuple(PurePosixPath(name).as_posix() for name in named),
     )
     _check_modules(project)
-    exports = (export.replace(parameters=inspection.parameter_order(project, export)) for export in project.exports)
+    exports = (
+        export.replace(parameters=inspection.parameter_order(project.source(export), export))
+        for export in project.exports
+    )
     return replace(project, exports=tuple(exports))
 
 

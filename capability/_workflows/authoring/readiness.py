@@ -53,7 +53,7 @@ def required_checks(project: Project, export: Export) -> Iterator[Check]:
     )
     declared = f"It declares {', '.join(export.manifest.effects or ()) or 'no effects'}."
     yield _unless(excess and f"{', '.join(excess)} is above the gap's effects ceiling.", "effects", declared)
-    stub = inspection.is_stub(project, export)
+    stub = inspection.is_stub(project.source(export), export)
     where = project.module_file(export.entry.module)
     yield _unless(
         stub and f"The function in {where} only raises NotImplementedError.", "implementation", f"It is in {where}."
@@ -98,7 +98,7 @@ def _advice(project: Project, export: Export) -> Iterator[Check]:
     )
     absent = " or ".join(side for side in ("input", "output") if getattr(manifest, side) is None)
     yield _unless(absent and f"It has no {absent} schema.", "schemas", "It has both schemas.", "warn")
-    untaken = ", ".join(inspection.untaken_fields(project, export))
+    untaken = ", ".join(inspection.untaken_fields(project.source(export), export))
     problem = untaken and f"The function has no parameter {untaken}, so a call by that name will fail."
     yield _unless(problem, "signature", "The function takes every input field.", "warn")
     promised = manifest.effects and manifest.behavior and manifest.behavior.reversible and not export.entry.rollback
