@@ -16,6 +16,7 @@ from capability._resolve.intake import build_need
 from capability._run.budget import Budget
 from capability._run.terms import Terms
 from capability._session.session import Session
+from capability._session.sessions import Sessions
 from capability._system.watch import watching
 
 T = TypeVar("T")
@@ -137,8 +138,13 @@ class Resolver:
         self.close()
 
 
-_shared: dict[str, Resolver] = {}
-_shared_lock = threading.Lock()
+class _Shared(Resolver):
+    def __init__(self, session: Session) -> None:
+        self._session, self._budget = session, Budget()
+
+
+_sessions = Sessions()
+atexit.register(_sessions.close)
 
 
 def need(
@@ -153,22 +159,14 @@ def need(
 ) -> Resolution:
     """`Resolver.need` on a resolver that lasts as long as the process, so that abilities stay warm."""
     settings = sorted(item for item in os.environ.items() if item[0].startswith("CAPABILITY_"))
-    key = repr((os.getpid(), Path.cwd(), settings, providers, policy, context, acquire, locked))
-    with _shared_lock:
-        if key not in _shared:
-            _shared[key] = Resolver(providers=providers, policy=policy, context=context, acquire=acquire, locked=locked)
-            atexit.register(_close_own, os.getpid(), _shared[key])
-    return _shared[key].need(intent, **arguments)
+    chosen: dict[str, Any] = {"providers": providers, "policy": policy, "context": context, "locked": locked}
+    key = repr((Path.cwd(), settings, chosen, acquire))
+    return _Shared(_sessions.get(key, lambda: Session(Options(acquire=acquire, **chosen)))).need(intent, **arguments)
 
 
 async def aneed(intent: str, **arguments: Any) -> Resolution:
     """`need` without blocking the event loop. Cancelling the task stops the work."""
     return await _off_loop(lambda: need(intent, **arguments))
-
-
-def _close_own(pid: int, resolver: Resolver) -> None:
-    if os.getpid() == pid:  # a forked child must not end its parent's workers
-        resolver.close()
 
 
 async def _off_loop(work: Callable[[], T]) -> T:

@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,6 +19,7 @@ from capability._run.requests import describe
 from capability._session import contexts as _contexts
 from capability._session.contexts import environment
 from capability._session.session import Session
+from capability._session.sessions import Sessions, start_in
 from capability._store import Store, context_registry
 from capability._store.gaps import kept_gaps
 from capability._store.proofs import Proof, proofs
@@ -43,7 +43,7 @@ class Board:
         self._audit = Audit(self._home)
         self._lock = threading.RLock()
         self._secrets: dict[str, Secrets] = {}
-        self._sessions: dict[str, Session] = {}
+        self._sessions = Sessions()
         self._checkups: dict[str, Checkup] = {}
         self._stored: tuple[object, dict[str, Any]] = None, {}
 
@@ -98,10 +98,7 @@ class Board:
     def search(self, context: str | None, query: str) -> dict[str, Any]:
         """The best tools, skills and packages in a context, and the sources that could not be asked."""
         name = self._known(context)
-        with self._lock:
-            if name not in self._sessions:
-                self._sessions[name] = self._session(name)
-        page = browse.find(self._sessions[name], query, limit=_RESULTS)
+        page = browse.find(self._sessions.get(name, partial(self._session, name)), query, limit=_RESULTS)
         results = [{key: card[key] for key in ("id", "kind", "description")} for card in page["results"]]
         missed = [self.line(entry["provider"]) for entry in page["considered"] if entry["state"] != "searched"]
         return {"results": [self._lines(card, "id", "kind", "description") for card in results], "missed": missed}
@@ -115,8 +112,7 @@ class Board:
         with self._lock:
             for checkup in self._checkups.values():
                 checkup.close()
-            for session in self._sessions.values():
-                session.close()
+        self._sessions.close()
         self._audit.close()
         self._store.close()
 
@@ -125,8 +121,7 @@ class Board:
         return context or self._first
 
     def _session(self, name: str) -> Session:
-        providers = self._options.providers if name == self._first else None
-        session = Session(replace(self._options, context=name, providers=providers))
+        session = start_in(self._options, self._first, name)
         self._secrets[f"session {name}"] = session.host.secrets
         return session
 

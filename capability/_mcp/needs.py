@@ -9,7 +9,7 @@ from capability._mcp.service import CallScope
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT
 from capability._model.resolution import Resolution
-from capability._resolve.intake import build_need, named_software
+from capability._resolve.intake import build_need
 from capability._run.terms import Terms
 from capability._workflows import browse
 
@@ -55,19 +55,13 @@ def resolve(
     if _PACKAGE_ID.fullmatch(arguments.get("id", "")):
         remedy = "Call capability_need with it in packages, and a query that says what to do."
         raise CapabilityError("INVALID_INPUT", f"{arguments['id']} is a package, not one operation.", remedy)
-    named, given = named_software(
-        arguments.get("input", ABSENT),
-        python=arguments.get("pythonPackage"),
-        python_version=arguments.get("pythonVersion"),
-        oci=arguments.get("ociImage"),
-        oci_args=arguments.get("ociArgs", ()),
-    )
+    given = arguments.get("input", ABSENT)
     allowances.check_files([given, examples], arguments.get("out"))
     asked = build_need(
         intent,
         input=given,
         examples=examples,
-        packages=[*arguments.get("packages", []), *named],
+        packages=arguments.get("packages", []),
         folders=allowances.options.folders or (),
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
     )

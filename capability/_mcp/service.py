@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from capability._mcp.allowances import Allowances
@@ -12,7 +12,7 @@ from capability._model import limits
 from capability._model.errors import Cancelled, CapabilityError, disk_error
 from capability._session import contexts as _contexts
 from capability._session.session import Session
-from capability._store import context_registry
+from capability._session.sessions import Sessions, start_in
 from capability._system import allowed_hosts
 from capability._system.watch import watching
 
@@ -42,20 +42,22 @@ class Service:
         self._under_way: set[threading.Event] = set()
         self._closed = False
         self._first = _contexts.chosen(allowances.options)
-        # Every context is loaded now, so that a mistake in the configuration stops the start.
-        self._sessions = {name: self._session(name) for name in dict.fromkeys((self._first, *allowances.contexts))}
-        self.contexts = tuple(self._sessions)
+        self._sessions = Sessions()
+        self.contexts = tuple(dict.fromkeys((self._first, *allowances.contexts)))
+        for context in self.contexts:  # so that a mistake in the configuration stops the start
+            self.scope(context)
 
     def scope(self, context: str | None = None) -> CallScope:
         """The one place where a call gets its session: that of an allowed context, by default the first."""
-        context = context or self._first
+        context = self._first if context is None else context
         if context not in self.contexts:
             remedy = f"It has {', '.join(self.contexts)}; only the owner can add one, with --allow-context."
             raise CapabilityError("PERMISSION_DENIED", f"This server may not use the context {context[:40]!r}.", remedy)
         with self._changed:
             if self._closed:
                 raise CapabilityError("CLOSED", "The server is stopping.")
-            return CallScope(self._sessions[context], self.allowances, self.handles, context, self.contexts)
+            session = self._sessions.get(context, lambda: start_in(self.allowances.options, self._first, context))
+            return CallScope(session, self.allowances, self.handles, context, self.contexts)
 
     def perform(self, work: Callable[[], T], progress: Callable[[str], None], cancel: threading.Event) -> T:
         """Do blocking work until `cancel` is set or the server stops. Every failure becomes a CapabilityError."""
@@ -89,19 +91,10 @@ class Service:
             for cancel in self._under_way:
                 cancel.set()
             self._changed.wait_for(lambda: not self._under_way, limits.MCP_STOP_SECONDS)
-            sessions, self._sessions = self._sessions, {}
-        for session in sessions.values():
-            session.close()
+        self._sessions.close()
         self.handles.close()
 
-    def _session(self, context: str) -> Session:
-        context_registry.read(self.allowances.options.settings.home).get(
-            context
-        )  # an empty name must not mean the one in use
-        providers = self.allowances.options.providers if context == self._first else None
-        return Session(replace(self.allowances.options, context=context, providers=providers))
-
     def _scrub(self, value: Any) -> Any:
-        for session in list(self._sessions.values()):
+        for session in self._sessions.own():
             value = session.host.secrets.scrub(value)
         return value

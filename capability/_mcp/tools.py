@@ -11,11 +11,12 @@ from capability._mcp.arguments import SCHEMAS, Arguments, read_arguments
 from capability._mcp.needs import Reply
 from capability._mcp.service import CallScope
 from capability._model.errors import CapabilityError
+from capability._model.need import ABSENT
 from capability._model.text import clip
+from capability._resolve.intake import named_software
 from capability._store import context_registry
 from capability._workflows import browse
 
-_HINTS = ("pythonPackage", "pythonVersion", "ociImage", "ociArgs", "externalOnly")
 _LISTED_CONTEXT_CHARS = 120
 
 _NEED = (
@@ -91,7 +92,10 @@ def _solve(scope: CallScope, arguments: Arguments) -> Reply:
 
 
 def _metabolize(scope: CallScope, arguments: Arguments) -> Reply:
-    return needs.resolve(scope, arguments["query"], arguments)
+    names = {"python": "pythonPackage", "python_version": "pythonVersion", "oci": "ociImage", "oci_args": "ociArgs"}
+    software = {name: arguments[key] for name, key in names.items() if key in arguments}
+    packages, given = named_software(arguments.get("input", ABSENT), **software)
+    return needs.resolve(scope, arguments["query"], Arguments(arguments, packages=packages, input=given))
 
 
 def _compose(scope: CallScope, arguments: Arguments) -> Reply:
@@ -129,7 +133,7 @@ _TOOLS = (
         ("query",),
         (
             *("input", "execute", "examples", "packages", "call", "id"),
-            *("out", "idempotencyKey", "handle", "offset", "approved", *_HINTS),
+            *("out", "idempotencyKey", "handle", "offset", "approved", "externalOnly"),
         ),
         unlisted=("symbol", "effects"),
     ),
@@ -169,14 +173,14 @@ _TOOLS = (
         "Like capability_need, preferring npm packages. With an input, it runs.",
         _solve,
         ("query",),
-        ("input", "examples", "approved", "externalOnly", "allowUnverifiedSource"),
+        ("input", "examples", "approved", "externalOnly"),
     ),
     Tool(
         "capability_metabolize",
         "Like capability_need, with the Python package or container image that you name. With an input, it runs.",
         _metabolize,
         ("query",),
-        ("input", "examples", "approved", *_HINTS),
+        ("input", "examples", "approved", "pythonPackage", "pythonVersion", "ociImage", "ociArgs", "externalOnly"),
     ),
     Tool(
         "capability_compose",

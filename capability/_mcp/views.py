@@ -38,7 +38,7 @@ def brief(resolution: Resolution) -> dict[str, Any]:
 
 
 def _next(resolution: Resolution) -> str | None:
-    """The advice in allowances of this server's arguments, where the resolver's speaks of the command line."""
+    """The advice in terms of this server's arguments, where the resolver's speaks of the command line."""
     candidate, approval = resolution.candidate, resolution.approval
     if approval and approval.state == "pending":
         command = f"`cap approvals approve {approval.id}`"

@@ -35,8 +35,7 @@ async def test_one_small_tool_stands_for_a_catalogue_of_any_size(connect, office
     assert len(listing.model_dump_json(by_alias=True)) < 2_500
     assert len(json.dumps(listing.model_dump(by_alias=True, exclude_none=True))) < 2_500
     assert need.input_schema["properties"].keys() >= {
-        *("query", "input", "execute", "approved", "examples", "packages", "call", "id"),
-        *("pythonPackage", "pythonVersion", "ociImage", "ociArgs", "externalOnly"),
+        *("query", "input", "execute", "approved", "examples", "packages", "call", "id", "externalOnly"),
     }
     taught, _ = json.JSONDecoder().raw_decode(need.description.partition("Example: ")[2])
     assert len(taught["examples"]) == 2 and taught.keys() <= need.input_schema["properties"].keys()
@@ -180,7 +179,7 @@ async def test_a_package_from_a_search_can_be_picked_by_id(connect):
     assert "capability_need with it in packages" in unclear["error"]["message"]
 
 
-async def test_the_older_arguments_name_a_package_and_skip_prepared_tools(connect, allowed, office):
+async def test_the_expert_tools_name_a_package_and_skip_prepared_tools(connect, allowed, office):
     async with connect(allowed, "--no-acquire") as agent:
         for name in ("solve", "metabolize"):
             assert (await agent.call(name, query="send an email", input={"a": 1}))["result"] == {"a": 1}

@@ -21,7 +21,7 @@ def chosen(options: Options) -> str:
 
 
 def applied(options: Options) -> Options:
-    """The options as the chosen context completes them, for one engine. Raises NOT_FOUND or INVALID_CONFIG.
+    """The options as the chosen context completes them, for one session. Raises NOT_FOUND or INVALID_CONFIG.
 
     Providers that the caller names replace the context's. A policy that the caller names applies beside the context's.
     """

@@ -31,7 +31,7 @@ class _Reasons(dict[str, str]):
 
 
 class Standing:
-    """One engine's view of its context. It sees what other processes change, and is safe to use from many threads."""
+    """One session's view of its context. It sees what other processes change, and is safe to use from many threads."""
 
     def __init__(self, settings: Settings, name: str) -> None:
         self._settings, self._name = settings, name
