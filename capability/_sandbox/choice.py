@@ -42,7 +42,7 @@ def choose_sandbox(settings: Settings) -> Sandbox:
 
 def open_linux(settings: Settings, findings: Findings) -> Sandbox:
     """The embedded back end. Raises NO_SANDBOX."""
-    from capability._sandbox.linux import LinuxSandbox
+    from capability._sandbox.backends.linux.sandbox import LinuxSandbox
 
     return LinuxSandbox(settings, findings)
 
@@ -53,7 +53,7 @@ def open_docker(settings: Settings, findings: Findings, *, pull: bool) -> Sandbo
     if address.startswith("unix://") and _socket_made(address) is None:
         remedy = "Start Docker, or point DOCKER_HOST at an engine."
         raise CapabilityError("NO_SANDBOX", f"No Docker engine listens at {address}.", remedy)
-    from capability._sandbox.images import DockerSandbox
+    from capability._sandbox.backends.docker.sandbox import DockerSandbox
 
     question = _docker_question(settings)
     try:

@@ -17,8 +17,8 @@ from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
 from capability._model.text import clip, inert
 from capability._sandbox.base import GUEST_CODE, NO_GRANTS, SCRATCH_VARIABLES, ZONE_VARIABLES, Grants, Launch, Sandbox
+from capability._sandbox.failures import naming_limits, out_of_processor_time, outgrown
 from capability._sandbox.process import Process, too_much_output
-from capability._sandbox.refusals import naming_limits, out_of_processor_time, outgrown
 from capability._system.watch import checkpoint
 
 _SETTLE_SECONDS = 2

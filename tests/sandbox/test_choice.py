@@ -11,7 +11,8 @@ import pytest
 from support.sandboxes import use_backend
 
 from capability._model.errors import CapabilityError
-from capability._sandbox import choose_sandbox, seccomp
+from capability._sandbox import choose_sandbox
+from capability._sandbox.backends import seccomp
 from capability._sandbox.base import uv_platform
 from capability._system.settings import Settings
 
@@ -20,8 +21,9 @@ ON_STRICTER_MACHINE = """
 import json, platform, struct, sys
 from pathlib import Path
 from capability._model.errors import CapabilityError
-from capability._sandbox import PythonWorker, choose_sandbox, seccomp
-from capability._sandbox.launcher import confine
+from capability._sandbox import PythonWorker, choose_sandbox
+from capability._sandbox.backends import seccomp
+from capability._sandbox.backends.linux.launcher import confine
 from capability._system.settings import Settings
 
 handler, *refused = sys.argv[1:]

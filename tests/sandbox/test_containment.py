@@ -21,8 +21,8 @@ USER = 54321
 
 CALLER = """
 import json, sys
-from capability import _limits
-_limits.CALL_SECONDS = 4
+from capability._model import limits
+limits.CALL_SECONDS = 4
 from capability import need
 from capability._sandbox import PythonWorker
 

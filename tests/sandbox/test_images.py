@@ -6,7 +6,8 @@ import uuid
 import pytest
 
 from capability._model.errors import CapabilityError
-from capability._sandbox import PythonWorker, choose_sandbox, images
+from capability._sandbox import PythonWorker, choose_sandbox
+from capability._sandbox.backends.docker import sandbox as images
 from capability._sandbox.region import Region, in_region
 from capability._system.settings import Settings
 

@@ -8,7 +8,8 @@ from support.tarballs import build_tarball
 from support.wheels import build_wheel
 
 from capability import Resolver
-from capability._sandbox import region, region_files
+from capability._sandbox import region
+from capability._sandbox.backends.docker import region_files
 from capability._sandbox.region import Region, in_region
 
 PYTHON = """

@@ -15,8 +15,8 @@ from typing import Any
 from capability._model import json_values, limits, numbers
 from capability._model.errors import CapabilityError
 from capability._sandbox import Launch, Process
+from capability._sandbox.failures import limit_named, out_of_processor_time, outgrown
 from capability._sandbox.process import too_much_output
-from capability._sandbox.refusals import limit_named, out_of_processor_time, outgrown
 from capability._sandbox.region import Region
 from capability._system.watch import checkpoint
 

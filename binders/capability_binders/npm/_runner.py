@@ -19,7 +19,7 @@ from capability._model.text import clip, inert
 from capability._plans import tree as trees
 from capability._plans.javascript import GLOBALS, is_built_in
 from capability._sandbox import Sandbox
-from capability._sandbox.refusals import naming_limits, outgrown
+from capability._sandbox.failures import naming_limits, outgrown
 from capability_binders._packages import call_result
 from capability_binders.npm._commands import run_command
 from capability_binders.npm._processes import Guest, Modules, Spares, launch

@@ -23,7 +23,7 @@ from capability_binders.oci._references import Reference, parse_reference
 from capability_binders.oci._registry import Registries
 
 if TYPE_CHECKING:
-    from capability._sandbox.containers import Engine
+    from capability._sandbox.backends.docker.containers import Engine
 
 _NETWORK = "network.connect"
 _CONTAINED = Authority(
@@ -174,7 +174,7 @@ class OciBinder:
         self._registries.close()
 
     def _engine(self) -> "Engine":
-        from capability._sandbox.containers import Engine
+        from capability._sandbox.backends.docker.containers import Engine
 
         with self._lock:
             self._docker = self._docker or Engine(self._host.settings)

@@ -14,10 +14,10 @@ from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
 from capability._sandbox import Process
+from capability._sandbox.backends.docker.containers import Container, Engine
 from capability._sandbox.base import SCRATCH_VARIABLES
-from capability._sandbox.containers import Container, Engine
+from capability._sandbox.failures import limit_named
 from capability._sandbox.process import KILLED
-from capability._sandbox.refusals import limit_named
 from capability._system import disk
 from capability_binders.oci._images import Defaults
 from capability_binders.oci._invocation import Invocation, read_invocation

@@ -17,7 +17,7 @@ from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
 from capability._plans import tree as trees
 from capability._sandbox import Grants, PythonWorker
-from capability._sandbox.refusals import naming_limits
+from capability._sandbox.failures import naming_limits
 from capability_binders._packages import call_result
 
 _GUEST = Path(__file__).with_name("_guest")

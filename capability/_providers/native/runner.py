@@ -13,7 +13,7 @@ from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
 from capability._sandbox import Grants, PythonWorker
-from capability._sandbox.refusals import naming_limits
+from capability._sandbox.failures import naming_limits
 
 _GUEST = Path(__file__).with_name("guest")
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from capability._sandbox.syscalls import AUDIT_ARCHITECTURES, MACHINES, NUMBERS
+from capability._sandbox.backends.syscalls import AUDIT_ARCHITECTURES, MACHINES, NUMBERS
 
 _ALLOW, _ASK_SUPERVISOR, _FAIL, _KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
 _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06

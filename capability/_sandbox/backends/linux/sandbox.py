@@ -16,7 +16,9 @@ from typing import IO, Any, cast
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
-from capability._sandbox import runtimes, seccomp
+from capability._sandbox.backends import seccomp
+from capability._sandbox.backends.linux import runtimes
+from capability._sandbox.backends.syscalls import MACHINES
 from capability._sandbox.base import (
     GUEST_SCRATCH,
     NO_GRANTS,
@@ -33,7 +35,6 @@ from capability._sandbox.base import (
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import CHUNK_BYTES, Process, Started
 from capability._sandbox.region import ZONES, Region, current_region
-from capability._sandbox.syscalls import MACHINES
 from capability._system.settings import Settings
 from capability._system.watch import checkpoint
 
@@ -282,7 +283,7 @@ class _Supervised(Process):
         for pipe in self._pipes:
             pipe.close()
         if self._scratch and self._child.returncode < 0:  # the supervisor was killed before it could tidy up
-            from capability._sandbox.launcher.scratch import remove_tree
+            from capability._sandbox.backends.linux.launcher.scratch import remove_tree
 
             with contextlib.suppress(OSError):
                 remove_tree(self._scratch)

@@ -23,10 +23,10 @@ from docker.types import LogConfig, Mount, Ulimit
 from capability._model import limits as _limits
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.text import clip, inert
+from capability._sandbox.backends.docker.region_files import region_binds, region_variables
 from capability._sandbox.base import GUEST_SCRATCH, NOBODY
 from capability._sandbox.process import CHUNK_BYTES, KILLED, Process, Started
 from capability._sandbox.region import Region, current_region
-from capability._sandbox.region_files import region_binds, region_variables
 from capability._system.settings import Settings
 from capability._system.watch import report
 

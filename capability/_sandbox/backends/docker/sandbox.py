@@ -12,7 +12,8 @@ from pathlib import Path
 from capability._model import limits
 from capability._model.errors import CapabilityError, disk_error
 from capability._model.receipt import Isolation
-from capability._sandbox import seccomp
+from capability._sandbox.backends import seccomp
+from capability._sandbox.backends.docker.containers import Container, Engine
 from capability._sandbox.base import (
     GUEST_CODE,
     GUEST_SCRATCH,
@@ -27,7 +28,6 @@ from capability._sandbox.base import (
     is_public,
     uv_platform,
 )
-from capability._sandbox.containers import Container, Engine
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region

@@ -1,0 +1,1 @@
+"""The embedded back end, which needs only the kernel."""
