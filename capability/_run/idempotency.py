@@ -1,11 +1,7 @@
 """Idempotency keys: a call runs at most once, across threads, processes and restarts."""
 
-import fcntl
-import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from capability._host import Host
@@ -16,7 +12,7 @@ from capability._model.receipt import Failure
 from capability._model.text import timestamp
 from capability._run.calls import Run
 from capability._store import Store
-from capability._system.watch import checkpoint
+from capability._system import locks
 
 KIND = "repeat"
 
@@ -73,8 +69,12 @@ def holding(host: Host, context: str | None, need: Need, text: str | None) -> It
         return
     name = digest([context, text])
     store = host.store  # opening it makes the home folder
-    with _alone(host.settings.home / "keys-in-use" / name):
-        yield _Held(store, name, need, text)
+    # The kernel drops the lock with its holder, which is how a waiter tells a crash from a slow call.
+    with locks.lock(path := host.settings.home / "keys-in-use" / name):
+        try:
+            yield _Held(store, name, need, text)
+        finally:
+            path.unlink()
 
 
 def _ending(store: Store, record: dict[str, Any]) -> Run | Failure:
@@ -83,24 +83,3 @@ def _ending(store: Store, record: dict[str, Any]) -> Run | Failure:
         return Failure(code="UNCERTAIN", message=message)
     error = Failure.model_validate(record["error"]) if "error" in record else receipt.error
     return Run(receipt, record["result"], tuple(record.get("notes", ())), error)
-
-
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    # The kernel drops the lock with its holder, which is how a waiter tells a crash from a slow call.
-    path.parent.mkdir(exist_ok=True)
-    while True:
-        with path.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                held = os.path.samestat(path.stat(), os.fstat(file.fileno()))
-            except (BlockingIOError, FileNotFoundError):
-                held = False
-            if held:  # otherwise the last holder has it, or has just removed this file
-                try:
-                    yield
-                finally:
-                    path.unlink()
-                return
-        checkpoint()
-        time.sleep(0.05)

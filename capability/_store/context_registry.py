@@ -1,6 +1,5 @@
 """The file that holds every context, what is marked in each, and the changes that can be undone."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from capability._model.base import Model
 from capability._model.errors import CapabilityError
 from capability._session.contexts.standing import DEFAULT, registry_path
-from capability._system import disk
+from capability._system import disk, locks
 
 _VERSION = 1
 
@@ -103,8 +102,7 @@ def read(home: Path) -> Registry:
 def editing(home: Path) -> Iterator[Registry]:
     """The registry, for one process at a time. It is saved in one step unless the block raises."""
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with registry_path(home).with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locks.lock(registry_path(home).with_suffix(".lock")):
         registry = read(home)
         yield registry
         disk.write_document(registry_path(home), registry.document())

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from capability._model.errors import CapabilityError
 from capability._model.hashing import canonical
-from capability._system import disk
+from capability._system import disk, permissions
 
 
 def key_id(public: bytes) -> str:
@@ -26,7 +26,7 @@ class SigningKey:
     def __init__(self, path: Path) -> None:
         if not path.exists():
             _create(path)
-        if path.stat().st_mode & 0o077:
+        if not permissions.is_closed(path.stat()):
             raise CapabilityError("UNSAFE_KEY", f"Other users can read the signing key {path}.", "Run chmod 600 on it.")
         try:
             self.private = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(disk.read_text(path)))

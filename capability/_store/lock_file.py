@@ -1,16 +1,15 @@
 """Finding, reading and changing a project's lock file."""
 
-import fcntl
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from capability._model.errors import CapabilityError
 from capability._model.lock import NAME, Entry, Lock
-from capability._system import disk
+from capability._system import disk, locks
 
 
 def find_lock(named: str | Path | None = None, *, to_change: bool = False) -> Path:
@@ -51,19 +50,12 @@ def read_lock(path: Path) -> list[Entry]:
         raise CapabilityError("INVALID_LOCK", f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
 
 
-@contextmanager
-def sole_editor(path: Path) -> Iterator[None]:
+def sole_editor(path: Path) -> AbstractContextManager[None]:
     """Wait until no other command is changing a lock, and keep them out from reading it to writing it."""
     if path.is_symlink() and not path.exists():  # a clone can bring a link to anywhere
         raise CapabilityError("INVALID_LOCK", f"{path} is a link to a file that does not exist.", "Remove the link.")
     # The file is replaced on each write, and its editors may have different homes; its folder is what they share.
-    (folder := path.resolve().parent).mkdir(parents=True, exist_ok=True)
-    held = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(held, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(held)
+    return locks.lock_folder(path.resolve().parent)
 
 
 def write_lock(path: Path, entries: Iterable[Entry]) -> None:

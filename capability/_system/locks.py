@@ -1,27 +1,36 @@
 """File locks between threads and processes. The kernel drops them when their holder dies."""
 
-import fcntl
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from capability._system.watch import checkpoint
 
-_POLL_SECONDS = 0.02
+
+def take(file: IO[Any] | int, *, shared: bool = False) -> bool:
+    """Lock an open file until it is closed, unless someone is in the way. Raises OSError."""
+    import portalocker
+
+    try:
+        portalocker.lock(file, (portalocker.LOCK_SH if shared else portalocker.LOCK_EX) | portalocker.LOCK_NB)
+    except portalocker.AlreadyLocked:
+        return False
+    except portalocker.LockException as error:
+        raise (error.__cause__ or error) from None
+    return True
 
 
 def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
     """A lock that lasts until the returned file is closed, or None if someone is in the way."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("ab")
-    try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        # Pruning deletes lock files, and a lock on a deleted file keeps nobody out.
-        if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+    with suppress(FileNotFoundError):
+        # A holder may delete the file, and a lock on a deleted file keeps nobody out.
+        if take(file, shared=shared) and os.path.samestat(os.fstat(file.fileno()), path.stat()):
             return file
-    except (BlockingIOError, FileNotFoundError):
-        pass
     file.close()
     return None
 
@@ -29,6 +38,23 @@ def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
 def lock(path: Path, *, shared: bool = False) -> BinaryIO:
     """Wait for a lock."""
     while (held := try_lock(path, shared=shared)) is None:
-        checkpoint()
-        time.sleep(_POLL_SECONDS)
+        _pause()
     return held
+
+
+@contextmanager
+def lock_folder(folder: Path) -> Iterator[None]:
+    """Wait for a lock on a folder itself, which leaves no file in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    held = os.open(folder, os.O_RDONLY)
+    try:
+        while not take(held):
+            _pause()
+        yield
+    finally:
+        os.close(held)
+
+
+def _pause() -> None:
+    checkpoint()
+    time.sleep(0.02)

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from capability._model.errors import CapabilityError
-from capability._system.private_cache import keep_private
+from capability._system.permissions import keep_private
 
 
 @dataclass(frozen=True)

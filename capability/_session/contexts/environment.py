@@ -1,13 +1,12 @@
 """A context's private environment file."""
 
-import os
 import shlex
 import stat
 from dataclasses import replace
 from pathlib import Path
 
 from capability._model.errors import CapabilityError
-from capability._system import env_file
+from capability._system import env_file, permissions
 from capability._system.settings import Settings
 
 # These decide which context, policy and store apply, so they are read before the file is.
@@ -24,10 +23,10 @@ def read_private(path: Path) -> dict[str, str]:
         ) from None
     if not stat.S_ISREG(status.st_mode):
         raise CapabilityError("INVALID_CONFIG", f"The environment file {path} is not a regular file.")
-    if (mode := stat.S_IMODE(status.st_mode)) not in (0o600, 0o400):
-        cause = f"The environment file {path} has mode {mode:04o}, and must have 0600."
+    if not permissions.is_closed(status) or status.st_mode & stat.S_IXUSR:
+        cause = f"The environment file {path} has mode {stat.S_IMODE(status.st_mode):04o}, and must have 0600."
         raise CapabilityError("INVALID_CONFIG", cause, f"Run: chmod 600 {shlex.quote(str(path))}")
-    if status.st_uid != os.geteuid():
+    if not permissions.is_mine(status):
         raise CapabilityError("INVALID_CONFIG", f"The environment file {path} belongs to another user.")
     variables = env_file.read(path)
     if own := sorted(variables.keys() & _OWN):

@@ -1,4 +1,4 @@
-"""Keeping other users out of the cache, which holds private packages, repositories and providers' catalogues."""
+"""Keeping other users away from keys, secrets and the cache, which holds private packages and repositories."""
 
 import os
 import stat
@@ -10,6 +10,16 @@ from capability._model.errors import CapabilityError
 _AREAS = {"artifacts", "mcp", "npm", "providers", "ranking", "sandbox", "skills"}
 
 
+def is_closed(status: os.stat_result) -> bool:
+    """Whether only its owner can use a file or folder."""
+    return not status.st_mode & 0o077
+
+
+def is_mine(status: os.stat_result) -> bool:
+    """Whether this user owns a file or folder."""
+    return status.st_uid == os.geteuid()
+
+
 def keep_private(cache: Path) -> None:
     """Make the cache, or close one that others can enter. Raises UNSAFE_CACHE if that is another user's to do.
 
@@ -17,11 +27,10 @@ def keep_private(cache: Path) -> None:
     """
     with suppress(OSError):  # whatever uses the cache reports that it is unusable
         cache.mkdir(0o700, parents=True, exist_ok=True)
-        status = cache.stat()
-        if not status.st_mode & 0o077:
+        if is_closed(status := cache.stat()):
             return
         # A folder that serves other purposes too, as /tmp does, is not ours to close.
-        shared = status.st_uid != os.geteuid() or status.st_mode & stat.S_ISVTX
+        shared = not is_mine(status) or status.st_mode & stat.S_ISVTX
         alone = not shared and {entry.name for entry in cache.iterdir()} <= _AREAS
         for folder in [cache] if alone else [cache / area for area in _AREAS]:
             _close(folder)
@@ -30,7 +39,7 @@ def keep_private(cache: Path) -> None:
 def _close(folder: Path) -> None:
     folder.mkdir(0o700, exist_ok=True)
     status = folder.lstat()
-    if os.geteuid() not in (0, status.st_uid) or (stat.S_ISLNK(status.st_mode) and status.st_uid != os.geteuid()):
+    if not is_mine(status) and (os.geteuid() != 0 or stat.S_ISLNK(status.st_mode)):
         remedy = "Point CAPABILITY_CACHE at a folder of your own."
         raise CapabilityError("UNSAFE_CACHE", f"{folder} belongs to another user.", remedy)
     folder.chmod(0o700)
