@@ -1,18 +1,20 @@
 """What commands share: options, the session, and the choice between JSON and readable output.
 
-A command reports an exit code with `finish` or `click.get_current_context().exit`.
+A command reports an exit code with `finish`, `judge` or `click.get_current_context().exit`.
 """
 
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import click
 
+from capability._host import Host
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
@@ -21,6 +23,7 @@ from capability._model.text import inert
 from capability._options import Options
 from capability._run.terms import Terms
 from capability._session.session import Session
+from capability._store import Store
 from capability._system import disk
 from capability._system.settings import Settings
 from capability._system.watch import watching
@@ -46,17 +49,20 @@ def json_option(command: F) -> F:
     return _noted("--json", is_flag=True, help="Print one JSON document, as a pipe does.")(command)
 
 
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, in the order that help shows them."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
 def session_options(command: F) -> F:
     """Add the options that `open_session` obeys, and --json."""
-    for option in (
-        json_option,
-        _noted("--locked", is_flag=True, help="Run only what capability.lock.json holds, with no search."),
-        _noted("--context", metavar="NAME", help="The context to use."),
-        _noted("--policy", metavar="FILE", help="What is allowed, denied or needs approval."),
+    return together(
         _noted("--providers", metavar="FILE", help="The providers to load."),
-    ):
-        command = option(command)
-    return command
+        _noted("--policy", metavar="FILE", help="What is allowed, denied or needs approval."),
+        _noted("--context", metavar="NAME", help="The context to use."),
+        _noted("--locked", is_flag=True, help="Run only what capability.lock.json holds, with no search."),
+        json_option,
+    )(command)
 
 
 def approve_option(command: F) -> F:
@@ -81,12 +87,18 @@ def chosen_options(*, sandbox: str | None = None, **options: Any) -> Options:
 @contextmanager
 def open_session(**options: Any) -> Iterator[Session]:
     """A session that shows its progress on stderr and is closed at the end."""
-    session = Session(chosen_options(**options))
-    try:
-        with showing_progress():
-            yield session
-    finally:
-        session.close()
+    with closing(Session(chosen_options(**options))) as session, showing_progress():
+        yield session
+
+
+def open_host() -> AbstractContextManager[Host]:
+    """The services, for a command that needs no context, providers or policy."""
+    return closing(Host(chosen_options().settings))
+
+
+def open_store() -> AbstractContextManager[Store]:
+    """The home folder's records."""
+    return closing(Store(chosen_options().settings.home))
 
 
 @contextmanager
@@ -127,6 +139,12 @@ def emit(document: Any, readable: Callable[[], object] | None = None) -> None:
         click.echo(inert(json_values.dumps(document, indent=2), as_json=True))
     else:
         click.echo(json_values.dumps(document, indent=2).encode())
+
+
+def judge(ok: bool, document: Any, readable: Callable[[], object]) -> NoReturn:
+    """Print the outcome of a check, and exit 1 unless it passed."""
+    emit(document, readable)
+    click.get_current_context().exit(0 if ok else 1)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, empty: str = "None.") -> None:

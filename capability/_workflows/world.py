@@ -109,6 +109,7 @@ def forge_repository(
     symbol: str | None = None,
     candidate: str | None = None,
     version: str | None = None,
+    offered: str | None = None,
     allow_unverified_source: bool = False,
 ) -> Forging:
     """Mine a commit and tie it to its published package. Nothing runs. Raises NOT_PUBLISHED or SOURCE_MISMATCH."""
@@ -125,6 +126,9 @@ def forge_repository(
     package = next((found["package"] for found in packaged if candidate or found["package"] in public), None)
     terms: dict[str, Any] = {"package": package, "version": version, "unverified": allow_unverified_source}
     reference = _repositories(session).pin(repository, ref=ref, **terms)
+    if offered and getattr(session.catalogue.stored_binding(offered), "locator", None) != reference:
+        cause = f"{offered} is not a binding of {reference}."
+        raise CapabilityError("NOT_FOUND", cause, "--id takes an id that an ambiguous answer offered.")
     mining = {key: mined[key] for key in ("repository", "packageHints", "coverage", "hazards", "total")}
     return Forging(query or symbol or mined["repository"]["name"].rpartition("/")[2], reference, symbol, mining)
 

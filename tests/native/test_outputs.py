@@ -33,11 +33,3 @@ def test_out_replaces_an_earlier_output(cli):
     for intent in ("fly", "swim"):
         assert cli("gap", intent, "--no-acquire", "--out", "gap.json").code == 0
     assert "swim" in Path("gap.json").read_text()
-
-
-def test_a_directory_keeps_a_binding_json_that_holds_no_binding(cli):
-    command = ("solve", "slugify text", "--input", {"text": "A b"}, "--directory", "kept")
-    assert cli(*command).code == cli(*command).code == 0
-    Path("kept/binding.json").write_text('{"mine": 1}')
-    assert cli(*command).json["error"]["code"] == "ALREADY_EXISTS"
-    assert Path("kept/binding.json").read_text() == '{"mine": 1}'

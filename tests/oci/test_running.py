@@ -50,12 +50,8 @@ def test_the_command_line_runs_the_digest_after_approval(cap, registry, engine):
     cap("approvals", "approve", waiting.json["approval"]["id"])
     done = cap(*words, stdin="hello").json
     pinned = f"{image[:-2]}@{digest}"
-    assert (done["status"], done["stdout"], done["exitCode"], done["immutableReference"]) == (
-        "executed",
-        "heo",
-        0,
-        pinned,
-    )
+    assert done["result"] == {"exitCode": 0, "stdout": "heo", "stderr": ""}
+    assert done["binding"]["locator"] == f"oci:{pinned}"
     assert done["receipt"]["isolation"] == {"kind": "docker", "image": pinned, "network": False}
     assert not containers(engine, image)
 
@@ -187,7 +183,7 @@ def test_a_private_image_is_pulled_with_the_users_login_which_is_kept_nowhere(ca
 
     configure(login=private_registry.host)
     done = cap("oci-run", image, "--approve")
-    assert done.json["stdout"] == "private"
+    assert done.json["result"]["stdout"] == "private"
     kept = [
         path.read_bytes()
         for top in (home, Path(os.environ["CAPABILITY_CACHE"]))
@@ -225,7 +221,7 @@ def test_an_image_with_no_zones_of_its_own_runs_in_the_users_region(cap, box):
         "date -d @1700000000 +%H; date -d @650000000 +%z; echo $LANG",
     )
     done = cap(*words, env={"TZ": "Asia/Shanghai", "LANG": "de_DE.UTF-8"}).json
-    assert done["stdout"].split() == ["06", "+0900", "de_DE.UTF-8"]  # it had summer time in 1990
+    assert done["result"]["stdout"].split() == ["06", "+0900", "de_DE.UTF-8"]  # it had summer time in 1990
     assert done["receipt"]["isolation"]["timeZone"] == "Asia/Shanghai"
 
 

@@ -74,7 +74,7 @@ def test_the_commands_inspect_mine_and_forge_a_package(index, cap):
     forge = ("pypi-forge", "tool==1.0", "--module", "tool.core", "--execute", {"args": ["a"], "kwargs": {"times": 2}})
     assert cap(*forge, "--symbol", "shout").code == 3
     forged = cap(*forge, "--symbol", "shout", "--approve").json
-    assert (forged["result"], forged["artifact"]["sha256"]) == ("AA", file.sha256)
+    assert (forged["result"], forged["binding"]["artifacts"][0]["digest"]) == ("AA", f"sha256:{file.sha256}")
     unknown = cap(*forge, "--symbol", "shuot", "--approve")
     assert unknown.code == 1
     assert "shout" in unknown.json["error"]["message"]

@@ -48,6 +48,10 @@ def test_a_function_runs_from_the_wheel_that_matches_the_commit(cap, github, rep
     assert ran["locator"] == f"github:acme/wordy@{commit}#package=pypi:wordy&version=1.0"
     assert ran["artifacts"][0]["digest"] == f"sha256:{wheel.sha256}"
     assert json.loads(Path("out/binding.json").read_text())["digest"] == ran["digest"]
+    assert "error" not in cap(*words).json  # a binding is replaced, and nothing else is
+    Path("out/binding.json").write_text('{"mine": 1}')
+    assert cap(*words).json["error"]["code"] == "ALREADY_EXISTS"
+    assert Path("out/binding.json").read_text() == '{"mine": 1}'
 
 
 def test_a_named_repository_is_searched_for_a_plan_in_the_right_package(repository, index, registry):

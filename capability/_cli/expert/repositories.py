@@ -1,12 +1,12 @@
-"""`cap mine` and `cap forge`."""
+"""`cap mine`, `cap forge`, `cap world` and `cap coverage`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+from capability._cli.catalogue import index_option
 from capability._cli.common import (
-    F,
     approve_option,
     command_terms,
     emit,
@@ -15,11 +15,11 @@ from capability._cli.common import (
     resolve,
     session_options,
     table,
+    together,
 )
 from capability._cli.need import example_option, read_examples, read_input
 from capability._cli.outputs import binding_option, out_option
 from capability._model import limits
-from capability._model.errors import CapabilityError
 from capability._model.text import clip, inert
 from capability._resolve.intake import build_need
 from capability._system import disk
@@ -28,15 +28,12 @@ from capability._workflows import world
 _HOSTS = ("github", "git")
 
 
-def _repository_options(command: F) -> F:
-    for option in (
-        session_options,
-        click.option("--query", metavar="TEXT", help="What the operation should do."),
-        click.option("--ref", metavar="REF", help="A branch, tag or commit; by default, the default branch."),
-        click.argument("words", nargs=-1, required=True, metavar="[github] REPOSITORY"),
-    ):
-        command = option(command)
-    return command
+_repository_options = together(
+    click.argument("words", nargs=-1, required=True, metavar="[github] REPOSITORY"),
+    click.option("--ref", metavar="REF", help="A branch, tag or commit; by default, the default branch."),
+    click.option("--query", metavar="TEXT", help="What the operation should do."),
+    session_options,
+)
 
 
 @click.command()
@@ -70,22 +67,11 @@ def mine(words: tuple[str, ...], out: Path | None, **terms: Any) -> None:
 @binding_option
 @click.option("--allow-unverified-source", is_flag=True, help="Accept a package that does not match the commit.")
 @approve_option
-def forge(
-    words: tuple[str, ...],
-    execute: str | None,
-    examples: tuple[tuple[str, str], ...],
-    offered: str | None,
-    directory: Path | None,
-    approve: bool,
-    **terms: Any,
-) -> None:
+def forge(words: tuple[str, ...], offered: str | None, directory: Path | None, approve: bool, **terms: Any) -> None:
     """Bind a repository's function through the published package that matches its commit. Exits as `cap need` does."""
-    given, pairs = read_input(execute), read_examples(examples)
+    given, pairs = read_input(terms.pop("execute")), read_examples(terms.pop("examples"))
     with open_session() as session:
-        forging = world.forge_repository(session, _repository(words), **terms)
-        if offered and getattr(session.catalogue.stored_binding(offered), "locator", None) != forging.reference:
-            cause = f"{offered} is not a binding of {forging.reference}."
-            raise CapabilityError("NOT_FOUND", cause, "--id takes an id that an ambiguous answer offered.")
+        forging = world.forge_repository(session, _repository(words), offered=offered, **terms)
         need = build_need(
             forging.intent, input=given, examples=pairs, packages=[forging.reference], symbol=forging.symbol
         )
@@ -93,6 +79,33 @@ def forge(
     if directory and resolution.binding:
         disk.write_document(directory / "binding.json", resolution.binding.document())
     finish(resolution, **forging.document(resolution))
+
+
+@click.command("world")
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, 100), default=10, show_default=True, help="How many from each search.")
+@click.option("--no-npm", is_flag=True, help="Don't send the query to npm.")
+@click.option("--no-github", is_flag=True, help="Don't send the query to GitHub.")
+@index_option
+@session_options
+def search(query: tuple[str, ...], limit: int, no_npm: bool, no_github: bool, indexes: tuple[str, ...]) -> None:
+    """Search your tools, the atlas, npm and GitHub. The query is sent to the last two, whose hits are unvetted."""
+    with open_session(indexes=indexes) as session:
+        document = world.search_world(session, " ".join(query), limit=limit, npm=not no_npm, github=not no_github)
+    emit(document, lambda: _show_hits(document))
+
+
+@click.command()
+@session_options
+def coverage() -> None:
+    """Show what each source can do on this machine."""
+    with open_session() as session:
+        document = world.coverage(session)
+    rows = [
+        (entry["source"], "yes" if entry["available"] else "NO", entry["discovery"], entry["binding"], entry["notes"])
+        for entry in document["entries"]
+    ]
+    emit(document, lambda: table(("Source", "Works", "Finds", "Binds", "Notes"), rows))
 
 
 def _repository(words: tuple[str, ...]) -> str:
@@ -113,4 +126,13 @@ def _show(document: dict[str, Any]) -> None:
     counts = f"{len(candidates)} of {document['total']} candidates, from {read}."
     hazards = [f"{hazard['file']}: {hazard['message']}" for hazard in document["hazards"]]
     for line in (counts, *hazards, *document["notes"], document["next"]):
+        click.echo(inert(line, one_line=True))
+
+
+def _show_hits(document: dict[str, Any]) -> None:
+    origins = {None: "prepared", "atlas": "atlas", "live": "live, unvetted"}
+    hits = (*document["native"], *document["external"])
+    rows = [(hit["id"], origins[hit.get("origin")], clip(hit["description"], 120)) for hit in hits]
+    table(("Id", "From", "Does"), rows, empty="Nothing matches.")
+    for line in (*(f"{e['source']} is {e['state']}: {e['message']}" for e in document["errors"]), *document["notes"]):
         click.echo(inert(line, one_line=True))

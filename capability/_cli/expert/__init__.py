@@ -1,0 +1,1 @@
+"""The expert commands: presets over `need`, `find` and `info`."""
