@@ -1,17 +1,54 @@
 """What a binder or a source of your own is written against. BINDERS.md is the guide; SPEC.md has the rules.
 
-Of `Host`, only `settings.cache`, `settings.offline`, `settings.environ` and `secrets.add` are public.
+Of `Host`, `disk`, `json_values` and `limits`, only the members that BINDERS.md names are public.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from capability._host import Host
-from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract
-from capability._model.errors import CapabilityError, Unreachable
+from capability._model import json_values, limits
+from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract, Schema
+from capability._model.errors import CapabilityError, Unreachable, disk_error
+from capability._model.hashing import digest
 from capability._model.need import Need
-from capability._model.ports import Candidate, Outcome, Runner, Source
+from capability._model.numbers import as_double
+from capability._model.ports import (
+    ANY_PLATFORM,
+    Candidate,
+    Library,
+    Operation,
+    Outcome,
+    Parameter,
+    Prover,
+    Runner,
+    Source,
+)
 from capability._model.receipt import Isolation
-from capability._providers.native.runner import PythonFunction
+from capability._model.text import clip, inert, summary, timestamp
+from capability._system import disk
+from capability._system.settings import Settings
+from capability._system.watch import checkpoint, report
+
+_RUNNERS = {
+    "PythonFunction": "capability._providers.native.runner",
+    "PythonRunner": "capability._providers.python.runner",
+}
+
+if TYPE_CHECKING:
+    from capability._providers.native.runner import PythonFunction
+    from capability._providers.python.runner import PythonRunner
+else:
+
+    def __getattr__(name: str) -> object:
+        """The runners load the sandbox, which finding and binding don't need."""
+        if name not in _RUNNERS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_RUNNERS[name]), name)
+
 
 __all__ = [
+    "ANY_PLATFORM",
     "OPAQUE",
     "Artifact",
     "Authority",
@@ -21,10 +58,29 @@ __all__ = [
     "Contract",
     "Host",
     "Isolation",
+    "Library",
     "Need",
+    "Operation",
     "Outcome",
+    "Parameter",
+    "Prover",
     "PythonFunction",
+    "PythonRunner",
     "Runner",
+    "Schema",
+    "Settings",
     "Source",
     "Unreachable",
+    "as_double",
+    "checkpoint",
+    "clip",
+    "digest",
+    "disk",
+    "disk_error",
+    "inert",
+    "json_values",
+    "limits",
+    "report",
+    "summary",
+    "timestamp",
 ]

@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 
 from capability._artifacts import ArtifactCache, Sink
-from capability._model.binding import OPAQUE, Binding, Contract
-from capability._model.errors import CapabilityError
+from capability.protocol import OPAQUE, Binding, CapabilityError, Contract
 from capability_binders._packages import CONTAINED
 
 

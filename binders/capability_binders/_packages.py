@@ -12,13 +12,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from capability._artifacts import ArtifactCache, size_text
-from capability._host import Host
-from capability._model import limits
-from capability._model.binding import OPAQUE, Authority, Binding
-from capability._model.errors import CapabilityError
-from capability._model.ports import Operation, Parameter
-from capability._model.text import clip, inert
 from capability._ranking import atlas
+from capability.protocol import (
+    OPAQUE,
+    Authority,
+    Binding,
+    CapabilityError,
+    Host,
+    Operation,
+    Parameter,
+    clip,
+    inert,
+    limits,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -165,21 +171,3 @@ def _operation(fields: dict[str, Any], rows: list[list[Any]] | None) -> Operatio
         for name, kind, default, text, choices, schema in rows
     )
     return Operation(**fields, parameters=tuple(parameters))
-
-
-def call_result(binding: Binding, reply: Any) -> Any:
-    """The value in a guest's reply. Raises the failure that it reports instead."""
-    reply = reply if isinstance(reply, dict) else {}
-    if "value" in reply:
-        return reply["value"]
-    if "error" in reply:
-        name, said = clip(str(reply["error"]), 100), clip(str(reply.get("message", "")), limits.ERROR_CHARS)
-        cause = f"{binding.call} raised {name}" + (f": {said}" if said else ".")
-        raise CapabilityError("EXECUTION_FAILED", cause, details={"exception": name})
-    if "formless" in reply:
-        cause = f"{binding.call} returned {clip(str(reply['formless']), 200)}, which has no JSON form."
-        raise CapabilityError("INVALID_OUTPUT", cause, "Give an example, or a --call that takes plain data from it.")
-    if "large" in reply:
-        cause = f"{binding.call} returned more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB."
-        raise CapabilityError("OUTPUT_TOO_LARGE", cause)
-    raise CapabilityError("CRASHED", f"{binding.call} ended without one result.")

@@ -8,9 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from capability._artifacts import ArtifactCache
-from capability._host import Host
-from capability._model.binding import Artifact, Binding
-from capability._model.errors import CapabilityError
+from capability.protocol import Artifact, Binding, CapabilityError, Host
 from capability_binders._packages import side_by_side
 
 _MARK = {"index": "project"}

@@ -12,7 +12,6 @@ from capability._model.hashing import digest
 from capability._model.need import Example
 
 NAME = "capability.lock.json"
-ANY_PLATFORM = "any"
 
 _REVIEWABLE_CHARS = 2000
 _SPACING = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|`[^`]*`)|\s+""")

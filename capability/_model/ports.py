@@ -9,6 +9,8 @@ from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.receipt import Isolation
 
+ANY_PLATFORM = "any"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
@@ -294,3 +296,11 @@ class Mineable(Protocol):
         self, repository: str, /, *, ref: str | None, package: str | None, version: str | None, unverified: bool
     ) -> str:
         """The reference that asks for exactly one commit, tied to one of the packages that it declares."""
+
+
+@runtime_checkable
+class Prover(Protocol):
+    """A runner that speaks the trial protocol, which capability/_proof/bench.py describes."""
+
+    def trials(self, request: dict[str, Any], /) -> Generator[Any]:
+        """Yield a reply for each attempt. Closing the generator ends the work."""

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 # Control characters, and the invisible marks that reorder or hide text.
+_SENTENCE_END = re.compile(r"(?<=[a-z0-9)`]{2}\.)\s+(?=[A-Z])|\n\s*\n|\n\s*(?=>>>|:\w+|@\w+)")
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _SHORTEST_SECRET = 6
 _HIDDEN = "[secret]"
@@ -103,3 +104,9 @@ def _bytes_without(spellings: list[str], coded: Any) -> Any:
     for spelling in spellings:
         clean = clean.replace(_raw(spelling), _HIDDEN.encode())
     return coded if clean == data else base64.b64encode(clean).decode()
+
+
+def summary(doc: str) -> str:
+    """The first sentence of some documentation, passing over a signature that compiled code puts first."""
+    parts = (" ".join(part.split()) for part in _SENTENCE_END.split(doc.strip()[:1000]))
+    return next((part for part in parts if part and not re.match(r"[\w.]+\(|>>>|[:@]\w", part)), "")[:200]

@@ -1,11 +1,13 @@
-"""From a caller's input to the arguments that a plan reads."""
+"""From a caller's input to the arguments that a plan reads, and from a guest's reply to the result."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from capability._model import json_values
-from capability._model.binding import Binding
+from capability._model import json_values, limits
+from capability._model.binding import Binding, Schema
 from capability._model.errors import CapabilityError
+from capability._model.ports import Parameter
+from capability._model.text import clip
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
 
@@ -48,3 +50,39 @@ def _placed(
         got = ", ".join([f"{len(args)} by position", *kwargs])
         raise CapabilityError("INVALID_INPUT", f"{shown} takes {takes}, but got {got}.")
     return [given[name] for name in letters], {name: given[name] for name in names}
+
+
+def is_required(parameter: Parameter) -> bool:
+    """Whether a call must supply a parameter."""
+    return parameter.default is None and parameter.kind not in ("varargs", "varkeywords")
+
+
+def signature(parameters: tuple[Parameter, ...] | None) -> tuple[Schema, tuple[str, ...]]:
+    """A function's input schema, and the order of its parameters."""
+    if parameters is None:
+        return {"type": "object"}, ("*args",)
+    named = [p for p in parameters if p.kind not in ("varargs", "varkeywords")]
+    schema: Schema = {"type": "object", "properties": {p.name: p.schema or {} for p in named}}
+    schema["required"] = [p.name for p in named if is_required(p)]
+    if not any(p.kind == "varkeywords" for p in parameters):
+        schema["additionalProperties"] = False
+    ordered = (p for p in parameters if p.kind in ("positional", "either", "varargs"))
+    return schema, tuple(f"*{p.name}" if p.kind == "varargs" else p.name for p in ordered)
+
+
+def call_result(binding: Binding, reply: Any) -> Any:
+    """The value in a guest's reply. Raises the failure that it reports instead."""
+    reply = reply if isinstance(reply, dict) else {}
+    if "value" in reply:
+        return reply["value"]
+    if "error" in reply:
+        name, said = clip(str(reply["error"]), 100), clip(str(reply.get("message", "")), limits.ERROR_CHARS)
+        cause = f"{binding.call} raised {name}" + (f": {said}" if said else ".")
+        raise CapabilityError("EXECUTION_FAILED", cause, details={"exception": name})
+    if "formless" in reply:
+        cause = f"{binding.call} returned {clip(str(reply['formless']), 200)}, which has no JSON form."
+        raise CapabilityError("INVALID_OUTPUT", cause, "Give an example, or a --call that takes plain data from it.")
+    if "large" in reply:
+        cause = f"{binding.call} returned more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB."
+        raise CapabilityError("OUTPUT_TOO_LARGE", cause)
+    raise CapabilityError("CRASHED", f"{binding.call} ended without one result.")

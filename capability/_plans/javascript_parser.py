@@ -10,7 +10,7 @@ from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
 from capability._plans import tree as trees
-from capability._plans.javascript import GLOBALS, OPERATORS, builtin, identifier
+from capability._plans.javascript import GLOBALS, OPERATORS, builtin, identifier, text_of, unquoted
 from capability._plans.tree import Tree
 
 _GLOBALS = frozenset(
@@ -21,8 +21,6 @@ _GLOBALS = frozenset(
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _SIGNS = ("+", "-", "*", "/", "%", "**", "<", "<=", ">", ">=", "===", "!==", "??")
 _HIDDEN = ("__proto__", "constructor", "prototype")
-_ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]+)\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
-_CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _ADVICE = "Write one expression of calls, properties, operators and literals over the arguments a, b, c."
 
 
@@ -45,21 +43,6 @@ def parse(source: str, modules: Collection[str], named: Collection[str]) -> Tree
             raise
         raise CapabilityError("INVALID_CALL", "The call is nested too deeply.") from None
     return tree
-
-
-def text_of(node: Node | None) -> str:
-    """A node's source."""
-    return (node.text or b"").decode(errors="replace") if node else ""
-
-
-def unquoted(source: str) -> str:
-    """The value of a string literal. Raises ValueError if it is not valid Unicode."""
-
-    def unescaped(match: re.Match[str]) -> str:
-        digits = match[1] or match[2] or match[3]
-        return chr(int(digits, 16)) if digits else _CONTROLS.get(match[4], match[4])
-
-    return _ESCAPE.sub(unescaped, source[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16")
 
 
 class _Reader:

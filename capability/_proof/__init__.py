@@ -1,6 +1,6 @@
 """Finding the call that meets a need in a library, and proving it (docs/proof.md)."""
 
-from capability._proof.bench import Prover
+from capability._model.ports import Prover
 from capability._proof.findings import Finding, Verdict
 from capability._proof.search import Search
 from capability._proof.shortlist import mentioned, shortlist

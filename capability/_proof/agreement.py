@@ -6,8 +6,9 @@ from operator import mul
 from typing import NamedTuple
 
 from capability._model.ports import Operation
+from capability._model.text import summary
 from capability._plans import tree as trees
-from capability._proof.catalogue import Catalogue, last_name, share, stems, summary
+from capability._proof.catalogue import Catalogue, last_name, share, stems
 from capability._proof.questions import direction, side
 from capability._proof.steps import Chain
 from capability._ranking import terms, words

@@ -9,6 +9,7 @@ from capability._model.numbers import Number
 from capability._model.ports import Operation, Parameter
 from capability._plans import Dialect
 from capability._plans import tree as trees
+from capability._plans.arguments import is_required
 from capability._plans.tree import Slot, Tree
 from capability._ranking import terms
 
@@ -55,11 +56,6 @@ def json_type(value: Any) -> str:
     if json_values.is_tagged(value):
         return "number" if "$float" in value else "bytes"
     return _JSON_TYPES.get(type(value), "number" if isinstance(value, Number) else "null")
-
-
-def is_required(parameter: Parameter) -> bool:
-    """Whether a call must supply a parameter."""
-    return parameter.default is None and parameter.kind not in ("varargs", "varkeywords")
 
 
 def options_place(parameters: Sequence[Parameter]) -> int:

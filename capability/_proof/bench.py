@@ -31,28 +31,20 @@ that object, passed last. Replies come from a process that ran foreign code, so 
 
 import os
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from capability._model import json_values
 from capability._model.errors import CapabilityError
-from capability._model.ports import Operation, Parameter
+from capability._model.ports import Operation, Parameter, Prover
 from capability._plans.tree import Tree, const, ref
 from capability._system.watch import checkpoint
 
 _SURVIVABLE = ("TIMEOUT", "OUT_OF_MEMORY", "OUTPUT_TOO_LARGE", "CRASHED")
 _CRASH_SECONDS = 0.3  # charged for a trial that could not report its own time
-
-
-@runtime_checkable
-class Prover(Protocol):
-    """A runner that speaks the trial protocol."""
-
-    def trials(self, request: dict[str, Any], /) -> Generator[Any]:
-        """Yield a reply for each attempt. Closing the generator ends the work."""
 
 
 class _Reference(BaseModel):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from capability._model.ports import Candidate, Operation
+from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
 from capability._proof.bench import Member
@@ -16,7 +17,6 @@ from capability._ranking import Entry, Ranker, terms, words
 _ENTRANCES = frozenset(terms("open load loads parse read fromstring get lookup compile create make new"))
 # Words that names are built with, and that say nothing about what is done.
 _IDLE = frozenset(terms("get default make create calc calculate compute do run call obj object"))
-_SENTENCE_END = re.compile(r"(?<=[a-z0-9)`]{2}\.)\s+(?=[A-Z])|\n\s*\n|\n\s*(?=>>>|:\w+|@\w+)")
 _PHRASE_MATCH = 0.4
 _HINTS = 10
 
@@ -39,12 +39,6 @@ def depth(operation: Operation) -> int:
 
 
 @lru_cache(maxsize=4096)
-def summary(doc: str) -> str:
-    """The first sentence of some documentation, passing over a signature that compiled code puts first."""
-    parts = (" ".join(part.split()) for part in _SENTENCE_END.split(doc.strip()[:1000]))
-    return next((part for part in parts if part and not re.match(r"[\w.]+\(|>>>|[:@]\w", part)), "")[:200]
-
-
 @lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
     """The terms of a name or sentence."""

@@ -6,12 +6,13 @@ from typing import Any
 
 from capability import _plans
 from capability._model.binding import Assurance, Binding, Schema
-from capability._model.ports import Candidate, Operation, Parameter
+from capability._model.ports import Candidate, Operation
+from capability._model.text import summary
 from capability._plans import tree as trees
+from capability._plans.arguments import signature
 from capability._plans.names import first_name, operation_id
 from capability._plans.tree import Slot, Tree
-from capability._proof.arrangements import is_required, json_type
-from capability._proof.catalogue import summary
+from capability._proof.arrangements import json_type
 
 
 @dataclass(frozen=True)
@@ -95,19 +96,6 @@ def opened(tree: Tree) -> Tree:
     if any(node.get("arg") != slot or "as" in node for slot, node in passed):
         return tree
     return {"await": call | {"rest": True}} if "await" in tree else call | {"rest": True}
-
-
-def signature(parameters: tuple[Parameter, ...] | None) -> tuple[Schema, tuple[str, ...]]:
-    """A function's input schema, and the order of its parameters."""
-    if parameters is None:
-        return {"type": "object"}, ("*args",)
-    named = [p for p in parameters if p.kind not in ("varargs", "varkeywords")]
-    schema: Schema = {"type": "object", "properties": {p.name: p.schema or {} for p in named}}
-    schema["required"] = [p.name for p in named if is_required(p)]
-    if not any(p.kind == "varkeywords" for p in parameters):
-        schema["additionalProperties"] = False
-    ordered = (p for p in parameters if p.kind in ("positional", "either", "varargs"))
-    return schema, tuple(f"*{p.name}" if p.kind == "varargs" else p.name for p in ordered)
 
 
 def _by_example(tree: Tree, arguments: Mapping[Slot, Any]) -> tuple[Schema, tuple[str, ...]]:

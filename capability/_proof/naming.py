@@ -9,8 +9,9 @@ from capability._model.need import Need
 from capability._model.ports import Operation
 from capability._plans import Dialect
 from capability._plans import tree as trees
+from capability._plans.arguments import is_required
 from capability._plans.tree import Slot, Tree
-from capability._proof.arrangements import Arranger, Given, given, is_required
+from capability._proof.arrangements import Arranger, Given, given
 from capability._proof.catalogue import last_name, reference
 from capability._proof.findings import opened
 from capability._ranking import words

@@ -8,9 +8,8 @@ from capability import _plans
 from capability._host import Host
 from capability._model.binding import Binding
 from capability._model.need import Need
-from capability._model.ports import Candidate, Library, Operation, Runner
+from capability._model.ports import Candidate, Library, Operation, Prover, Runner
 from capability._plans.arguments import by_slot
-from capability._proof.bench import Prover
 from capability._proof.by_example import ByExample
 from capability._proof.by_intent import ByIntent
 from capability._proof.by_reading import ByReading

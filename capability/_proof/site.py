@@ -11,9 +11,9 @@ from typing import Any
 from capability import _plans
 from capability._model import json_values, limits
 from capability._model.need import Need
-from capability._model.ports import Operation, Runner
+from capability._model.ports import Operation, Prover, Runner
 from capability._plans.arguments import by_slot
-from capability._proof.bench import Bench, Prover
+from capability._proof.bench import Bench
 from capability._proof.catalogue import Catalogue, reference
 from capability._proof.constants import Constants
 from capability._proof.findings import Package

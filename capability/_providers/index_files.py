@@ -1,6 +1,8 @@
 """What a project's own files say about where packages come from. Nothing else in them is ever read."""
 
+import json
 import re
+import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,9 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from capability._model.errors import CapabilityError
+from capability._host import Host
+from capability._model.errors import CapabilityError, Unreachable
+from capability._model.hashing import digest
 from capability._system import disk
 
+INDEX_TRUST = "index-trust"
 NAMES = {"pypi": ("uv.toml", "pyproject.toml"), "npm": (".npmrc",)}
 
 _UV_KEYS = ("index", "index-url", "extra-index-url", "find-links", "no-index")
@@ -120,3 +125,28 @@ def _settings(path: Path, text: str) -> dict[str, Any]:
             cause = f"{path} seems to name a package index, but uv's settings in it can't be read."
             raise CapabilityError("INVALID_CONFIG", cause, "Correct it, or work in another folder.") from None
     return settings
+
+
+def trusted(host: Host, scheme: str) -> list[IndexFile]:
+    """The working folder's files that name an index for `pypi` or `npm`. Raises UNTRUSTED_INDEX unless all count."""
+    files = in_project(scheme, host.settings.environ)
+    for file in files:
+        record = host.store.documents.get(INDEX_TRUST, trust_key(file.path))
+        if not record or record["settings"] != identity(file)[1]:
+            state = "has changed since it was trusted" if record else "is not trusted"
+            cause = f"{file.path} names a package index that {state}, so no index was asked."
+            remedy = (
+                f"Read it, then run `cap providers trust {shlex.quote(str(file.path))}`, or work in another folder."
+            )
+            raise Unreachable("UNTRUSTED_INDEX", cause, remedy)
+    return files
+
+
+def identity(file: IndexFile) -> list[str]:
+    """What trust in an index holds for: the file's place, and the digest of its settings."""
+    return [trust_key(file.path), digest(json.dumps(file.settings, sort_keys=True, default=str))]
+
+
+def trust_key(path: Path) -> str:
+    """A file's place. Its folder counts: a link to a trusted file would run another folder's scripts."""
+    return str(path.parent.resolve() / path.name)

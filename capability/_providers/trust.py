@@ -1,24 +1,22 @@
 """Trust in a working folder's providers file or package index. It holds for one path and one content."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capability._host import Host
-from capability._model.errors import CapabilityError, Unreachable
+from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.text import timestamp
 from capability._providers import index_files
-from capability._providers.index_files import IndexFile
+from capability._providers.index_files import INDEX_TRUST, IndexFile, identity, trust_key
 from capability._providers.unusable import Unusable
 from capability._system import disk
 
-if TYPE_CHECKING:  # every need for a package asks about indexes, and few have a providers file to parse
+if TYPE_CHECKING:
     from capability._providers.config_entry import Entry
 
 _KIND = "providers-trust"
-_INDEX_KIND = "index-trust"
 
 
 def grant(host: Host, path: Path) -> "list[Entry]":
@@ -26,13 +24,15 @@ def grant(host: Host, path: Path) -> "list[Entry]":
     text = disk.read_text(path)
     entries = _entries(host, text, path)
     record = {"version": 1, "text": digest(text), "entries": _digest(entries), "trustedAt": timestamp()}
-    host.store.documents.put(_KIND, _key(path), record)
+    host.store.documents.put(_KIND, trust_key(path), record)
     return entries
 
 
 def revoke(host: Host, path: Path) -> bool:
     """Stop trusting a file. Returns whether it was trusted."""
-    return host.store.documents.delete(_KIND, _key(path)) | host.store.documents.delete(_INDEX_KIND, _key(path))
+    return host.store.documents.delete(_KIND, trust_key(path)) | host.store.documents.delete(
+        INDEX_TRUST, trust_key(path)
+    )
 
 
 def grant_index(host: Host, path: Path) -> IndexFile:
@@ -40,33 +40,13 @@ def grant_index(host: Host, path: Path) -> IndexFile:
     if not (file := index_files.read(path)).settings:
         raise CapabilityError("NOT_FOUND", f"{path} names no package index or registry, so it needs no trust.")
     record = {"version": 1, "settings": identity(file)[1], "trustedAt": timestamp()}
-    host.store.documents.put(_INDEX_KIND, _key(path), record)
+    host.store.documents.put(INDEX_TRUST, trust_key(path), record)
     return file
-
-
-def indexes(host: Host, scheme: str) -> list[IndexFile]:
-    """The working folder's files that name an index for `pypi` or `npm`. Raises UNTRUSTED_INDEX unless all count."""
-    files = index_files.in_project(scheme, host.settings.environ)
-    for file in files:
-        record = host.store.documents.get(_INDEX_KIND, _key(file.path))
-        if not record or record["settings"] != identity(file)[1]:
-            state = "has changed since it was trusted" if record else "is not trusted"
-            cause = f"{file.path} names a package index that {state}, so no index was asked."
-            remedy = (
-                f"Read it, then run `cap providers trust {shlex.quote(str(file.path))}`, or work in another folder."
-            )
-            raise Unreachable("UNTRUSTED_INDEX", cause, remedy)
-    return files
-
-
-def identity(file: IndexFile) -> list[str]:
-    """What trust in an index holds for: the file's place, and the digest of its settings."""
-    return [_key(file.path), digest(json.dumps(file.settings, sort_keys=True, default=str))]
 
 
 def read_if_trusted(host: Host, path: Path) -> "list[Entry] | Unusable":
     """The file's entries, or why it is left alone. An untrusted file is not even parsed."""
-    record = host.store.documents.get(_KIND, _key(path))
+    record = host.store.documents.get(_KIND, trust_key(path))
     if record is None:
         return _refusal(path, "is not trusted")
     try:
@@ -90,11 +70,6 @@ def _entries(host: Host, text: str, path: Path) -> "list[Entry]":
 def _digest(entries: "list[Entry]") -> str:
     # Entries rather than bytes, because clients keep rewriting unrelated settings in the files that hold them.
     return digest([dict(entry.fields) for entry in entries])
-
-
-def _key(path: Path) -> str:
-    # The folder is part of what is trusted: a link to a trusted file would run another folder's scripts.
-    return str(path.parent.resolve() / path.name)
 
 
 def _refusal(path: Path, state: str) -> Unusable:

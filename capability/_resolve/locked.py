@@ -8,9 +8,9 @@ from capability._model.binding import Assurance, Binding
 from capability._model.chains import chain_of
 from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
-from capability._model.lock import ANY_PLATFORM, Entry, Locked, hash_of, wording
+from capability._model.lock import Entry, Locked, hash_of, wording
 from capability._model.need import Need
-from capability._model.ports import Portable
+from capability._model.ports import ANY_PLATFORM, Portable
 from capability._model.selection import Chosen, Report, Selection, Unmet, candidate_of, rejected, searched
 from capability._plans.dialect import plan
 from capability._providers.sources import Sources

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from capability._model import json_values
 from capability._model import limits as _limits
 from capability._model.errors import CapabilityError, Unreachable, uncertain
-from capability._system import allowed_hosts
+from capability._system.allowed_hosts import check_step as check_step
 from capability._system.settings import Settings
 from capability._system.watch import checkpoint
 
@@ -347,7 +347,7 @@ def _redirected(request: _Request, reply: Reply, anywhere: bool) -> _Request | N
         return replace(request, url=url)
     if not anywhere or request.content or (here.startswith("https:") and not there.startswith("https:")):
         return None
-    allowed_hosts.check_step(here, there)
+    check_step(here, there)
     public = {name: value for name, value in request.headers.items() if name in _PUBLIC_HEADERS}
     return replace(request, url=url, headers=public)
 

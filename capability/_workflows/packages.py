@@ -7,7 +7,7 @@ from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Inspectable, Library, Operation
 from capability._model.text import clip
-from capability._proof.findings import signature
+from capability._plans import signature
 from capability._resolve.intake import build_need
 from capability._session.session import Session
 

@@ -6,12 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from capability._artifacts import ArtifactCache, Sink
-from capability._host import Host
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.hashing import digest
-from capability._model.text import clip
 from capability._system import http
+from capability.protocol import CapabilityError, Host, Unreachable, clip, digest, limits
 
 _PUBLIC = "https://api.github.com"
 _PAUSE_SECONDS = 60  # what GitHub asks for after a refusal that names no time

@@ -8,13 +8,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from capability._artifacts.git import Snapshot, open_commit
-from capability._host import Host
-from capability._model import limits
-from capability._model.binding import Binding
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.lock import ANY_PLATFORM
-from capability._model.need import Need
-from capability._model.ports import Candidate, Library, Runner
+from capability.protocol import (
+    ANY_PLATFORM,
+    Binding,
+    Candidate,
+    CapabilityError,
+    Host,
+    Library,
+    Need,
+    Runner,
+    Unreachable,
+    limits,
+)
 from capability_binders.github._api import Api
 from capability_binders.github._references import Wanted, parse_reference
 

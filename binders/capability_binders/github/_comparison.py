@@ -13,7 +13,7 @@ from email.parser import HeaderParser
 from pathlib import Path
 
 from capability._artifacts.git import Snapshot
-from capability._model.binding import Binding
+from capability.protocol import Binding
 from capability_binders.github._layout import JAVASCRIPT, PYTHON, below, joined, role_of
 from capability_binders.github._projects import Project, read_package_json, requirement_name
 

@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import Any, cast
 
 from capability._artifacts.git import Snapshot
-from capability._host import Host
-from capability._model.binding import Binding
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.need import Need
-from capability._model.ports import Operation, Outcome, Runner
-from capability._model.receipt import Isolation
-from capability._model.text import clip, inert
-from capability._system.watch import report
+from capability.protocol import (
+    Binding,
+    CapabilityError,
+    Host,
+    Isolation,
+    Need,
+    Operation,
+    Outcome,
+    Runner,
+    Unreachable,
+    clip,
+    inert,
+    report,
+)
 from capability_binders._attesting import mislabelled
 from capability_binders.github._comparison import Comparison, compare
 from capability_binders.github._projects import Project, declared_version

@@ -11,11 +11,7 @@ from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
 from capability._artifacts.git import COMMIT, Entry, Snapshot, kind_of
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.ports import Candidate
-from capability._model.text import clip
-from capability._system.watch import checkpoint, report
+from capability.protocol import Candidate, CapabilityError, Unreachable, checkpoint, clip, limits, report
 from capability_binders.github._api import Api
 from capability_binders.github._references import SLUG, Wanted
 
@@ -41,7 +37,7 @@ def hosted_snapshot(api: Api, wanted: Wanted) -> Snapshot:
 
 def search(api: Api, query: str, limit: int) -> list[Candidate]:
     """Repositories in GitHub's order, remembered for an hour."""
-    from capability._ranking.text import keywords
+    from capability._ranking import keywords
 
     # Bare lower-case words can't be qualifiers or operators.
     if not (words := " ".join(keywords(query)[:_SEARCH_WORDS])[:_SEARCH_CHARS]) or limit < 1:

@@ -14,7 +14,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from capability._artifacts.git import Snapshot
-from capability._model import limits
+from capability.protocol import limits
 from capability_binders.github._layout import below, joined, line_of, role_of
 from capability_binders.github._references import VERSION
 from capability_binders.pypi._mining.parsing import last_name, parse, strings

@@ -7,8 +7,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from capability._artifacts.git import check_ref
-from capability._model.errors import CapabilityError
-from capability._model.text import clip
+from capability.protocol import CapabilityError, clip
 
 SLUG = re.compile(r"(\w[\w-]*/(?!\.\.?$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
 VERSION = re.compile(r"\d[0-9A-Za-z.!+-]*")

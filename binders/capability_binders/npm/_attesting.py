@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from capability._model import limits
-from capability._model.binding import Artifact, Binding
-from capability._model.errors import CapabilityError, Unreachable
+from capability.protocol import Artifact, Binding, CapabilityError, Unreachable, limits
 from capability_binders._attesting import as_published, mislabelled, served_digest
 from capability_binders.npm._binding import contract_id, licence
 from capability_binders.npm._locking import strongest

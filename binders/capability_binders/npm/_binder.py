@@ -6,14 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capability._host import Host
-from capability._model.binding import Binding
-from capability._model.errors import CapabilityError
-from capability._model.need import Need
-from capability._model.ports import Candidate, Operation, Runner
-from capability._providers import index_files, trust
+from capability._providers import index_files
 from capability._ranking import atlas
-from capability._system.watch import report
+from capability.protocol import Binding, Candidate, CapabilityError, Host, Need, Operation, Runner, report
 from capability_binders import _packages, _project
 from capability_binders.npm._attesting import attest, difference
 from capability_binders.npm._binding import Surveyor
@@ -38,7 +33,7 @@ class NpmBinder:
         """One candidate for each named package, or else the atlas. Raises NO_RUNTIME or UNTRUSTED_INDEX."""
         find_npm(self._host.settings.environ)
         if not need.packages:
-            trust.indexes(self._host, self.id)
+            index_files.trusted(self._host, self.id)
         known = atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:

@@ -7,11 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from capability._host import Host
-from capability._model import limits
-from capability._model.binding import OPAQUE, Artifact, Binding, Contract
-from capability._model.errors import CapabilityError
-from capability._model.text import clip, inert
+from capability.protocol import OPAQUE, Artifact, Binding, CapabilityError, Contract, Host, clip, inert, limits
 from capability_binders import _packages
 from capability_binders._packages import because, side_by_side
 from capability_binders.npm._locking import Pin, check_dependencies, lock, strongest

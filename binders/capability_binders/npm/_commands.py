@@ -3,11 +3,8 @@
 import time
 from typing import Any
 
-from capability._model import json_values, limits
-from capability._model.errors import CapabilityError
-from capability._model.text import inert
-from capability._sandbox import Process
-from capability._sandbox.process import too_much_output
+from capability._sandbox import Process, too_much_output
+from capability.protocol import CapabilityError, inert, json_values, limits
 from capability_binders.npm._processes import death, read, timed_out
 
 _SHOWN_CHARS = 1_000

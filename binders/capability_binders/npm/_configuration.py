@@ -13,12 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability._host import Host
-from capability._model.errors import CapabilityError
-from capability._model.text import clip, inert
-from capability._providers import index_files, trust
-from capability._system import disk
+from capability._providers import index_files
 from capability._system.http import basic, origin
+from capability.protocol import CapabilityError, Host, clip, disk, inert
 from capability_binders.npm._npm import project, run_npm
 
 _SECRET_KEYS = (":_authToken", ":_auth", ":_password")
@@ -91,7 +88,7 @@ class Configuration:
 def project_of(host: Host) -> Any:
     """JSON data that stands for the folder whose files name a registry, or None. Raises UNTRUSTED_INDEX."""
     relative = list(_relative_files(host.settings.environ).values())
-    return [*map(trust.identity, trust.indexes(host, "npm")), *relative] or None
+    return [*map(index_files.identity, index_files.trusted(host, "npm")), *relative] or None
 
 
 def configure(host: Host) -> Configuration:
@@ -100,7 +97,7 @@ def configure(host: Host) -> Configuration:
     A trusted project adds its registries and nothing else. Raises UNTRUSTED_INDEX.
     """
     environ = {**host.settings.environ, **_relative_files(host.settings.environ)}
-    own = {key: value for file in reversed(trust.indexes(host, "npm")) for key, value in file.settings.items()}
+    own = {key: value for file in reversed(index_files.trusted(host, "npm")) for key, value in file.settings.items()}
     with project(host.settings) as folder:
         answer = run_npm(replace(host.settings, environ=environ), folder, ["config", "list"])
     try:

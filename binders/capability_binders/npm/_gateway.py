@@ -14,8 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any, Self
 from urllib.parse import quote, unquote
 
-from capability._model import limits
-from capability._model.errors import CapabilityError
+from capability.protocol import CapabilityError, limits
 from capability_binders.npm._references import foreign_needs, is_name
 from capability_binders.npm._registry import Registry, fields
 

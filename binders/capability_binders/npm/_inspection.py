@@ -4,10 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from capability._model import json_values
-from capability._model.binding import Artifact
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.text import timestamp
+from capability.protocol import Artifact, CapabilityError, Unreachable, json_values, timestamp
 from capability_binders._packages import because, quoted, side_by_side
 from capability_binders.npm._binding import Surveyor, deprecation, has_install_script, origin_of, text
 from capability_binders.npm._mining.entries import commands

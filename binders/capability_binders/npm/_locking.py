@@ -11,10 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, Any
 
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.text import clip, inert
-from capability._system import disk
-from capability._system.settings import Settings
+from capability.protocol import CapabilityError, Settings, Unreachable, clip, disk, inert
 from capability_binders._packages import COOLDOWN_VARIABLE
 from capability_binders.npm._gateway import Gateway
 from capability_binders.npm._npm import project, run_npm

@@ -12,11 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from capability._artifacts import ArtifactCache
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
-from capability._system import disk
-from capability._system.settings import Settings
-from capability._system.watch import checkpoint
+from capability.protocol import CapabilityError, Settings, Unreachable, checkpoint, disk, limits
 
 _POLL_SECONDS = 0.1
 # Flags outrank every configuration file and variable.

@@ -4,9 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from capability._host import Host
-from capability._model.binding import Artifact, Binding
-from capability._model.errors import CapabilityError
+from capability.protocol import Artifact, Binding, CapabilityError, Host
 from capability_binders.npm._locking import admits
 from capability_binders.npm._supply import label_of
 

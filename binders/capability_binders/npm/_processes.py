@@ -12,13 +12,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from capability._model import json_values, limits, numbers
-from capability._model.errors import CapabilityError
-from capability._sandbox import Launch, Process
-from capability._sandbox.failures import limit_named, out_of_processor_time, outgrown
-from capability._sandbox.process import too_much_output
-from capability._sandbox.region import Region
-from capability._system.watch import checkpoint
+from capability._sandbox import Launch, Process, Region, limit_named, out_of_processor_time, outgrown, too_much_output
+from capability.protocol import CapabilityError, as_double, checkpoint, json_values, limits
 
 Modules = tuple[str, ...]
 
@@ -74,7 +69,7 @@ class Guest:
             return {key: self._exact(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._exact(item) for item in value]
-        if isinstance(value, Decimal) and numbers.as_double(value) is None:
+        if isinstance(value, Decimal) and as_double(value) is None:
             cause = "The input holds a decimal that a JavaScript number would round."
             raise CapabilityError("INVALID_INPUT", cause, "Pass it as text, or with fewer digits.")
         return {self._mark: str(Decimal(value))} if isinstance(value, int) and abs(value) > _SAFE_INTEGER else value

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from capability._model.errors import CapabilityError
-from capability._model.text import clip
+from capability.protocol import CapabilityError, clip
 
 _PART = r"(?!\.|node_modules(?![\w.~-]))[\w.~'!()*-]+"
 NAME = rf"(?:@{_PART}/)?{_PART}"

@@ -7,10 +7,8 @@ from typing import Any
 from urllib.parse import quote, urljoin
 
 from capability._artifacts import Sink
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
 from capability._system.http import Http, Reply, origin
-from capability._system.settings import Settings
+from capability.protocol import CapabilityError, Settings, Unreachable, limits
 from capability_binders.npm._configuration import Configuration
 
 _ABBREVIATED = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*"

@@ -4,23 +4,14 @@ import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capability import _plans
 from capability._artifacts import Tree
-from capability._model import limits
-from capability._model.binding import Binding
-from capability._model.errors import CapabilityError
-from capability._model.ports import Outcome
-from capability._model.receipt import Isolation
-from capability._model.text import clip, inert
-from capability._plans import tree as trees
-from capability._plans.javascript import GLOBALS, is_built_in
-from capability._sandbox import Sandbox
-from capability._sandbox.failures import naming_limits, outgrown
-from capability_binders._packages import call_result
+from capability._plans import call_result
+from capability._sandbox import Sandbox, naming_limits, outgrown
+from capability.protocol import Binding, CapabilityError, Isolation, Outcome, clip, inert, limits
 from capability_binders.npm._commands import run_command
 from capability_binders.npm._processes import Guest, Modules, Spares, launch
 
@@ -141,7 +132,7 @@ class NodeRunner:
     @contextmanager
     def _single_use(self, binding: Binding) -> Iterator[Guest]:
         self._stop_trying()
-        guest = self._take(_modules(binding))
+        guest = self._take(_plans.javascript_modules(binding))
         try:
             yield guest
         finally:
@@ -165,30 +156,8 @@ def _stamp(folder: Path | str) -> list[object]:
         return []
 
 
-def _modules(binding: Binding) -> Modules:
-    return tuple(name for name in trees.modules(binding.plan.tree if binding.plan else {}) if not is_built_in(name))
-
-
 def _request(binding: Binding, input: Any, out: str | None) -> dict[str, Any]:
-    """JavaScript has no named arguments: one named like a parameter takes its place, and the others are options."""
-    request = _plans.request(binding, input, out and Path(out).name)
-    request["chars"] = limits.OUTPUT_BYTES
-    tree, args, kwargs = request["tree"], request["args"], dict(request["kwargs"])
-    if "script" in tree or not trees.is_open(tree) or not kwargs:
-        return request
-    order = [name for name in binding.contract.positional or () if not name.startswith("*")]
-    if twice := [name for name in order[: len(args)] if name in kwargs]:
-        raise CapabilityError("INVALID_INPUT", f"{binding.call} got {twice[0]} both by position and by name.")
-    placed = {position: trees.arg(position) for position in range(len(args))}
-    placed |= {position: trees.arg(name) for position, name in enumerate(order) if name in kwargs}
-    if options := {name: trees.arg(name) for name in kwargs if name not in order}:
-        # A contract lists the options right after the parameter that takes them.
-        before = takewhile(order.__contains__, (binding.contract.input or {}).get("properties", ()))
-        place = max(len(list(before)) - 1, 0)
-        placed[max(placed) + 1 if place in placed else place] = {"object": options}
-    filled = [placed.get(position, trees.ref(GLOBALS, "undefined")) for position in range(max(placed) + 1)]
-    call = tree.get("await", tree)
-    return request | {"tree": trees.call(call["call"], filled) | ({"new": True} if "new" in call else {})}
+    return _plans.javascript_request(binding, input, out and Path(out).name) | {"chars": limits.OUTPUT_BYTES}
 
 
 def _outcome(binding: Binding, reply: dict[str, Any]) -> Outcome:

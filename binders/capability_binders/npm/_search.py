@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.ports import Candidate
 from capability._system.http import origin, retry_after
-from capability._system.settings import Settings
+from capability.protocol import Candidate, CapabilityError, Settings, Unreachable
 from capability_binders.npm._binding import text
 from capability_binders.npm._references import is_name
 from capability_binders.npm._registry import fields, refusal

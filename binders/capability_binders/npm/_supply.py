@@ -7,12 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from capability._artifacts import ArtifactCache, Sink, Tree, size_text, unpack_tar
-from capability._host import Host
-from capability._model import json_values, limits
-from capability._model.binding import Artifact, Binding
-from capability._model.errors import CapabilityError
-from capability._system import disk
-from capability._system.watch import report
+from capability.protocol import Artifact, Binding, CapabilityError, Host, disk, json_values, limits, report
 from capability_binders._packages import side_by_side
 from capability_binders.npm._configuration import configure, project_of
 from capability_binders.npm._locking import PLACE, strongest

@@ -8,13 +8,21 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from capability._host import Host
-from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.need import Need
-from capability._model.ports import Candidate, Runner
-from capability._model.text import clip
-from capability._system.watch import report
+from capability.protocol import (
+    OPAQUE,
+    Artifact,
+    Authority,
+    Binding,
+    Candidate,
+    CapabilityError,
+    Contract,
+    Host,
+    Need,
+    Runner,
+    Unreachable,
+    clip,
+    report,
+)
 from capability_binders._attesting import mislabelled
 from capability_binders.oci._credentials import login_for
 from capability_binders.oci._images import Image, from_engine, from_registry, no_platform, platform_name

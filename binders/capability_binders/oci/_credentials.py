@@ -4,9 +4,8 @@ import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capability._host import Host
-from capability._model.errors import CapabilityError
-from capability._system import disk, http
+from capability._system import http
+from capability.protocol import CapabilityError, Host, disk
 
 
 @dataclass(frozen=True)

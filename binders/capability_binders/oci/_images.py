@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from capability._model.errors import CapabilityError
+from capability.protocol import CapabilityError
 from capability_binders.oci._references import Reference
 from capability_binders.oci._registry import Registries
 

@@ -5,9 +5,7 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Any
 
-from capability._model import json_values
-from capability._model.binding import Schema
-from capability._model.errors import CapabilityError
+from capability.protocol import CapabilityError, Schema, json_values
 
 _FILES = 200
 _NAME_BYTES = 255

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from capability._model.errors import CapabilityError
-from capability._model.text import clip
+from capability.protocol import CapabilityError, clip
 
 HUB = "docker.io"
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")

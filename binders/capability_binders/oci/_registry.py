@@ -7,11 +7,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from capability._artifacts import ArtifactCache
-from capability._host import Host
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.text import clip
-from capability._system import allowed_hosts, http
+from capability._system import http
+from capability.protocol import CapabilityError, Host, Unreachable, clip, limits
 from capability_binders.oci._credentials import Login, login_for
 from capability_binders.oci._references import DIGEST, HUB, Reference
 
@@ -113,7 +110,7 @@ class Registries:
         if not realm.startswith(("https://", "http://" if challenge.url.startswith("http:") else "https://")):
             cause = f"{reference.registry} asks for a login at an address that is not HTTPS, so none was sent."
             raise CapabilityError("PERMISSION_DENIED", cause)
-        allowed_hosts.check_step(challenge.url, http.origin(realm))
+        http.check_step(challenge.url, http.origin(realm))
         asked = {"service": terms.get("service", ""), "scope": f"repository:{reference.repository}:pull"}
         reply = self._ask_for_token(realm, {name: value for name, value in asked.items() if value}, login)
         if not reply.ok:

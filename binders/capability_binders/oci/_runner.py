@@ -7,18 +7,9 @@ import time
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from capability._model import json_values, limits
-from capability._model.binding import Binding
-from capability._model.errors import CapabilityError
-from capability._model.ports import Outcome
-from capability._model.receipt import Isolation
-from capability._model.text import clip
-from capability._sandbox import Process
+from capability._sandbox import KILLED, SCRATCH_VARIABLES, Process, limit_named
 from capability._sandbox.backends.docker.containers import Container, Engine
-from capability._sandbox.base import SCRATCH_VARIABLES
-from capability._sandbox.failures import limit_named
-from capability._sandbox.process import KILLED
-from capability._system import disk
+from capability.protocol import Binding, CapabilityError, Isolation, Outcome, clip, disk, json_values, limits
 from capability_binders.oci._images import Defaults
 from capability_binders.oci._invocation import Invocation, read_invocation
 

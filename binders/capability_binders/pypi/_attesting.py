@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from capability._model import limits
-from capability._model.binding import Artifact, Binding
-from capability._model.errors import CapabilityError, Unreachable
+from capability.protocol import Artifact, Binding, CapabilityError, Unreachable, limits
 from capability_binders._attesting import as_published, mislabelled, served_digest
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import check_labels, parse_reference

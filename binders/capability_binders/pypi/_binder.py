@@ -8,15 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
-from capability._host import Host
-from capability._model import limits
-from capability._model.binding import Artifact, Binding
-from capability._model.errors import CapabilityError
-from capability._model.need import Need
-from capability._model.ports import Candidate, Operation, Runner
-from capability._providers import index_files, trust
+from capability._providers import index_files
 from capability._ranking import atlas
-from capability._system.watch import report
+from capability.protocol import (
+    Artifact,
+    Binding,
+    Candidate,
+    CapabilityError,
+    Host,
+    Need,
+    Operation,
+    Runner,
+    limits,
+    report,
+)
 from capability_binders import _project
 from capability_binders._packages import catalogued, recently_bound, recently_locked, side_by_side
 from capability_binders.pypi._attesting import attest, difference
@@ -48,7 +53,7 @@ class PyPIBinder:
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """One candidate for each named package, or else the atlas. Raises UNTRUSTED_INDEX."""
         if not need.packages:
-            trust.indexes(self._host, self.id)
+            index_files.trusted(self._host, self.id)
         known = atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
@@ -89,7 +94,7 @@ class PyPIBinder:
 
     def open(self, binding: Binding, /) -> Runner:
         """Verify every file, fetching what the cache lacks, and hold the files until the runner is closed."""
-        from capability_binders.pypi._runner import PythonRunner
+        from capability.protocol import PythonRunner
 
         self._check_suits(binding)
         self._check_project(binding)

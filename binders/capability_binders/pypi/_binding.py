@@ -4,10 +4,7 @@ from dataclasses import dataclass, replace
 from email.message import Message
 from typing import Any
 
-from capability._host import Host
-from capability._model.binding import OPAQUE, Artifact, Binding, Contract
-from capability._model.errors import Unreachable
-from capability._model.text import timestamp
+from capability.protocol import OPAQUE, Artifact, Binding, Contract, Host, Unreachable, timestamp
 from capability_binders._packages import (
     CONTAINED,
     check_size,

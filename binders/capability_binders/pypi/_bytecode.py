@@ -10,9 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from capability._artifacts import Tree
-from capability._host import Host
-from capability._model.errors import CapabilityError
-from capability._system.watch import report
+from capability.protocol import CapabilityError, Host, report
 from capability_binders.pypi._programs import run_program
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability._host import Host
-from capability._model.errors import CapabilityError
-from capability._providers import trust
+from capability._providers import index_files
+from capability.protocol import CapabilityError, Host
 from capability_binders.pypi._pip import pip_options
 from capability_binders.pypi._places import Layer, Place, from_pip, from_uv_file, from_uv_variables, uv_tables
 
@@ -60,7 +59,7 @@ def project_of(host: Host) -> Any:
     named = [Path(environ[name]) for name in ("UV_CONFIG_FILE", "PIP_CONFIG_FILE") if environ.get(name)]
     relative = [place.address for place in places if place.relative]
     relative += [str(path.absolute()) for path in named if not path.is_absolute() and path.is_file()]
-    return [*map(trust.identity, trust.indexes(host, "pypi")), *relative] or None
+    return [*map(index_files.identity, index_files.trusted(host, "pypi")), *relative] or None
 
 
 def configure(host: Host, default_index: Callable[[], str]) -> Configuration:
@@ -68,7 +67,7 @@ def configure(host: Host, default_index: Callable[[], str]) -> Configuration:
     environ = host.settings.environ
     tables = list(uv_tables(environ))
     variables, own = from_uv_variables(environ), [from_uv_file(*pair) for pair in tables]
-    foreign = [from_uv_file(file.path, file.settings, chosen=True) for file in trust.indexes(host, "pypi")]
+    foreign = [from_uv_file(file.path, file.settings, chosen=True) for file in index_files.trusted(host, "pypi")]
     layers = [variables, *foreign, *own]
     options = {
         name: table.get(key) for _, table in reversed(tables) for key, name in _UV_OPTIONS.items() if key in table

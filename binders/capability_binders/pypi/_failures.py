@@ -2,8 +2,7 @@
 
 import re
 
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.text import clip
+from capability.protocol import CapabilityError, Unreachable, clip
 from capability_binders.pypi._configuration import anonymous
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import Wanted

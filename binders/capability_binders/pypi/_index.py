@@ -9,9 +9,7 @@ from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
-from capability._model.errors import CapabilityError, Unreachable
-from capability._system import disk
-from capability._system.settings import Settings
+from capability.protocol import CapabilityError, Settings, Unreachable, disk
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import Place, local_path
 from capability_binders.pypi._transport import Page, Transport

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability._model.errors import CapabilityError, Unreachable
+from capability.protocol import CapabilityError, Unreachable
 from capability_binders._packages import cooldown_days, side_by_side, too_new
 from capability_binders.pypi._failures import failure, no_wheel
 from capability_binders.pypi._index import Index

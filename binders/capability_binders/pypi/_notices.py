@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from capability._model.binding import Artifact
+from capability.protocol import Artifact
 from capability_binders._packages import because, quoted, young_notices
 from capability_binders.pypi._index import Index, Listing
 from capability_binders.pypi._locking import Pin

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from capability._model.errors import CapabilityError
-from capability._system import disk
+from capability.protocol import CapabilityError, disk
 
 
 def pip_options(environ: Mapping[str, str]) -> dict[str, str]:

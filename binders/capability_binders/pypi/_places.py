@@ -10,9 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from capability._model.errors import CapabilityError
 from capability._providers.index_files import is_on, uv_files_are_named, uv_indexes
-from capability._system import disk
+from capability.protocol import CapabilityError, disk
 from capability_binders.pypi._pip import config_folders
 
 

@@ -8,7 +8,7 @@ from typing import Self
 from packaging import tags
 from packaging.utils import parse_wheel_filename
 
-from capability._model.errors import CapabilityError
+from capability.protocol import CapabilityError
 
 # Wheels for this glibc run on nearly every maintained Linux, so bindings made for it can be shared.
 _PORTABLE_GLIBC = 28

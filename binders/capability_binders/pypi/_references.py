@@ -7,9 +7,7 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from capability._model.binding import Binding
-from capability._model.errors import CapabilityError
-from capability._model.text import clip
+from capability.protocol import Binding, CapabilityError, clip
 from capability_binders.pypi._configuration import anonymous
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from capability._model.errors import CapabilityError
+from capability.protocol import CapabilityError
 from capability_binders.pypi._index import Index, Listing, Offer
 from capability_binders.pypi._places import local_path
 

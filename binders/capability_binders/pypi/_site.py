@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from capability._artifacts import Tree
-from capability._model.binding import Artifact
+from capability.protocol import Artifact
 from capability_binders._packages import side_by_side
 from capability_binders.pypi._mining.modules import Module, Modules
 from capability_binders.pypi._mining.surface import top_modules

@@ -11,14 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from capability._artifacts import ArtifactCache, Tree, unpack_tar
-from capability._host import Host
-from capability._model.binding import OPAQUE, Artifact, Binding, Contract
-from capability._model.errors import CapabilityError
-from capability._model.hashing import digest
-from capability._model.need import Need
-from capability._model.ports import Candidate, Operation, Runner
-from capability._model.text import clip
 from capability._ranking import atlas
+from capability.protocol import (
+    OPAQUE,
+    Artifact,
+    Binding,
+    Candidate,
+    CapabilityError,
+    Contract,
+    Host,
+    Need,
+    Operation,
+    Runner,
+    clip,
+    digest,
+)
 from capability_binders._packages import CONTAINED, catalogued
 from capability_binders.pypi._mining import MINER
 from capability_binders.pypi._programs import run_program
@@ -94,7 +101,7 @@ class StandardLibraryBinder:
 
     def open(self, binding: Binding, /) -> Runner:
         """Raises STALE_BINDING if the sandbox now has another interpreter."""
-        from capability_binders.pypi._runner import PythonRunner
+        from capability.protocol import PythonRunner
 
         self._check_suits(binding)
         return PythonRunner(self._host, modules=[_name(binding.locator)])

@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
 from capability._artifacts import ArtifactCache, Sink, Tree, size_text
-from capability._host import Host
-from capability._model import limits
-from capability._model.binding import Artifact
-from capability._model.errors import CapabilityError, Unreachable, disk_error
-from capability._system.watch import report
+from capability.protocol import Artifact, CapabilityError, Host, Unreachable, disk_error, limits, report
 from capability_binders.pypi._configuration import Configuration, configure, project_of
 from capability_binders.pypi._places import local_path
 from capability_binders.pypi._transport import RemoteFile

@@ -6,10 +6,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from capability._artifacts import Sink, size_text
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
 from capability._system.http import Http, Reply, basic, origin
-from capability._system.settings import Settings
+from capability.protocol import CapabilityError, Settings, Unreachable, limits
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import local_path
 

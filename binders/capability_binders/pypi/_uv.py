@@ -14,9 +14,7 @@ from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable, disk_error
-from capability._system.watch import checkpoint
+from capability.protocol import CapabilityError, Unreachable, checkpoint, disk_error, limits
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import Place
 

@@ -6,10 +6,8 @@ from email.parser import HeaderParser
 from pathlib import Path
 from typing import IO
 
-from capability._artifacts import unpack_zip
-from capability._artifacts.archives import open_zip
-from capability._model import limits
-from capability._model.errors import CapabilityError
+from capability._artifacts import open_zip, unpack_zip
+from capability.protocol import CapabilityError, limits
 
 _LIBRARY = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 _LICENCE_NAME_CHARS = 80

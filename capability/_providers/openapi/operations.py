@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from capability._model.errors import CapabilityError
+from capability._model.errors import CapabilityError, Unreachable
 from capability._providers.openapi import styles, swagger
 from capability._providers.openapi.document import Document, Node, fault, listing, mapping, text
 from capability._providers.openapi.styles import Style
@@ -128,3 +129,14 @@ def _parameter(node: Node) -> Parameter:
     required = location == "path" or node.get("required") is True
     schema = described.get("schema") if isinstance(described, dict) else None
     return Parameter(name, location, required, style_of(node, location), media_type, schema, text(node, "description"))
+
+
+def routes_in(file: Path) -> Iterator[tuple[str, str, str]]:
+    """The method, path and purpose of each operation that a file describes. No address in it is followed."""
+    for operation in operations(Document(file.as_uri(), _never_fetched, remote=False)):
+        about = text(operation.node, "summary") or text(operation.node, "description") or operation.name
+        yield operation.method, operation.path, about
+
+
+def _never_fetched(url: str) -> bytes:
+    raise Unreachable("UNREACHABLE", "Mining follows no address.")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
-from capability._model.lock import ANY_PLATFORM, Entry, Locked, is_legible, wording
+from capability._model.lock import Entry, Locked, is_legible, wording
 from capability._model.need import Need
-from capability._model.ports import Advising, Portable, Republishable, Source
+from capability._model.ports import ANY_PLATFORM, Advising, Portable, Republishable, Source
 from capability._model.selection import Unmet
 from capability._providers.changes import Checkable
 from capability._resolve.lock_facts import attested, misstatements

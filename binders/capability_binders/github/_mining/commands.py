@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from capability._proof.catalogue import summary
+from capability.protocol import summary
 from capability_binders.github._layout import JAVASCRIPT, joined, line_of
 from capability_binders.github._mining.reading import Found, Reading
 from capability_binders.github._mining.syntax import argument, decorated, method_calls, python_calls, script_text

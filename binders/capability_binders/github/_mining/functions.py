@@ -4,10 +4,8 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from capability._model.ports import Operation
-from capability._proof.catalogue import summary
-from capability._proof.findings import signature
-from capability._system.watch import checkpoint
+from capability._plans import signature
+from capability.protocol import Operation, checkpoint, summary
 from capability_binders.github._layout import JAVASCRIPT, below, joined, role_of
 from capability_binders.github._mining.reading import Found, Reading
 from capability_binders.github._projects import Project

@@ -4,8 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from capability._model.text import clip
-from capability._system.watch import checkpoint
+from capability.protocol import checkpoint, clip
 from capability_binders.github._layout import role_of
 from capability_binders.github._mining.reading import Found, Reading
 from capability_binders.github._mining.routes import shape, stated_routes

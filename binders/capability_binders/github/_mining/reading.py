@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from capability._artifacts.git import Snapshot
-from capability._model import limits
+from capability.protocol import limits
 from capability_binders.github._layout import DATA, JAVASCRIPT, PROSE, PYTHON, Role, role_of
 
 _TOTAL_BYTES = 128 * limits.MIB

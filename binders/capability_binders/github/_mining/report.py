@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from capability._artifacts.git import Snapshot
-from capability._host import Host
-from capability._model.text import timestamp
 from capability._ranking import Entry
-from capability._system.watch import report
+from capability.protocol import Host, report, timestamp
 from capability_binders.github._layout import line_of, role_of
 from capability_binders.github._mining.commands import command_lines
 from capability_binders.github._mining.functions import javascript_functions, python_functions

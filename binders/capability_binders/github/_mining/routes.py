@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from capability._model.errors import CapabilityError, Unreachable
-from capability._proof.catalogue import summary
-from capability._providers.openapi.document import Document, text
-from capability._providers.openapi.operations import operations
+from capability._providers.openapi.operations import routes_in
+from capability.protocol import CapabilityError, summary
 from capability_binders.github._layout import DATA, JAVASCRIPT, PROSE, line_of
 from capability_binders.github._mining.reading import Found, Reading
 from capability_binders.github._mining.syntax import argument, decorated, method_calls, python_calls, script_text
@@ -99,12 +97,7 @@ def _described(reading: Reading, file: str, source: str) -> Iterator[Found]:
     if not _DESCRIPTION.search(source):
         return
     with suppress(CapabilityError):
-        for operation in operations(Document((reading.folder / file).as_uri(), _never_fetched, remote=False)):
-            start = line_of(source, rf"""(^|[\s"']){re.escape(operation.path)}["']?\s*:""")
-            line = line_of(source, rf"""(?i)\b{operation.method}["']?\s*:""", start)
-            about = text(operation.node, "summary") or text(operation.node, "description") or operation.name
-            yield _route(operation.method, operation.path, file, line, about, "openapi")
-
-
-def _never_fetched(url: str) -> bytes:
-    raise Unreachable("UNREACHABLE", "Mining follows no address.")
+        for method, path, about in routes_in(reading.folder / file):
+            start = line_of(source, rf"""(^|[\s"']){re.escape(path)}["']?\s*:""")
+            line = line_of(source, rf"""(?i)\b{method}["']?\s*:""", start)
+            yield _route(method, path, file, line, about, "openapi")

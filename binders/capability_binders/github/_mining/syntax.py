@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from capability._plans.javascript_parser import text_of
+from capability._plans import text_of
 from capability_binders.npm._mining.parsing import field, name_of, parse
 from capability_binders.npm._mining.scopes import arguments
 from capability_binders.pypi._mining.parsing import last_name

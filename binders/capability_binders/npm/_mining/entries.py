@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from capability._model import json_values, limits
-from capability._model.errors import CapabilityError
-from capability._system import disk
+from capability.protocol import CapabilityError, disk, json_values, limits
 
 _CODE = ("", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".jsx", "/index.js", "/index.ts")
 _TYPES = ("", ".d.ts", "/index.d.ts")

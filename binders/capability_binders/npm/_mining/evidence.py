@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from capability._model.ports import Operation
-from capability._plans.javascript_parser import text_of
+from capability._plans import text_of
+from capability.protocol import Operation
 from capability_binders.npm._mining.entries import Layout
 from capability_binders.npm._mining.parsing import field, name_of, parse
 from capability_binders.npm._mining.scopes import required

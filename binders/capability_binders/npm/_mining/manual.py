@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capability._model.ports import Parameter
+from capability.protocol import Parameter
 from capability_binders.npm._mining.entries import Layout
 from capability_binders.npm._mining.options import OPTIONS_NAME, fields_in_prose, tagged_fields
 from capability_binders.npm._mining.parsing import prose

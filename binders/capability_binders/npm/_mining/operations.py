@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capability._model.ports import Operation, Parameter
-from capability._plans.javascript_parser import text_of
+from capability._plans import text_of
+from capability.protocol import Operation, Parameter
 from capability_binders.npm._mining.entries import Entry, Layout, commands
 from capability_binders.npm._mining.manual import Manual
 from capability_binders.npm._mining.parsing import documented, field, has_word, name_of

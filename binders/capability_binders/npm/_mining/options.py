@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from capability._model.ports import Parameter
+from capability.protocol import Parameter
 from capability_binders.npm._mining.parsing import Tag, tags
 
 OPTIONS_NAME = re.compile(r"^_?(o|opt(ion)?s?|conf(ig)?|cfg|settings|params)(\d|_?in)?$|(Opt(ion)?s|Config)$")

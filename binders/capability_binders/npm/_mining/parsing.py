@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Tree
 
-from capability._plans.javascript_parser import text_of
+from capability._plans import text_of
 
 _TAG = re.compile(
     r"@(param|arg|argument|property|prop)\s+(?:\{((?:[^{}]|\{[^{}]*\})*)\}\s*)?"

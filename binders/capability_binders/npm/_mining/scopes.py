@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from capability._plans.javascript_parser import text_of
+from capability._plans import text_of
 from capability_binders.npm._mining.parsing import documented, field, has_word, name_of
 
 EXPORTS = "exports"

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from capability._model.binding import Schema
-from capability._model.ports import Parameter
-from capability._model.text import clip
-from capability._plans.javascript_parser import text_of, unquoted
+from capability._plans import text_of, unquoted
+from capability.protocol import Parameter, Schema, clip
 from capability_binders.npm._mining import options
 from capability_binders.npm._mining.options import OPTIONS_NAME, UNSET
 from capability_binders.npm._mining.parsing import Tag, field, tags

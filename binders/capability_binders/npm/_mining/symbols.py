@@ -7,9 +7,8 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from capability._model import limits
-from capability._plans.javascript_parser import text_of
-from capability._system.watch import checkpoint
+from capability._plans import text_of
+from capability.protocol import checkpoint, limits
 from capability_binders.npm._mining.entries import Layout
 from capability_binders.npm._mining.parsing import documented, field, has_word, name_of, parse
 from capability_binders.npm._mining.scopes import EXPORTS, Scope, Symbol, Table, arguments, required

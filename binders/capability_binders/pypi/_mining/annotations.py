@@ -4,7 +4,7 @@ import ast
 import math
 from typing import Any
 
-from capability._model.binding import Schema
+from capability.protocol import Schema
 from capability_binders.pypi._mining.classes import Classes, classes_in
 from capability_binders.pypi._mining.modules import Definition, Text
 from capability_binders.pypi._mining.parsing import last_name, parse

@@ -4,7 +4,7 @@ import ast
 import re
 from pathlib import Path
 
-from capability._model.ports import Operation
+from capability.protocol import Operation
 from capability_binders.pypi._mining.effects import EFFECTS, OPENERS
 from capability_binders.pypi._mining.parsing import read_source
 

@@ -9,9 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from capability._model.ports import Operation
-from capability._model.text import clip
-from capability._system.watch import checkpoint
+from capability.protocol import Operation, checkpoint, clip
 from capability_binders.pypi._mining.classes import Classes, classes_in
 from capability_binders.pypi._mining.modules import Definition, Module, Modules, Thing, Unknown
 from capability_binders.pypi._mining.parsing import dotted, last_name, read_source

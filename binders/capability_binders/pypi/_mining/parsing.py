@@ -7,7 +7,7 @@ import warnings
 from importlib.util import decode_source
 from pathlib import Path
 
-from capability._model import limits
+from capability.protocol import limits
 
 _STRING = r"""(?:\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+'''|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""  # noqa: E501
 _COMMENT = r"\#[^\n]*+"

@@ -8,8 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from capability._model.ports import Parameter
-from capability._model.text import clip
+from capability.protocol import Parameter, clip
 from capability_binders.pypi._mining.annotations import NOT_CONSTANT, Annotations, constant, either
 from capability_binders.pypi._mining.choices import expected, siblings
 from capability_binders.pypi._mining.classes import Classes, classes_in

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from capability._system.watch import checkpoint
+from capability.protocol import checkpoint
 from capability_binders.pypi._mining.modules import Definition, Module, Modules, Text, Thing, Unknown
 from capability_binders.pypi._mining.scopes import Import
 

@@ -4,9 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from capability._host import Host
-from capability._model import limits
-from capability._model.errors import CapabilityError
+from capability.protocol import CapabilityError, Host, limits
 
 
 def run_program(host: Host, name: str, arguments: Sequence[str | Path]) -> bytes:

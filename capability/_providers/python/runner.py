@@ -15,12 +15,12 @@ from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
+from capability._plans import call_result
 from capability._plans import tree as trees
 from capability._sandbox import Grants, PythonWorker
 from capability._sandbox.failures import naming_limits
-from capability_binders._packages import call_result
 
-_GUEST = Path(__file__).with_name("_guest")
+_GUEST = Path(__file__).with_name("guest")
 _TRIALS_SECONDS = 300
 _SILENT_SECONDS = 30
 _WORTH_LOADING_SECONDS = 0.15

@@ -1,0 +1,1 @@
+"""Running call plans and trials on Python code in a sandbox."""
