@@ -71,6 +71,20 @@ def test_the_private_file_may_be_saved_on_windows(office, context):
         assert office.tokens() == {"a b#c=déjà"}
 
 
+def test_nothing_in_the_private_file_is_expanded(office):
+    office.secrets.write_text('A=1\nTOKEN="${A}-$HOME"\n')
+    with Resolver(context="office") as resolver:
+        resolver.need("run", id="work/create_invoice", input={}, execute=True, approved=True)
+        assert office.tokens() == {"${A}-$HOME"}
+
+
+@pytest.mark.parametrize("line", ['TOKEN="open', "TOKEN", "two words=1", "TOKEN=a\0b"])
+def test_a_broken_line_of_the_private_file_is_named(office, line):
+    office.secrets.write_text(f"A=1\n\n{line}\n")
+    with pytest.raises(CapabilityError, match="line 3 is not NAME=value"):
+        Resolver(context="office")
+
+
 def test_the_private_file_cannot_swap_the_policy(office):
     office.secrets.write_text("CAPABILITY_POLICY=lax.json\n")
     with pytest.raises(CapabilityError, match="sets CAPABILITY_POLICY"):
