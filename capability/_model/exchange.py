@@ -131,23 +131,6 @@ class Site(Closed):
     metadata: dict[str, Any] | None = None
 
 
-class PreparedReceipt(Model):
-    """What 1.x wrote for a call to a prepared provider. It is read, never written."""
-
-    receipt_version: Literal["0.1"]
-    provider: dict[str, str]
-    ability: dict[str, str]
-    status: Literal["succeeded"]
-    effects: tuple[str, ...]
-    authority_complete: bool
-    approved: bool
-    input_hash: str
-    output_hash: str
-    started_at: str
-    ended_at: str
-    upstream_receipt: Receipt | None = None
-
-
 # Each kind's model, and a key that only it has among the kinds from there on.
 KINDS: dict[str, tuple[type[Model], str]] = {
     "gap": (Gap, "gapVersion"),
@@ -155,7 +138,6 @@ KINDS: dict[str, tuple[type[Model], str]] = {
     "site": (Site, "capabilityDiscoveryVersion"),
     "binding": (Binding, "bindingVersion"),
     "receipt": (Receipt, "receiptId"),
-    "prepared-receipt": (PreparedReceipt, "receiptVersion"),
     "manifest": (Manifest, "specVersion"),
 }
 

@@ -11,12 +11,7 @@ from capability._model.errors import CapabilityError
 from capability._model.policy import CHANGES, LABELS, READS, Policy, covers, labels_among, package_label
 from capability._system import disk
 
-_KEYS = {
-    "allow": "allow",
-    "deny": "deny",
-    "requireApproval": "require_approval",
-    "require_approval": "require_approval",
-}
+_KEYS = ("allow", "deny", "requireApproval")
 
 
 def load_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None) -> Policy:
@@ -34,8 +29,8 @@ def load_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None) -> Po
             raise CapabilityError("INVALID_CONFIG", cause, "Use allow, deny and requireApproval.")
         if not isinstance(patterns, list | tuple) or not all(isinstance(pattern, str) for pattern in patterns):
             raise CapabilityError("INVALID_CONFIG", f"{origin}: {key} must be a list of strings.")
-        lists[_KEYS[key]] = lists.get(_KEYS[key], ()) + tuple(_pattern(text, f"{origin}: {key}") for text in patterns)
-    allow, ask = lists.get("allow", ()), lists.get("require_approval", ())
+        lists[key] = tuple(_pattern(text, f"{origin}: {key}") for text in patterns)
+    allow, ask = lists.get("allow", ()), lists.get("requireApproval", ())
     if lists.get("allow") != () and labels_among(allow + ask) == list(allow + ask):  # it grants no effect of its own
         allow, ask = allow + READS, ask + CHANGES
     return Policy(allow, lists.get("deny", ()), ask)

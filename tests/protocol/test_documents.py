@@ -27,7 +27,6 @@ def test_the_published_schemas_are_those_of_the_models():
     [
         ("gap", "gap"),
         ("receipt", "receipt"),
-        ("prepared-provider-receipt", "prepared-receipt"),
         ("manifest-openapi", "manifest"),
         ("capability.providers", "providers"),
     ],

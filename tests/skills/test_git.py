@@ -58,7 +58,7 @@ def test_a_tag_names_its_commit_and_uncommitted_files_do_not_count(first):
     git("tag", "-a", "v1.0", "-m", "One")
     move_on()
     write_skill("repo/skills/draft")
-    assert info("team/deploy", entry(git=Path("repo").absolute().as_uri(), tag="v1.0"))["commit"] == first
+    assert info("team/deploy", entry(git=Path("repo").absolute().as_uri(), ref="v1.0"))["commit"] == first
     assert list(skills(entry(git="repo"))) == ["team/deploy", "team/fresh"]
     assert_conforms("team", providers=entry(git="repo"))
 

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, Field, field_validator
+from pydantic import Field, field_validator
 
 from capability._providers.config import LocalPath, ProviderConfig, Text
 from capability._providers.walking import GENERATED
@@ -15,7 +15,7 @@ _EXTENSIONS = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".adoc")
 class Config(ProviderConfig):
     """The folders that may be read, and which of their files."""
 
-    path: tuple[LocalPath, ...] = Field(validation_alias=AliasChoices("path", "paths", "folders"))
+    path: tuple[LocalPath, ...]
     extensions: tuple[Text, ...] = Field(_EXTENSIONS, min_length=1)
     exclude: tuple[Text, ...] = ()
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from pydantic import AliasChoices, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from capability._model.errors import CapabilityError
 from capability._providers.config import ProviderConfig, Text, locate
@@ -16,8 +16,8 @@ class Config(ProviderConfig):
     """A folder; or a git repository, and then `path` is a folder in it."""
 
     path: Text | None = Field(None, min_length=1)
-    git: Text | None = Field(None, min_length=1, validation_alias=AliasChoices("git", "url", "repository"))
-    ref: str | None = Field(None, validation_alias=AliasChoices("ref", "branch", "tag"))
+    git: Text | None = Field(None, min_length=1)
+    ref: str | None = None
 
     @field_validator("ref", mode="before")
     @classmethod
