@@ -9,9 +9,6 @@ from typing import Any
 from capability._model.json_values import tagged_values
 from capability._model.need import Example, Need
 
-# Code words its own errors and results, so no search for the values would find all that tells of them.
-_AFTER_THE_INPUT = re.compile(r"(the input(?: does not fit)?): .*", re.DOTALL)
-_AFTER_AN_EXAMPLE = re.compile(r"(example \d+) (?:failed|gave)\b.*", re.DOTALL)
 _FIELD = re.compile(r"[^\W\d]{1,40}(?:-[^\W\d]{1,20}){0,3}\d{0,2}")
 _SHORTEST_QUOTE, _SURE_QUOTE, _SOUGHT_QUOTES = 6, 24, 1000
 
@@ -26,14 +23,14 @@ class Discretion:
 
     def __init__(self, need: Need) -> None:
         self._need = need
+        self.may_quote_examples = not any(map(holds_content, need.examples))
 
-    def reason(self, text: str) -> str:
-        """Why a candidate failed, up to where that begins to tell of the input or of a file."""
+    def reason(self, text: str, quoting: str = "") -> str:
+        """Why a candidate failed. A source words its own errors, so the text ends where it repeats the input."""
         need = self._need
-        if any(map(holds_content, need.examples)):
-            text = _AFTER_AN_EXAMPLE.sub(r"\1 failed", text)
+        if quoting and self.may_quote_examples:
+            text = quoting
         if need.has_input:
-            text = _AFTER_THE_INPUT.sub(r"\1", text)
             values = (value for value in _parts(need.input) if isinstance(value, str) and len(value) >= _SHORTEST_QUOTE)
             for value in islice(values, _SOUGHT_QUOTES):
                 if value not in need.intent and (start := text.find(value[:_SURE_QUOTE])) >= 0:

@@ -32,6 +32,7 @@ class Candidate:
     tried: bool = False
     output: Any = None  # what it returned for the caller's input, if tried
     data: Any = field(default=None, compare=False, repr=False)  # the source's own; never shown or stored
+    deprecated: bool = False  # it then yields to a like candidate that is not
 
     def document(self) -> dict[str, Any]:
         """The candidate as JSON data."""

@@ -1,13 +1,23 @@
 """What choosing returns: the binding that will serve a need, or why there is none, with all that was learned."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from capability._model.approval import Subject
 from capability._model.binding import Assurance, Binding
 from capability._model.gap import Considered
 from capability._model.need import ABSENT
 from capability._model.ports import Candidate, Source
+
+T = TypeVar("T")
+
+
+class Mismatch(NamedTuple):
+    """How an example failed: without any value, and again with what the code gave or raised."""
+
+    reason: str
+    quoting: str
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,7 @@ class Rejection:
 
     candidate: Candidate
     reason: str
+    quoting: str = ""  # the reason again, with what an example gave, which may be a file's content
     denied: bool = False  # by the policy or a person, rather than for a poor fit
 
 
@@ -42,9 +53,15 @@ def searched(provider: str, kind: str, candidates: int) -> Report:
     return Report(considered=(Considered(provider=provider, kind=kind, state="searched", candidates=candidates),))
 
 
-def rejected(candidate: Candidate, reason: str, *, denied: bool = False) -> Report:
+def rejected(candidate: Candidate, why: str | Mismatch, *, denied: bool = False) -> Report:
     """The report of one candidate that will not serve."""
-    return Report(rejections=(Rejection(candidate, reason, denied),))
+    reason, quoting = why if isinstance(why, Mismatch) else (why, "")
+    return Report(rejections=(Rejection(candidate, reason, quoting, denied),))
+
+
+def leaders(ranked: Sequence[T], score: Callable[[T], float], lead: float) -> list[T]:
+    """The first, and all that it does not beat by `lead`. One alone is a winner, and more are a tie."""
+    return [one for one in ranked if score(one) > score(ranked[0]) - lead]
 
 
 @dataclass(frozen=True, kw_only=True)

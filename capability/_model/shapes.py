@@ -7,7 +7,14 @@ from capability._model import json_values
 from capability._model.binding import Schema
 from capability._model.numbers import Number
 
-_TYPES = {type(None): "null", bool: "boolean", int: "number", float: "number", str: "string", list: "array"}
+_TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
+
+
+def json_type(value: Any) -> str:
+    """The JSON Schema type of boundary data, or `bytes`."""
+    if json_values.is_tagged(value):
+        return "number" if "$float" in value else "bytes"
+    return _TYPES.get(type(value), "number" if isinstance(value, Number) else "null")
 
 
 def shape(samples: Sequence[Any]) -> Schema:
@@ -38,7 +45,7 @@ def call_shape(inputs: Sequence[Any]) -> Schema:
 def _kind(value: Any) -> str:
     if json_values.is_tagged(value):
         return next(tag for tag in ("$file", "$bytes", "$float") if tag in value)
-    return _TYPES.get(type(value), "number" if isinstance(value, Number) else "object")
+    return json_type(value).replace("integer", "number")
 
 
 def _of_kind(kind: str, samples: list[Any]) -> Schema:

@@ -9,9 +9,10 @@ from capability._model.ports import Operation
 from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._proof.catalogue import Catalogue, last_name, share, stems
-from capability._proof.questions import direction, side
+from capability._proof.questions import side
 from capability._proof.steps import Chain
 from capability._ranking import terms, words
+from capability._ranking.conversions import direction
 
 
 class Signs(NamedTuple):

@@ -5,8 +5,8 @@ from itertools import permutations, takewhile
 from typing import Any, NamedTuple
 
 from capability._model import json_values
-from capability._model.numbers import Number
 from capability._model.ports import Operation, Parameter
+from capability._model.shapes import json_type
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.arguments import is_required
@@ -17,7 +17,6 @@ Constants = Callable[[Parameter], Sequence[tuple[float, Tree]]]
 
 OPAQUE: Any = object()
 UNDEFINED = trees.ref("globalThis", "undefined")
-_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 _UNKNOWN = (Parameter("args", "varargs"), Parameter("kwargs", "varkeywords"))
 _FILLS = 24
 _MISFIT = 2.0
@@ -49,13 +48,6 @@ def given(slot: Slot, value: Any) -> Given:
     """One of the caller's arguments. Binary content keeps its proven form, whichever way it comes later."""
     form = {"as": "file" if "$file" in value else "bytes"} if json_values.is_tagged(value) and "$bytes" in value else {}
     return Given(trees.arg(slot) | form, value, slot if isinstance(slot, str) else None)
-
-
-def json_type(value: Any) -> str:
-    """The JSON Schema type of boundary data, or `bytes`."""
-    if json_values.is_tagged(value):
-        return "number" if "$float" in value else "bytes"
-    return _JSON_TYPES.get(type(value), "number" if isinstance(value, Number) else "null")
 
 
 def options_place(parameters: Sequence[Parameter]) -> int:

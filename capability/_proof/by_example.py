@@ -8,8 +8,9 @@ from typing import Any
 from capability._model import json_values
 from capability._model.need import Example, Need
 from capability._model.ports import Candidate, Runner
+from capability._model.selection import leaders
+from capability._model.shapes import json_type
 from capability._proof.agreement import agreements
-from capability._proof.arrangements import json_type
 from capability._proof.bench import Bench
 from capability._proof.catalogue import Catalogue, last_name
 from capability._proof.contenders import BITS_PER_AGREEMENT, Contender, camps
@@ -119,7 +120,7 @@ class ByExample:
         # The caller chose a named package, so its failure is the answer. Any other is just a package that won't do.
         if confirmed and not self._need.packages and all(fit.error for fit in confirmed):
             call = confirmed[0].finding("examples", "").binding.call
-            return f"{call} fits the examples, but fails on the input: {confirmed[0].error}"
+            return f"{call} fits the examples, but fails on the input"
         self._contenders += confirmed
         if confirmed:
             return None
@@ -141,7 +142,7 @@ class ByExample:
         answering = camps([contender for contender in self._contenders if not contender.error])
         if not answering:  # the input itself is at fault, and the failure will say how
             return sorted(self._contenders, key=lambda contender: -contender.merit)[:1]
-        return [camp.best for camp in answering if camp.weight > answering[0].weight - _CLEAR_LEAD]
+        return [camp.best for camp in leaders(answering, lambda camp: camp.weight, _CLEAR_LEAD)]
 
     def _matches(self, tried: Tried) -> bool:
         return json_values.same(tried.reply.value, self._probe.output)

@@ -6,6 +6,7 @@ from typing import Any
 from capability._model import json_values
 from capability._model.need import Need
 from capability._model.ports import Candidate
+from capability._model.selection import leaders
 from capability._plans import tree as trees
 from capability._plans.arguments import by_slot
 from capability._proof.agreement import agreements, deciding
@@ -88,7 +89,7 @@ class ByIntent:
         return Verdict(rivals=[camp.best.finding("ranked", said) for camp in found if camp.weight >= _OFFERED])
 
     def _is_clear(self, found: list[Camp]) -> bool:
-        return bool(found) and all(camp.weight <= found[0].weight - _CLEAR_LEAD for camp in found[1:2])
+        return len(leaders(found, lambda camp: camp.weight, _CLEAR_LEAD)) == 1
 
     def _doubt(self, tried: Tried) -> float:
         """Bits against a result for what it looks like."""

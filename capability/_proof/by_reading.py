@@ -6,6 +6,7 @@ from capability import _plans
 from capability._model.binding import Assurance
 from capability._model.need import Need
 from capability._model.ports import Operation
+from capability._model.selection import leaders
 from capability._plans.arguments import by_slot
 from capability._proof.agreement import agreements, is_named
 from capability._proof.arrangements import Arranger, given
@@ -82,9 +83,6 @@ class ByReading:
         return Verdict(rivals=[finding for merit, _, finding in self._weighed if merit >= floor])
 
     def _is_clear(self) -> bool:
-        if not self._weighed:
-            return False
-        (merit, _, best), *others = self._weighed
         # Two packages that do the same job are no dilemma, so only the best one's own functions are its rivals.
-        rivals = (other for other, _, finding in others if finding.binding.locator == best.binding.locator)
-        return next(rivals, -100) <= merit - _CLEAR_LEAD
+        own = [entry for entry in self._weighed if entry[2].binding.locator == self._weighed[0][2].binding.locator]
+        return len(leaders(own, lambda entry: entry[0], _CLEAR_LEAD)) == 1

@@ -7,12 +7,13 @@ from typing import Any
 from capability import _plans
 from capability._model.binding import Assurance, Binding, Schema
 from capability._model.ports import Candidate, Operation
+from capability._model.selection import Report
+from capability._model.shapes import json_type
 from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._plans.arguments import signature
 from capability._plans.names import first_name, operation_id
 from capability._plans.tree import Slot, Tree
-from capability._proof.arrangements import json_type
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Verdict:
 
     winner: Finding | None = None
     rivals: list[Finding] = field(default_factory=list)
-    rejected: list[tuple[Candidate, str]] = field(default_factory=list)
+    report: Report = field(default_factory=Report)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from itertools import combinations
 from typing import Any
 
 from capability._model.ports import Operation, Parameter
+from capability._model.shapes import json_type
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.arguments import is_required
 from capability._plans.tree import Slot, Tree
-from capability._proof.arrangements import UNDEFINED, Arrangement, Arranger, Given, given, json_type, options_place
+from capability._proof.arrangements import UNDEFINED, Arrangement, Arranger, Given, given, options_place
 from capability._proof.bench import Bench, Member, Reply
 from capability._proof.catalogue import Catalogue, reference
 from capability._proof.constants import Constants

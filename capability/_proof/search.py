@@ -9,6 +9,7 @@ from capability._host import Host
 from capability._model.binding import Binding
 from capability._model.need import Need
 from capability._model.ports import Candidate, Library, Operation, Prover, Runner
+from capability._model.selection import Mismatch, Report, rejected
 from capability._plans.arguments import by_slot
 from capability._proof.by_example import ByExample
 from capability._proof.by_intent import ByIntent
@@ -22,6 +23,7 @@ from capability._run.trials import failed_example
 # Budgets are counted in trials and processor time, so that a busy machine finds the same plans. These are backstops.
 _NEED_SECONDS = 60
 _PACKAGE_SECONDS = 25
+_Why = str | Mismatch | None  # why a package will not serve, if it won't
 
 
 class Search:
@@ -35,7 +37,7 @@ class Search:
         self._named: Finding | None = None
         self._reading = ByReading(need)
         self._trying = ByExample(need) if need.examples else ByIntent(need)
-        self._rejected: list[tuple[Candidate, str]] = []
+        self._report = Report()
 
     @property
     def is_late(self) -> bool:
@@ -64,16 +66,16 @@ class Search:
         """Look for the plan in one package. With no runner nothing may run, and only its files are read."""
         package = Package(candidate, binding, library.language)
         if reason := self._examine(package, library.operations(binding), runner):
-            self._rejected.append((candidate, reason))
+            self._report += rejected(candidate, reason)
 
     def verdict(self) -> Verdict:
         """The decision, from all that was examined."""
         verdict = Verdict(self._named) if self._named else self._trying.verdict()
         if not verdict.winner and not verdict.rivals:
             verdict = self._reading.verdict()
-        return replace(verdict, rejected=self._rejected)
+        return replace(verdict, report=self._report)
 
-    def _examine(self, package: Package, operations: Sequence[Operation], runner: Runner | None) -> str | None:
+    def _examine(self, package: Package, operations: Sequence[Operation], runner: Runner | None) -> _Why:
         need = self._need
         if need.call or need.symbol:
             reason = self._as_told(package, operations, runner)
@@ -99,7 +101,7 @@ class Search:
             self._named = reading.verdict().winner if reading.is_spelled_out else None
         return bool(self._named)
 
-    def _as_told(self, package: Package, operations: Sequence[Operation], runner: Runner | None) -> str | None:
+    def _as_told(self, package: Package, operations: Sequence[Operation], runner: Runner | None) -> _Why:
         need, arguments = self._need, self._arguments
         if need.call:
             tree = own_plan(_plans.dialect(package.language), need, operations, arguments)
@@ -118,7 +120,7 @@ class Search:
             finding = package.finding(tree, meant[0], arguments or {}, "named", said)
         if runner and need.examples:
             if failure := failed_example(runner, finding.binding, need):
-                return f"{finding.binding.call}: {failure}"
+                return Mismatch(*(f"{finding.binding.call}: {text}" for text in failure))
             finding = replace(finding, assurance="examples")
         self._named = finding.scored(1.0)
         return None

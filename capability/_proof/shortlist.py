@@ -9,8 +9,8 @@ from statistics import fmean
 from capability._model import limits
 from capability._model.need import Need
 from capability._model.ports import Candidate
-from capability._proof.questions import direction
 from capability._ranking import Ranker, terms
+from capability._ranking.conversions import direction
 
 _WEAKEST = 0.5
 _WEAKEST_WITH_EXAMPLES = 0.38  # examples will expose a wrong package, so a faint match is worth a try

@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from capability._model import json_values
+from capability._model.shapes import json_type
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
-from capability._proof.arrangements import json_type
 from capability._proof.bench import Reply
 from capability._proof.questions import answer_kind
 from capability._proof.steps import PREVIOUS, Step

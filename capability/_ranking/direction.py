@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from capability._model.ports import Candidate
+from capability._ranking.conversions import conversions
 from capability._ranking.request import Request
 from capability._ranking.rows import description, parameters, spelling
 from capability._ranking.text import first_sentence, keywords, words
@@ -140,9 +141,3 @@ def _kinds(verbs: Iterable[str]) -> frozenset[str]:
 
 def _plural(noun: str) -> str:
     return re.sub(r"(?<=[^aeiou])ys$", "ies", re.sub(r"(?<=[sxh])s$", "es", f"{noun}s"))
-
-
-def conversions(found: list[str]) -> set[tuple[str, str]]:
-    """The words on either side of each "to" and "into"."""
-    plain = [word for word in found if word not in ARTICLES]
-    return {(a, b) for a, joint, b in zip(plain, plain[1:], plain[2:], strict=False) if joint in ("to", "into")}

@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from capability._model.ports import Candidate
-from capability._ranking.direction import Action, conversions
+from capability._ranking.conversions import conversions
+from capability._ranking.direction import Action
 from capability._ranking.ranker import Ranker
 from capability._ranking.request import Request
 from capability._ranking.rows import description, parameters

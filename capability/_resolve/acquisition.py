@@ -10,7 +10,7 @@ from capability._model.errors import CapabilityError, Unreachable
 from capability._model.gap import Considered
 from capability._model.need import Need
 from capability._model.ports import Candidate, Library, Polyglot, Source
-from capability._model.selection import Chosen, Rejection, Report, Selection, Unmet, rejected, searched
+from capability._model.selection import Chosen, Report, Selection, Unmet, rejected, searched
 from capability._proof import Search, Verdict, mentioned, shortlist
 from capability._resolve import prepared
 from capability._resolve.catalogue import Catalogue
@@ -25,11 +25,11 @@ _AS_WELL = 0.15  # in score
 _FATAL = ("NO_SANDBOX", "DISK_FULL", "STORE_ERROR", "BUDGET_EXCEEDED", "INVALID_CONFIG")
 
 
-def acquire(catalogue: Catalogue, need: Need, trials: Trials) -> Selection:
-    """The proven or clearly best operation in the shortlisted packages, or the near ties."""
+def acquire(catalogue: Catalogue, need: Need, trials: Trials, min_score: float = 0) -> Selection:
+    """The proven or clearly best operation, or the near ties. Nothing is fetched if no package has `min_score`."""
     acquisition = _Acquisition(catalogue, need, trials)
     try:
-        selection = acquisition.choose()
+        selection = acquisition.choose(min_score)
     except ApprovalRequired as required:
         selection = required.waiting
     return selection.after(acquisition.learned)
@@ -43,16 +43,15 @@ def library_of(source: Source, binding: Binding) -> Library | None:
 
 def selection_of(catalogue: Catalogue, verdict: Verdict) -> Selection:
     """A search's verdict as a selection."""
-    learned = Report(rejections=tuple(Rejection(*pair) for pair in verdict.rejected))
     if winner := verdict.winner:
         source, binding = catalogue.sources.of(winner.binding), winner.binding
         small = (binding.artifacts[0].size or 0) <= _WORTH_READING_BYTES
         if small and winner.operation and winner.operation.file and (library := library_of(source, binding)):
             binding = binding.replace(evidence=(*binding.evidence, *library.evidence(binding, winner.operation)))
-        return Chosen(source, winner.candidate, binding, winner.assurance, report=learned)
+        return Chosen(source, winner.candidate, binding, winner.assurance, report=verdict.report)
     if verdict.rivals:
-        return catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals).after(learned)
-    return Unmet(report=learned)
+        return catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals).after(verdict.report)
+    return Unmet(report=verdict.report)
 
 
 class _Acquisition:
@@ -64,9 +63,9 @@ class _Acquisition:
         self._errors: list[CapabilityError] = []
         self.learned = Report()
 
-    def choose(self) -> Selection:
+    def choose(self, min_score: float) -> Selection:
         need = self._need
-        packages = self._named() if need.packages else self._shortlisted()
+        packages = self._named() if need.packages else self._shortlisted(min_score)
         waiting = list(packages)
         while waiting:
             candidate = waiting.pop(0)
@@ -107,15 +106,17 @@ class _Acquisition:
             self.learned += searched(source.id, source.kind, 1)
         return packages
 
-    def _shortlisted(self) -> list[Candidate]:
+    def _shortlisted(self, min_score: float) -> list[Candidate]:
         catalogue, need = self._catalogue, self._need
         listing = catalogue.packages(need)
         ranked = catalogue.rank(need.intent, listing, _WEIGHED)
+        self.learned += listing.report
+        if min_score and all(candidate.score < min_score for candidate in ranked):
+            return []
         foreign = {source.id for source, _ in listing.found if getattr(source, "language", None) != "python"}
         if spoken := [one for one in mentioned(need, listing.candidates) if one.id not in catalogue.options.hidden()]:
             ranked = [*spoken, *(candidate for candidate in ranked if all(candidate.id != one.id for one in spoken))]
         packages, reason = shortlist(catalogue.host.ranker, need, ranked, foreign)
-        self.learned += listing.report
         for candidate in ranked[:3] if reason else ():
             self.learned += rejected(candidate, str(reason))
         return packages

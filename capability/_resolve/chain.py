@@ -8,12 +8,13 @@ from capability._model import feeding, json_values, limits
 from capability._model.approval import Subject
 from capability._model.binding import COMPOSITION, Binding
 from capability._model.chains import chain_of
+from capability._model.discretion import Discretion
 from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.need import Example, Need
 from capability._model.receipt import Failure
 from capability._model.selection import Ambiguous, Chosen, Report, Selection, Unmet, Waiting, either, searched
-from capability._resolve import packages, prepared, remembered
+from capability._resolve import packages, prepared
 from capability._resolve.catalogue import Catalogue
 from capability._run.calls import invalid_input
 from capability._run.gate import ApprovalRequired, Refused
@@ -129,16 +130,9 @@ class _Planner:
         unmet = Unmet(report=tool.report)
         if not need.packages and (barred := prepared.barred(catalogue, need)).denial:
             return barred.after(unmet.report)
-        need = self._with_values(need, last)
-        if need.packages or self._need.examples or not catalogue.options.acquire:
-            return either(unmet, packages.select(catalogue, need, trials))
         # A wrong step spoils every later one, so with no examples to expose it, a loose match is not even tried.
-        if known := remembered.recall(catalogue, need, trials):
-            return known.after(unmet.report)
-        atlas = catalogue.packages(need)
-        if all(nearest.score < _CLOSE_SCORE for nearest in catalogue.rank(need.intent, atlas, 1)):
-            return Unmet(report=unmet.report + atlas.report)
-        return either(unmet, packages.select(catalogue, need, trials, recall=False))
+        min_score = 0 if self._need.examples else _CLOSE_SCORE
+        return either(unmet, packages.select(catalogue, self._with_values(need, last), trials, min_score=min_score))
 
     def _with_values(self, need: Need, last: bool) -> Need:
         if self._values is None:
@@ -162,7 +156,8 @@ class _Planner:
                     ending = try_once(runner, step.binding, fed)
                     if isinstance(ending, Failure):
                         if position < len(examples):
-                            raise _BrokenStep(f"example {position + 1} failed: {ending.message}")
+                            quote = f": {ending.message}" * Discretion(self._need).may_quote_examples
+                            raise _BrokenStep(f"example {position + 1} failed{quote}")
                         return  # the real run will report this, with its receipt
                     outputs.append(ending.value)
         for number, (output, example) in enumerate(zip(outputs if last else (), examples, strict=False), 1):

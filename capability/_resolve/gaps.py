@@ -41,7 +41,8 @@ def describe_gap(
     evidence: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
     for rejection in _nearest_first(report.rejections):
         entries = evidence[(rejection.candidate.source, rejection.candidate.kind) in own]
-        entries += [_rejected(rejection, discreet(rejection.reason))] if len(entries) < _NEAREST else []
+        if len(entries) < _NEAREST:
+            entries += [_rejected(rejection, discreet(rejection.reason, rejection.quoting))]
     searched = []
     for entry in dict.fromkeys(report.considered):
         is_native = (entry.provider, entry.kind) in own
@@ -111,7 +112,7 @@ def _spelled_out(patterns: Sequence[str]) -> tuple[str, ...]:
 
 
 def _nearest_first(rejections: Sequence[Rejection]) -> list[Rejection]:
-    latest = {(rejection.candidate.id, rejection.reason): rejection for rejection in rejections}
+    latest = {(rejection.candidate.id, rejection.reason, rejection.quoting): rejection for rejection in rejections}
     return sorted(latest.values(), key=lambda rejection: (not rejection.denied, -rejection.candidate.score))
 
 

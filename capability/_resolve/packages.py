@@ -16,7 +16,7 @@ from capability._system.turns import Turns
 _proving = Turns()
 
 
-def select(catalogue: Catalogue, need: Need, trials: Trials, *, recall: bool = True) -> Selection:
+def select(catalogue: Catalogue, need: Need, trials: Trials, *, recall: bool = True, min_score: float = 0) -> Selection:
     """Without `recall`, search even if the need was met before."""
     if not catalogue.options.acquire:
         if need.packages:
@@ -28,7 +28,7 @@ def select(catalogue: Catalogue, need: Need, trials: Trials, *, recall: bool = T
             return known
         from capability._resolve.acquisition import acquire
 
-        found = remembered.review(catalogue, need, trials, acquire(catalogue, need, trials))
+        found = remembered.review(catalogue, need, trials, acquire(catalogue, need, trials, min_score))
         if not isinstance(found, Chosen):
             return found
         new = replace(found, is_new=True)

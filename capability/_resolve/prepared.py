@@ -7,6 +7,7 @@ from typing import Any
 
 from capability._model.binding import Assurance
 from capability._model.effects import is_harmless
+from capability._model.lock import wording
 from capability._model.need import Need
 from capability._model.ports import Answering, Candidate, Remote, Source
 from capability._model.schemas import misfit
@@ -89,7 +90,7 @@ def bind(need: Need, trials: Trials, source: Source, candidate: Candidate, why: 
             return chosen
         failure = trials.failed_example(source, chosen.binding, need)
     except AboveCeiling as refusal:
-        failure = refusal.reason
+        return Unmet(report=rejected(candidate, refusal.reason))
     except Refused as refusal:
         return Unmet(refusal.reason, report=rejected(candidate, refusal.reason, denied=True))
     except ApprovalRequired as required:
@@ -129,9 +130,9 @@ def _questioned(need: Need, trials: Trials, source: Source, tool: Candidate, que
 
 
 def _is_made_for(need: Need, candidate: Candidate, texts: tuple[str, ...]) -> bool:
-    said = any(_bare(text) == _bare(need.intent) for text in texts)
+    said = _bare(need.intent) in map(_bare, texts)
     return said and not (need.has_input and candidate.contract and misfit(candidate.contract, need.input))
 
 
-def _bare(text: str) -> list[str]:
-    return text.lower().strip(" .").split()
+def _bare(text: str) -> str:
+    return wording(text.strip(" .")).lower()

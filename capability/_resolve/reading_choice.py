@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from capability._model import limits
 from capability._model.need import Need
 from capability._model.ports import Candidate
+from capability._model.selection import leaders
 from capability._ranking import words
 from capability._ranking.request import Request
 from capability._ranking.vocabulary import families
@@ -35,7 +36,7 @@ def with_reading(need: Need, tools: Choice, reading: Sequence[Candidate]) -> Cho
         choice = Choice(min(named, key=lambda one: one.priority))
     elif tools.best or tools.misfit or (tools.rivals and wants_result):
         choice = tools
-    elif best and all(best.score - tool.score >= _LEAD for tool in tools.rivals):
+    elif best and len(leaders([best, *tools.rivals], lambda one: one.score, _LEAD)) == 1:
         choice = Choice(best)
     else:
         offered = [*tools.rivals, *([] if wants_result else rivals)]
@@ -52,9 +53,9 @@ def _decide(
     """The one that stands out, if one does; and all that are plausible."""
     if not reading:
         return None, []
-    bar = max(reading[0].score - _LEAD, _RIVAL if reading[0].score >= _CLOSE else -1)
-    near = [one for one in reading if request.says(one.name)] or [one for one in reading if one.score > bar]
-    near = [one for one in near if not _is_superseded(one)] or near
+    close, floor = leaders(reading, lambda one: one.score, _LEAD), _RIVAL if reading[0].score >= _CLOSE else -1
+    near = [one for one in reading if request.says(one.name)] or [one for one in close if one.score > floor]
+    near = [one for one in near if not one.deprecated] or near
     # One skill in two places is no dilemma.
     near = [one for one in near if one is min((o for o in near if o.name == one.name), key=lambda o: o.priority)]
     first, is_brief = near[0], len(request.words) <= _BRIEF_WORDS
@@ -67,10 +68,6 @@ def _covers_the_act(request: Request, skill: Candidate) -> bool:
     """A skill on commit messages is near to "delete a git branch", but says nothing of deleting."""
     asked, said = families(request.verb), set(words(f"{skill.name} {skill.description}")) - _ALSO_ADJECTIVES
     return not (asked and asked <= _ACTS) or any(asked & families(word) for word in said)
-
-
-def _is_superseded(skill: Candidate) -> bool:
-    return any(notice.startswith("It is deprecated") for notice in skill.notices)
 
 
 def _reason(candidate: Candidate, *, wants_result: bool) -> str:

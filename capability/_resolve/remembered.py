@@ -10,7 +10,17 @@ from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.ports import FolderBound
-from capability._model.selection import Chosen, Selection, Unmet, Waiting, candidate_of, either, rejected, searched
+from capability._model.selection import (
+    Chosen,
+    Report,
+    Selection,
+    Unmet,
+    Waiting,
+    candidate_of,
+    either,
+    rejected,
+    searched,
+)
 from capability._resolve.catalogue import Catalogue
 from capability._run.gate import ApprovalRequired
 from capability._run.trials import Trials
@@ -100,7 +110,7 @@ def _search_known_packages(catalogue: Catalogue, need: Need, trials: Trials) -> 
             return required.waiting
         except CapabilityError:
             continue  # the need's own search has said what it lacks
-    found = selection_of(catalogue, replace(search.verdict(), rejected=[]))
+    found = selection_of(catalogue, replace(search.verdict(), report=Report()))
     return found.after(searched("remembered", found.source.kind, 1)) if isinstance(found, Chosen) else found
 
 

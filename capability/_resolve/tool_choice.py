@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from capability._model import json_values, limits
 from capability._model.need import Need
 from capability._model.ports import Candidate
+from capability._model.selection import leaders
 from capability._ranking import Ranker
 from capability._ranking.direction import Action
 from capability._ranking.evidence import Evidence, weigh
@@ -71,8 +72,7 @@ def choose(ranker: Ranker, need: Need, ranked: Sequence[Candidate]) -> Choice:
         if exact or sum(bool(other.fit.faults) == bool(fit.faults) for other in peers) < _WEIGHED:
             matches.append(match := _match(ranker, request, tool, action, exact, fit))
             if match.plausible:
-                faults = "; ".join(fit.faults)
-                reasons[position] = f"the input does not fit: {faults}" if faults else "another tool matches better"
+                reasons[position] = "the input does not fit" if fit.faults else "another tool matches better"
     choice = _decide(need, sorted(matches, key=lambda match: (-match.exact, -match.odds)))
     kept = {id(tool) for tool in (choice.best, *choice.rivals)}
     rejected = [(tool, reasons.get(at, _WEAK)) for at, tool in enumerate(ranked) if id(tool) not in kept]
@@ -82,7 +82,7 @@ def choose(ranker: Ranker, need: Need, ranked: Sequence[Candidate]) -> Choice:
 def _match(ranker: Ranker, request: Request, tool: Candidate, action: Action, exact: int, fit: Fit) -> _Match:
     evidence = weigh(ranker, request, tool, action)
     odds = evidence.odds(request) + _FIT_PER_KEY * min(len(fit.known), 3) + _IGNORED_KEY * bool(fit.ignored)
-    odds += _DEPRECATED * any(map(_RETIRED.search, (description(tool), *tool.notices)))
+    odds += _DEPRECATED * (tool.deprecated or bool(_RETIRED.search(description(tool))))
     if exact:
         plausible, sure, odds = True, True, max(odds, _GOOD)
     else:
@@ -118,7 +118,7 @@ def _decide(need: Need, matches: list[_Match]) -> Choice:
 def _stands_out(first: _Match, others: list[_Match]) -> bool:
     if first.exact:
         return all(other.exact < first.exact for other in others)
-    if any(other.odds >= _GOOD and first.odds - other.odds < _NEAR_TIE for other in others):
+    if any(other.odds >= _GOOD for other in leaders([first, *others], lambda match: match.odds, _NEAR_TIE)[1:]):
         return False
     # The odds against every alternative at once, one of which is that no tool is meant.
     return first.odds - math.log(1 + sum(math.exp(other.odds) for other in others)) >= _SURE

@@ -14,7 +14,7 @@ from capability._model.errors import CapabilityError, OutOfTime
 from capability._model.need import Need
 from capability._model.ports import Outcome, Runner, Source
 from capability._model.receipt import Consent, Failure, Isolation, Ran, Receipt
-from capability._model.selection import Chosen
+from capability._model.selection import Chosen, Mismatch
 from capability._model.text import clip
 from capability._run.calls import Call, Invocation, checked_input, failure_of
 from capability._run.gate import Admission, Gate
@@ -68,7 +68,7 @@ class Trials:
         except OutOfTime as error:
             raise CapabilityError("BUDGET_EXCEEDED", failure_of(error).message) from None
 
-    def failed_example(self, source: Source, binding: Binding, need: Need) -> str | None:
+    def failed_example(self, source: Source, binding: Binding, need: Need) -> Mismatch | None:
         """Try a need's examples on a finished binding; say how the first one fails, if any does. Raises as `open`."""
         with self.open(source, binding) as runner:
             return failed_example(runner, binding, need)
@@ -89,14 +89,15 @@ class Trials:
         return self._recorder.record_proof(invocation, last.consent, call, self.hand_over() or ())
 
 
-def failed_example(runner: Runner, binding: Binding, need: Need) -> str | None:
+def failed_example(runner: Runner, binding: Binding, need: Need) -> Mismatch | None:
     """How a binding fails the first example that it fails, each being run as a real call is."""
     for number, example in enumerate(need.examples, 1):
         ending = try_once(runner, binding, example.input, need.out and Path(need.out).name)
+        reason = f"example {number} failed"
         if isinstance(ending, Failure):
-            return f"example {number} failed: {clip(ending.message, 200)}"
+            return Mismatch(reason, f"{reason}: {clip(ending.message, 200)}")
         if not json_values.same(ending.value, example.output):
-            return f"example {number} gave {clip(json_values.dumps(ending.value), 200)}"
+            return Mismatch(reason, f"example {number} gave {clip(json_values.dumps(ending.value), 200)}")
     return None
 
 

@@ -7,9 +7,10 @@ from capability._model import json_values
 from capability._model.base import Model
 from capability._model.binding import Assurance
 from capability._model.hashing import digest
+from capability._model.lock import wording
 from capability._model.need import Example, Need
-from capability._model.numbers import Number
 from capability._model.selection import Chosen
+from capability._model.shapes import json_type
 from capability._model.text import timestamp
 from capability._store import Store
 from capability._store.uses import forget_uses
@@ -19,6 +20,7 @@ GUESSES = ("ranked", "consensus")
 _KIND = "proof"
 _REFUTED = "refuted"
 _DIGESTED = "sha256:"  # no base64 starts so
+_STORED_KINDS = {"boolean": "bool", "string": "str", "array": "list", "object": "dict", "null": "NoneType"}
 
 
 class Proof(Model):
@@ -75,7 +77,8 @@ def remember(store: Store, need: Need, chosen: Chosen) -> None:
 def proofs(store: Store, intent: str | None = None) -> list[Proof]:
     """All that is remembered, or all for one intent, newest first."""
     documents = store.documents.all(_KIND, "" if intent is None else _prefix(intent)).values()
-    return sorted(map(Proof.model_validate, documents), key=lambda proof: proof.proven_at, reverse=True)
+    same = (one for one in documents if intent is None or wording(one["intent"]) == wording(intent))
+    return sorted(map(Proof.model_validate, same), key=lambda proof: proof.proven_at, reverse=True)
 
 
 def forget(store: Store, binding: str) -> int:
@@ -114,6 +117,7 @@ def _without_content(example: Example) -> Example:
 
 
 def _prefix(intent: str) -> str:
+    """Where an intent's records are stored. `wording` says which of them are of the same intent."""
     return digest(" ".join(intent.split()))[:24]
 
 
@@ -125,6 +129,5 @@ def _shape(need: Need) -> tuple[str, ...] | None:
 
 
 def _kind(value: Any) -> str:
-    if json_values.is_tagged(value):
-        return "number" if "$float" in value else "file" if "$file" in value else "bytes"
-    return "number" if isinstance(value, Number) and not isinstance(value, bool) else type(value).__name__
+    kind = json_type(value).replace("integer", "number")
+    return "file" if kind == "bytes" and "$file" in value else _STORED_KINDS.get(kind, kind)

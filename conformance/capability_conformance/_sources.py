@@ -185,7 +185,10 @@ class _Examination:
         if trials.need.examples and not exposed and not isinstance(self._source, Library):
             with self._watch() as calling:
                 failure = trials.failed_example(self._source, binding, trials.need)
-            yield from (_verdict("call", filter(None, [failure])), _verdict("observed-effects", _hidden(calling)))
+            yield from (
+                _verdict("call", [failure.quoting] if failure else []),
+                _verdict("observed-effects", _hidden(calling)),
+            )
         if self._subject.is_binder and not exposed:
             yield _verdict("verifies-bytes", self._forgery(binding))
 

@@ -115,6 +115,19 @@ def test_a_chain_is_held_to_the_examples(resolver):
     assert (ask("a-b").assurance, ask("other").status) == ("examples", "unresolved")
 
 
+def test_a_step_that_fails_an_example_does_not_quote_its_file(resolver, tmp_path):
+    @resolver.register(effects=[])
+    def read_ledger(ledger: bytes):
+        """Read a ledger."""
+        raise ValueError("private words")
+
+    (tmp_path / "in.txt").write_text("private words")
+    examples = [({"ledger": {"$file": str(tmp_path / "in.txt")}}, 3)]
+    unmet = resolver.need("read a ledger then add up prices", examples=examples, execute=True, approved=True)
+    assert "Step 1, 'read a ledger', is unmet: example 1 failed." in unmet.notes
+    assert "private words" not in str(unmet.document())
+
+
 def test_nobody_is_asked_to_approve_packages_that_only_loosely_match_a_step(cap, index):
     done = cap("compose-intent", "translate text to French then summarize text", "--input", {"text": "hi"})
     assert (done.code, done.json["gap"]["evidence"]["compositionAttempts"][0]["unmet"]) == (

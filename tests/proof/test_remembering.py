@@ -44,6 +44,14 @@ def test_other_examples_get_another_plan(proven, resolver):
     assert resolver.need("make a label", packages=["labels"], input=["milk"], examples=examples, **RUN).result == "Milk"
 
 
+def test_spacing_is_part_of_an_intent_only_between_quotes(index, resolver):
+    index.publish("labels", SOURCE)
+    resolver.need('label "a b"', packages=["labels"], examples=[(["red wine"], "[red wine]")], **RUN)
+    for intent, is_known in (('label  "a b"', True), ('label "a  b"', False)):
+        considered = resolver.need(intent, packages=["labels"]).considered
+        assert any(entry.provider == "remembered" for entry in considered) is is_known
+
+
 def test_a_remembered_binding_still_needs_approval(proven, resolver):
     assert resolver.need("make a label", input=["milk"], execute=True).status == "approval_required"
 

@@ -213,5 +213,5 @@ def test_an_unnamed_package_that_fits_the_examples_but_not_the_input_is_a_gap(in
     with Resolver(policy={"deny": ["source:npm", "source:python"]}) as resolver:
         found = resolver.need("zorble a word", **asked)
         assert found.status == "unresolved"
-        assert "fits the examples, but fails on the input" in str(found.gap.evidence.external_candidates)
+        assert found.gap.evidence.external_candidates[0]["reason"].endswith("fits the examples, but fails on the input")
         assert resolver.need("zorble a word", packages=["zorbler"], **asked).status == "failed"

@@ -84,7 +84,8 @@ class _Importer:
             access=self._config.classify(operation.name) or access,
             aliases=_aliases(endpoint, operation) if endpoint else None,
         )
-        notices = ["The document marks it as deprecated."] if operation.node.get("deprecated") is True else []
+        deprecated = operation.node.get("deprecated") is True
+        notices = ["The document marks it as deprecated."] * deprecated
         return Candidate(
             id=id,
             name=operation.name,
@@ -95,6 +96,7 @@ class _Importer:
             priority=self._config.priority,
             notices=(*notices, *([f"It can't be called. {operation.problem}"] if operation.problem else [])),
             data=Imported(self._document, operation, endpoint),
+            deprecated=deprecated,
         )
 
     def _input(self, operation: Operation, accept: str) -> tuple[Endpoint, Schema]:

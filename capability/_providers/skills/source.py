@@ -119,7 +119,8 @@ class SkillSource:
 
     def _candidate(self, id: str, held: Held, successors: dict[str, str]) -> Candidate:
         skill, notices = held.skill, held.skill.notices
-        if successors and (successor := successors.get(key_of(skill.name), skill.name)) != skill.name:
+        successor = successors.get(key_of(skill.name), skill.name) if successors else skill.name
+        if deprecated := successor != skill.name:
             notices = [f"It is deprecated: {successor} supersedes it.", *notices]
         return Candidate(
             id=id,
@@ -131,6 +132,7 @@ class SkillSource:
             executable=False,
             notices=tuple(notices),
             data=held,
+            deprecated=deprecated,
         )
 
     def _load(self, held: Held, path: str) -> bytes:

@@ -106,7 +106,7 @@ def _obstacle(session: Session, trials: Trials, entry: Entry, bindings: list[Bin
     [binding] = bindings
     failure = trials.failed_example(session.sources.of(binding), binding, trials.need)
     trials.record(proven=not failure)
-    return failure
+    return failure.quoting if failure else None
 
 
 def _changes(old: Binding, new: Binding) -> Iterator[str]:
