@@ -3,16 +3,21 @@
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import click
 
-from capability._cli.common import chosen_options, emit, json_option, table, wants_json
+from capability._cli.common import (
+    emit,
+    json_option,
+    open_store,
+    table,
+    wants_json,
+)
 from capability._cli.render import field, show_approval
 from capability._model import limits
 from capability._model.approval import Approval
 from capability._model.text import clip
-from capability._store import Store
 from capability._store.approvals import Approvals
 
 _IN_FORCE = ("pending", "approved", "denied")
@@ -22,7 +27,7 @@ _LONGEST_DAYS = 3_650
 
 @contextmanager
 def _approvals() -> Iterator[Approvals]:
-    with closing(Store(chosen_options().settings.home)) as store:
+    with open_store() as store:
         yield store.approvals
 
 

@@ -18,7 +18,6 @@ from capability._model.need import ABSENT
 from capability._model.text import clip, inert
 from capability._resolve.intake import build_need
 from capability._run.terms import Terms
-from capability._session.session import Session
 from capability._workflows import browse
 
 index_option = click.option(
@@ -90,19 +89,11 @@ def exec_(id: str, input_: str | None, executor: str | None, indexes: tuple[str,
     with open_session(indexes=indexes, sandbox=executor) as session:
         resolution = resolve(session, need, terms)
         if (listed := resolution.candidate) and listed.kind == "index" and resolution.status == "ready":
-            assert listed.contract
-            _install_listed(session, listed.id, indexes, allowed=approve or not listed.contract.effects)
+            from capability._workflows.installing import install_to_run
+
+            done = install_to_run(session, listed, approved=approve)
+            click.echo(inert(f"Installed {listed.id} from {done['installed']}."), err=True)
             resolution = resolve(session, need, terms)
     if resolution.status == "ready":
         raise CapabilityError("NOT_EXECUTABLE", f"{id} can't be run as it is.", resolution.next or "")
     finish(resolution)
-
-
-def _install_listed(session: Session, id: str, indexes: tuple[str, ...], *, allowed: bool) -> None:
-    from capability._workflows.installing import install_listed
-
-    if not allowed:  # the policy may let reads run unasked, and nobody has seen what this one would read
-        remedy = f"Read `cap info {id}` with the same index, then add --approve or use `cap install`."
-        raise CapabilityError("APPROVAL_REQUIRED", f"{id} is not installed, and it declares effects.", remedy)
-    done = install_listed(session, id, indexes, unseen=True)
-    click.echo(inert(f"Installed {id} from {done['installed']}."), err=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from capability._cli.common import emit, json_option, showing_progress, table
+from capability._cli.common import json_option, judge, showing_progress, table
 from capability._host import Host
 from capability._workflows.doctor import diagnose
 
@@ -17,8 +17,7 @@ def doctor(index: str | None) -> None:
     """Check what works on this machine, by launching each sandbox. Exits 1 if something required does not."""
     with closing(Host()) as host, showing_progress():
         document = diagnose(host, index)
-    emit(document, lambda: _show(document))
-    click.get_current_context().exit(0 if document["ok"] else 1)
+    judge(document["ok"], document, lambda: _show(document))
 
 
 def _show(document: dict[str, Any]) -> None:

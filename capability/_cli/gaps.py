@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, emit, json_option, open_session, session_options, table
+from capability._cli.common import approve_option, emit, json_option, open_session, open_store, session_options, table
 from capability._cli.native import scaffold_options, show_scaffold
 from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
 from capability._cli.outputs import out_option
@@ -75,8 +75,8 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
 @json_option
 def gaps(limit: int) -> None:
     """Show the most frequent unmet needs. `cap build-gap` takes their ids."""
-    with open_session(providers={"providers": []}) as session:
-        kept = kept_gaps(session.host.store)
+    with open_store() as store:
+        kept = kept_gaps(store)
     rows = [(seen["id"], seen["count"], seen["lastSeenAt"][:16], clip(seen["intent"], 100)) for seen in kept[:limit]]
     emit(
         {"gaps": kept[:limit], "total": len(kept)},
@@ -99,8 +99,8 @@ def build_gap(file: str, directory: Path, **choices: Any) -> None:
 def _gap_data(file: str) -> Any:
     path = Path(file).expanduser()
     if file.startswith("gap/") and not path.exists():
-        with open_session(providers={"providers": []}) as session:
-            found = [seen["gap"] for seen in kept_gaps(session.host.store) if seen["id"] == file]
+        with open_store() as store:
+            found = [seen["gap"] for seen in kept_gaps(store) if seen["id"] == file]
         if len(found) != 1:
             cause = f"{'Several kept gaps have' if found else 'No file or kept gap has'} the name {file}."
             raise CapabilityError("NOT_FOUND", cause, "See `cap gaps`, or write one with `cap gap --out FILE`.")

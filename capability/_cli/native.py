@@ -1,6 +1,6 @@
 """The commands that build, check, publish and install native capabilities."""
 
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,36 +8,32 @@ import click
 
 from capability._cli.catalogue import index_option
 from capability._cli.common import (
-    F,
     approve_option,
     asking,
     chosen_options,
     emit,
     finish,
     json_option,
+    judge,
+    open_host,
     open_session,
     read_value,
     session_options,
     showing_progress,
     table,
+    together,
 )
 from capability._cli.outputs import out_option
 from capability._cli.render import field
-from capability._host import Host
-from capability._model import exchange
-from capability._model.binding import Contract
-from capability._model.errors import CapabilityError
-from capability._model.need import Need
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
 from capability._providers.native.indexes import probe as probe_site
-from capability._resolve.catalogue import not_found
 from capability._session import contexts
 from capability._system import disk
 from capability._workflows import installing
 from capability._workflows.authoring import evaluation, publishing, scaffold
-from capability._workflows.authoring.novelty import novelty as compare
-from capability._workflows.authoring.project import FILE, read_project
+from capability._workflows.authoring.novelty import compare
+from capability._workflows.authoring.project import read_project
 from capability._workflows.authoring.readiness import assess
 from capability._workflows.rollback import roll_back
 
@@ -45,19 +41,15 @@ _PATH = click.Path(path_type=Path)
 _project_argument = click.argument("project", type=_PATH, default=".")
 
 
-def scaffold_options(command: F) -> F:
-    """Add the options of `scaffold.Choices`, and --json."""
-    for option in (
-        json_option,
-        click.option(
-            "--force", is_flag=True, help="Write into a folder that has files, keeping a copy of each that is replaced."
-        ),
-        click.option("--repo", "repository", metavar="URL", help="The project's repository."),
-        click.option("--id", metavar="ID", help="The capability's id, like text/reverse."),
-        click.option("--name", help="The project's name."),
-    ):
-        command = option(command)
-    return command
+scaffold_options = together(
+    click.option("--name", help="The project's name."),
+    click.option("--id", metavar="ID", help="The capability's id, like text/reverse."),
+    click.option("--repo", "repository", metavar="URL", help="The project's repository."),
+    click.option(
+        "--force", is_flag=True, help="Write into a folder that has files, keeping a copy of each that is replaced."
+    ),
+    json_option,
+)
 
 
 def show_scaffold(made: dict[str, Any]) -> None:
@@ -96,8 +88,7 @@ def readiness(project: Path) -> None:
         )
         _headline(f"{'Ready' if verdict['ok'] else 'Not ready'} (score {verdict['score']})", good=verdict["ok"])
 
-    emit(verdict, readable)
-    click.get_current_context().exit(0 if verdict["ok"] else 1)
+    judge(verdict["ok"], verdict, readable)
 
 
 @click.command("eval")
@@ -114,25 +105,21 @@ def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> No
     found = read_project(project)
     if id and not cases and (id.startswith(("[", "{", "@")) or id == "-" or Path(id).is_file()):
         id, cases = None, id
-    export = found.export(id)
-    if faults := export.faults():
-        raise CapabilityError("INVALID_MANIFEST", f"The manifest of {export.manifest.id} is unsound: {faults[0]}.")
-    if not (chosen := _cases(cases) if cases else evaluation.own_cases(found, export)):
-        raise CapabilityError("INVALID_INPUT", f"{export.manifest.id} has no examples.", "Name a file of cases.")
-    with open_session() as session, evaluation.on_trial(session, found) as bench:
-        results = asking(session, lambda: bench.run(export, chosen, approved=approve))
-    if isinstance(results, Resolution):
-        finish(results)
-    passed, total = sum(result["passed"] for result in results), len(results)
-    counts = {"passed": passed, "failed": total - passed, "total": total, "passRate": passed / total}
+    with open_session() as session:
+        report = evaluation.evaluate(
+            session, found, id, _cases(cases) if cases else None, partial(asking, session), approved=approve
+        )
+    if isinstance(report, Resolution):
+        finish(report)
 
     def readable() -> None:
-        rows = [(r["name"], "pass" if r["passed"] else "fail", r.get("error", {}).get("message")) for r in results]
+        rows = [
+            (r["name"], "pass" if r["passed"] else "fail", r.get("error", {}).get("message")) for r in report["results"]
+        ]
         table(("case", "status", ""), rows)
-        _headline(f"{passed} of {total} passed", good=passed == total)
+        _headline(f"{report['passed']} of {report['total']} passed", good=not report["failed"])
 
-    emit({"capabilityId": export.manifest.id, **counts, "results": results}, readable)
-    click.get_current_context().exit(0 if passed == total else 1)
+    judge(not report["failed"], report, readable)
 
 
 def _cases(text: str) -> list[evaluation.Case]:
@@ -151,33 +138,14 @@ def _cases(text: str) -> list[evaluation.Case]:
 @session_options
 def novelty(proposal: str, projects: tuple[Path, ...], indexes: tuple[str, ...]) -> None:
     """Compare a capability with the built-in, installed, configured and indexed ones."""
-    existing = [export.contract() for project in projects for export in read_project(project).exports]
     with open_session(indexes=indexes) as session:
-        listing = session.catalogue.prepared(Need(intent=proposal))
-        existing += [candidate.contract for candidate in listing.candidates if candidate.contract]
-        if not (proposed := _proposed(proposal, existing)):
-            raise not_found(proposal, listing)
-    if lost := next(
-        (entry for entry in listing.considered if entry.kind == "index" and entry.state != "searched"), None
-    ):
-        raise CapabilityError("UNREACHABLE", f"An index could not be compared. {lost.detail}")
-    others = {contract.id: contract for contract in reversed(existing) if contract.id != proposed.id}
-    verdict = compare(proposed, others.values())
+        verdict = compare(session, proposal, projects)
 
     def readable() -> None:
         table(("nearest", "similarity"), [(entry["id"], f"{entry['similarity']:.2f}") for entry in verdict["nearest"]])
         click.echo(inert(f"{verdict['classification']}: {verdict['recommendation']}"))
 
-    emit({"proposed": proposed.id, "sources": [entry.document() for entry in listing.considered], **verdict}, readable)
-
-
-def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
-    path = Path(proposal).expanduser()
-    if path.is_dir() or path.name == FILE:
-        return read_project(path).export(None).contract()
-    if path.exists():
-        return exchange.load(exchange.Manifest, disk.read_document(path), proposal, "INVALID_MANIFEST").contract()
-    return next((contract for contract in existing if contract.id == proposal.lower()), None)
+    emit(verdict, readable)
 
 
 @click.command("registry-entry")
@@ -198,15 +166,8 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
         disk.write_document(out, package.document())
     if written:
         ids = [listed.manifest.id for listed in package.capabilities]
-        emit(
-            {
-                "output": str(written),
-                "archive": str(archive),
-                "package": f"{package.name}=={package.version}",
-                "capabilities": ids,
-                **({"leftOut": left_out} if left_out else {}),
-            }
-        )
+        document = {"output": str(written), "archive": str(archive), "package": f"{package.name}=={package.version}"}
+        emit(document | {"capabilities": ids} | ({"leftOut": left_out} if left_out else {}))
     else:
         click.echo(inert(f"Wrote {archive}"), err=True)
         emit(package.document())
@@ -219,16 +180,8 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
 @session_options
 def install(target: str, force: bool, indexes: tuple[str, ...]) -> None:
     """Install a project, or a capability from an index."""
-    path = Path(target).expanduser()
-    is_local = path.is_file() or (path / FILE).is_file() or (not indexes and path.exists())
-    if not is_local and not indexes:
-        remedy = "Name a project's folder, or give --index URL: there is no default index."
-        raise CapabilityError("NOT_FOUND", f"{target} does not exist.", remedy)
     with open_session() as session:
-        if is_local:
-            done = installing.install_path(session, path, force=force)
-        else:
-            done = installing.install_listed(session, target, indexes, force=force)
+        done = installing.install(session, target, indexes, force=force)
 
     def readable() -> None:
         _headline(f"Installed {', '.join(done['capabilities'])} from {done['installed']}", good=True)
@@ -244,7 +197,7 @@ def install(target: str, force: bool, indexes: tuple[str, ...]) -> None:
 @json_option
 def uninstall(name: str) -> None:
     """Remove an installed project. Its receipts stay."""
-    with closing(Host(chosen_options().settings)) as host:
+    with open_host() as host:
         done = installing.uninstall(host, name)
     emit(done, lambda: click.echo(f"Removed {', '.join(done['capabilities'])}."))
 
@@ -254,7 +207,7 @@ def uninstall(name: str) -> None:
 @json_option
 def probe(site: str) -> None:
     """Read a site's /.well-known/capabilities and its indexes. Nothing is installed or started."""
-    with closing(Host(chosen_options().settings)) as host, showing_progress():
+    with open_host() as host, showing_progress():
         found = probe_site(host, site)
 
     def readable() -> None:

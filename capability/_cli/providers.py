@@ -1,24 +1,27 @@
 """`cap providers` and `cap mcp-import`."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
 
 from capability import _providers
-from capability._cli.common import chosen_options, emit, json_option, session_options, showing_progress, table
-from capability._host import Host
+from capability._cli.common import (
+    chosen_options,
+    emit,
+    json_option,
+    open_host,
+    session_options,
+    showing_progress,
+    table,
+)
 from capability._model.errors import CapabilityError
 from capability._model.text import clip, inert
-from capability._providers import config_sources, health, index_files, skills, trust
+from capability._providers import health, index_files, trust
 from capability._providers.config import locate
 from capability._providers.config_entry import Entry
 from capability._providers.inventory import Inventory
-from capability._providers.unusable import Unusable
-from capability._session.contexts import applied
-from capability._system.settings import Settings
+from capability._workflows.providers import import_mcp, survey
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
 
@@ -34,15 +37,8 @@ def providers(context: click.Context, check: bool, refresh: bool) -> None:
         return
     if check and refresh:
         raise click.UsageError("--check applies nothing and --refresh applies everything: give one.")
-    options = applied(chosen_options())
-    with ExitStack() as stack, showing_progress():
-        host = stack.enter_context(closing(Host(options.settings)))
-        sources = [stack.enter_context(closing(source)) for source in _providers.survey(host, options.providers)]
-        sources += skills.ambient(host, [one for one in sources if not (isinstance(one, Unusable) and one.intended)])
-        sources += [stack.enter_context(closing(source)) for source in options.borrowed(host, sources)]
-        named = _providers.named(host, options.providers) or _providers.local_file()
-        origin = "" if named is None or isinstance(named, Mapping) else str(Path(named).resolve())
-        reports = health.examine(host, sources, "check" if check else "refresh" if refresh else "list", origin=origin)
+    with showing_progress():
+        reports = survey(chosen_options(), "check" if check else "refresh" if refresh else "list")
     emit({"providers": [report.document() for report in reports]}, lambda: _show(reports, check, refresh))
 
 
@@ -86,7 +82,7 @@ def trust_file(file: str | None) -> None:
     if any(path.name in names for names in index_files.NAMES.values()):
         _trust_index(path)
         return
-    with closing(Host(chosen_options().settings)) as host:
+    with open_host() as host:
         entries = [_summary(entry) for entry in trust.grant(host, path)]
 
     def show() -> None:
@@ -99,7 +95,7 @@ def trust_file(file: str | None) -> None:
 
 
 def _trust_index(path: Path) -> None:
-    with closing(Host(chosen_options().settings)) as host:
+    with open_host() as host:
         rows = list(index_files.described(trust.grant_index(host, path)))
 
     def show() -> None:
@@ -116,7 +112,7 @@ def _trust_index(path: Path) -> None:
 def untrust_file(file: str | None) -> None:
     """Load a providers FILE only when it is named, or stop using the package indexes in a project's FILE."""
     path = _file(file)
-    with closing(Host(chosen_options().settings)) as host:
+    with open_host() as host:
         was = trust.revoke(host, path)
     said = f"{path} is no longer trusted." if was else f"{path} was not trusted."
     emit({"file": str(path), "trusted": False, "wasTrusted": was}, lambda: click.echo(inert(said)))
@@ -126,7 +122,7 @@ def _file(name: str | None) -> Path:
     name = name or click.get_current_context().meta.get("cap.providers")
     path = locate(name, Path.cwd()) if name else _providers.local_file()
     if path is None:
-        environ = (chosen_options().settings or Settings.from_environment()).environ
+        environ = chosen_options().settings.environ
         found = [file.path for scheme in index_files.NAMES for file in index_files.in_project(scheme, environ)]
         if len(found) > 1:
             raise click.UsageError(f"Name one of {', '.join(map(str, found))}.")
@@ -158,22 +154,10 @@ def mcp_import(
 
     Put -- before COMMAND if the server takes an option of the same name as one below.
     """
-    from capability._providers.mcp.source import McpSource
-
     fields = {name: value for name, value in fields.items() if value} | _server_fields(command, args, env, header)
-    with closing(Host(chosen_options().settings)) as host, showing_progress():
-        entry = Entry(fields, "The command line", "mcp-import", Path.cwd())
-        config = config_sources.configure(host, entry, *entry.expand(host.settings.nameable))
-        with closing(McpSource(host, config)) as source:
-            catalogue = source.relist()
-        named = config.model_copy(update={"namespace": config.namespace or catalogue.server.get("name")})
-        contracts = [one.contract for one in McpSource(host, named).candidates(catalogue) if one.contract]
-    document = {
-        "server": catalogue.server,
-        "tools": list(catalogue.tools.values()),
-        "capabilities": [contract.manifest() | {"executable": False} for contract in contracts],
-    }
-    rows = [(contract.id, clip(contract.description, 160)) for contract in contracts]
+    with open_host() as host, showing_progress():
+        document = import_mcp(host, Entry(fields, "The command line", "mcp-import", Path.cwd()))
+    rows = [(one["id"], clip(one["description"], 160)) for one in document["capabilities"]]
     emit(document, lambda: table(["Tool", "Description"], rows, empty="The server has no tools."))
 
 

@@ -1,7 +1,5 @@
 """`cap receipts` and `cap replay`."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -11,23 +9,23 @@ import click
 
 from capability._cli.common import (
     EXIT_CODES,
-    F,
     approve_option,
     asking,
     emit,
     json_option,
+    judge,
     open_session,
+    open_store,
     session_options,
     table,
+    together,
 )
 from capability._cli.need import read_input
 from capability._cli.outputs import out_option
 from capability._cli.render import field, show_resolution
 from capability._model.receipt import Receipt
 from capability._model.text import clip, inert, timestamp
-from capability._store import Store
 from capability._system import disk
-from capability._system.settings import Settings
 from capability._workflows.receipts import exports, selection, verification
 from capability._workflows.receipts.replay import replay as run_again
 
@@ -40,26 +38,17 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
     return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) if moment else None
 
 
-def _filters(command: F) -> F:
-    for option in (
-        click.option("--until", metavar="TIME", callback=_moment, help="Started before this time."),
-        click.option(
-            "--since", metavar="TIME", callback=_moment, help="Started at or after this time (UTC unless stated)."
-        ),
-        click.option("--effect", help="Had this effect."),
-        click.option("--package", help="Ran this package, as a dependency or in a trial too."),
-        click.option("--capability", metavar="ID", help="Ran this operation. A * may end any name."),
-        click.option("--source", metavar="ID", help="Came from this source."),
-        click.option("--status", type=click.Choice(["succeeded", "failed", "rolled_back", "rollback_failed"])),
-    ):
-        command = option(command)
-    return command
-
-
-@contextmanager
-def _store() -> Iterator[Store]:
-    with closing(Store(Settings.from_environment().home)) as store:
-        yield store
+_filters = together(
+    click.option("--status", type=click.Choice(["succeeded", "failed", "rolled_back", "rollback_failed"])),
+    click.option("--source", metavar="ID", help="Came from this source."),
+    click.option("--capability", metavar="ID", help="Ran this operation. A * may end any name."),
+    click.option("--package", help="Ran this package, as a dependency or in a trial too."),
+    click.option("--effect", help="Had this effect."),
+    click.option(
+        "--since", metavar="TIME", callback=_moment, help="Started at or after this time (UTC unless stated)."
+    ),
+    click.option("--until", metavar="TIME", callback=_moment, help="Started before this time."),
+)
 
 
 @click.group()
@@ -73,7 +62,7 @@ def receipts() -> None:
 @json_option
 def list_(limit: int, **filters: Any) -> None:
     """List receipts, newest first, and calls that began but have none."""
-    with _store() as store:
+    with open_store() as store:
         found = list(islice(selection.select(store, selection.Filter(**filters), newest_first=True), limit or None))
         unfinished = selection.unfinished(store)
     rows = [(u["receiptId"][:16], u["startedAt"][:19], u["state"], u["capability"]["id"]) for u in unfinished]
@@ -89,7 +78,7 @@ def list_(limit: int, **filters: Any) -> None:
 @json_option
 def show(receipt_id: str) -> None:
     """Print one receipt. The start of its id is enough."""
-    with _store() as store:
+    with open_store() as store:
         emit(selection.one(store, receipt_id))
 
 
@@ -97,7 +86,7 @@ def show(receipt_id: str) -> None:
 @json_option
 def key() -> None:
     """Print the public key that verifies this home's receipts."""
-    with _store() as store:
+    with open_store() as store:
         signer = store.receipts.key
     emit(
         {"keyId": signer.id, "algorithm": "ed25519", "publicKey": signer.public.hex()},
@@ -112,7 +101,7 @@ def key() -> None:
 @json_option
 def export(out: Path | None, form: str, **filters: Any) -> None:
     """Write receipts as JSON Lines with a signed head, or as in-toto Statements in DSSE envelopes."""
-    with _store() as store:
+    with open_store() as store:
         lines = (exports.json_lines if form == "jsonl" else exports.in_toto)(store, selection.Filter(**filters))
         if out is None:
             for line in lines:
@@ -140,7 +129,7 @@ def verify(file: Path | None, given: str | None) -> None:
                 f"Checked against the file's own key, {used.hex()}. Anyone can make one: pin it with --key."
             )
     else:
-        with _store() as store:
+        with open_store() as store:
             verdict = verification.verify_store(store, public)
     broken, summary = verdict.broken, f"{verdict.verified} receipts verified."
     if part := verdict.selection:
@@ -154,16 +143,8 @@ def verify(file: Path | None, given: str | None) -> None:
         if "note" in document:
             field("note", document["note"])
 
-    emit(
-        {
-            "ok": not broken,
-            "verified": verdict.verified,
-            **({"broken": broken.document()} if broken else {}),
-            **document,
-        },
-        readable,
-    )
-    click.get_current_context().exit(1 if broken else 0)
+    counts = {"ok": not broken, "verified": verdict.verified}
+    judge(not broken, counts | ({"broken": broken.document()} if broken else {}) | document, readable)
 
 
 @click.command()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from capability._cli.catalogue import index_option
-from capability._cli.common import F, chosen_options, emit, session_options
+from capability._cli.common import chosen_options, emit, session_options, together
 from capability._mcp import clients, token
 from capability._mcp.allowances import Allowances, host_name
 from capability._mcp.service import Service
@@ -26,7 +26,7 @@ def _folders(context: click.Context, option: click.Parameter, names: tuple[str, 
     return tuple(Path(str(folder.convert(Path(name).expanduser(), option, context))) for name in names)
 
 
-_OPTIONS = (
+_server_options = together(
     click.option(
         "--tools", type=click.Choice(["all", "need"]), default="all", help="List every tool, or only the first."
     ),
@@ -62,14 +62,9 @@ _OPTIONS = (
         metavar="N",
         help=f"For HTTP, which it implies. Default: {clients.DEFAULT_PORT}; 0 picks a free one.",
     ),
+    index_option,
+    session_options,
 )
-
-
-def _server_options(command: F) -> F:
-    command = index_option(session_options(command))
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def _allowances(flags: dict[str, Any]) -> Allowances:
@@ -134,9 +129,7 @@ def mcp_config(client: str, **flags: Any) -> None:
     """Print the server's entry for CLIENT: claude, cursor, vscode or codex. Options are those of mcp-serve."""
     import shlex
 
-    with closing(
-        Service(_allowances(flags))
-    ) as service:  # so that a mistake shows here rather than in the client's log
+    with closing(Service(_allowances(flags))) as service:  # so that a mistake shows here, not in the client's log
         settings = service.allowances.options.settings
     port, words = _port(flags), _words(flags)
     if port == 0:

@@ -22,8 +22,7 @@ from capability._session.session import Session
 from capability._session.sessions import Sessions, start_in
 from capability._store import Store, context_registry
 from capability._store.gaps import kept_gaps
-from capability._store.proofs import Proof, proofs
-from capability._workflows import browse
+from capability._workflows import browse, proven
 from capability._workflows.receipts.chain import parsed, signed_digest
 
 _BY = "dashboard"
@@ -196,11 +195,8 @@ class Board:
         }
 
     def _bindings(self, rows: int) -> dict[str, Any]:
-        newest: dict[str, Proof] = {}
-        for proof in proofs(self._store):
-            newest.setdefault(proof.binding, proof)
-        shown = []
-        for proof in islice(newest.values(), rows):
+        newest, shown = proven.by_binding(self._store), []
+        for proof, *_ in islice(newest.values(), rows):
             if binding := self._store.bindings.get(proof.binding):
                 row = {"id": binding.id, "intent": proof.intent, "call": binding.call, "locator": binding.locator}
                 evidence = {"assurance": proof.assurance, "examples": len(proof.examples)}

@@ -2,9 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
+from capability._model import exchange
 from capability._model.binding import Contract
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._resolve.catalogue import not_found
+from capability._session.session import Session
+from capability._system import disk
+from capability._workflows.authoring.project import FILE, read_project
 
 _WEIGHTS = {"words": 0.28, "input": 0.2, "output": 0.27, "effects": 0.15, "tags": 0.1}
 _CLASSES = (
@@ -15,6 +23,29 @@ _CLASSES = (
 )
 _NEAREST = 5
 _LEVELS = 6
+
+
+def compare(session: Session, proposal: str, projects: Iterable[Path]) -> dict[str, Any]:
+    """The novelty of an id, a manifest or a project, beside the session's prepared tools and those projects."""
+    existing = [export.contract() for project in projects for export in read_project(project).exports]
+    listing = session.catalogue.prepared(Need(intent=proposal))
+    existing += [candidate.contract for candidate in listing.candidates if candidate.contract]
+    if not (proposed := _proposed(proposal, existing)):
+        raise not_found(proposal, listing)
+    if lost := next((one for one in listing.considered if one.kind == "index" and one.state != "searched"), None):
+        raise CapabilityError("UNREACHABLE", f"An index could not be compared. {lost.detail}")
+    others = {contract.id: contract for contract in reversed(existing) if contract.id != proposed.id}
+    sources = [entry.document() for entry in listing.considered]
+    return {"proposed": proposed.id, "sources": sources, **novelty(proposed, others.values())}
+
+
+def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
+    path = Path(proposal).expanduser()
+    if path.is_dir() or path.name == FILE:
+        return read_project(path).export(None).contract()
+    if path.exists():
+        return exchange.load(exchange.Manifest, disk.read_document(path), proposal, "INVALID_MANIFEST").contract()
+    return next((contract for contract in existing if contract.id == proposal.lower()), None)
 
 
 def novelty(proposed: Contract, existing: Iterable[Contract]) -> dict[str, Any]:
