@@ -2,33 +2,19 @@
 
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
-from capability._cli.common import (
-    emit,
-    json_option,
-    open_store,
-    table,
-    wants_json,
-)
-from capability._cli.render import field, show_approval
+from capability._cli.options import json_option
+from capability._cli.render import emit, field, show_approval, table, wants_json
+from capability._cli.running import open_store
 from capability._model import limits
 from capability._model.approval import Approval
 from capability._model.text import clip
-from capability._store.approvals import Approvals
 
 _IN_FORCE = ("pending", "approved", "denied")
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _LONGEST_DAYS = 3_650
-
-
-@contextmanager
-def _approvals() -> Iterator[Approvals]:
-    with open_store() as store:
-        yield store.approvals
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
@@ -54,8 +40,9 @@ def approvals(context: click.Context) -> None:
 @json_option
 def list_(everything: bool) -> None:
     """List the requests that wait and the decisions in force, newest first."""
-    with _approvals() as store:
-        found = store.all() if everything else [one for state in _IN_FORCE for one in store.live(state)]
+    with open_store() as store:
+        kept = store.approvals
+        found = kept.all() if everything else [one for state in _IN_FORCE for one in kept.live(state)]
     found.sort(key=lambda one: one.created_at, reverse=True)
 
     def readable() -> None:
@@ -73,8 +60,8 @@ def list_(everything: bool) -> None:
 @json_option
 def show(id: str) -> None:
     """Show what a request would run, with which arguments and effects."""
-    with _approvals() as store:
-        approval = store.get(id)
+    with open_store() as store:
+        approval = store.approvals.get(id)
 
     def readable() -> None:
         show_approval(approval)
@@ -101,14 +88,14 @@ def show(id: str) -> None:
 @json_option
 def approve(id: str, standing: bool, seconds: float | None, yes: bool) -> None:
     """Let a request run once, when its call is repeated."""
-    with _approvals() as store:
+    with open_store() as store:
         # The id usually comes from the agent, whose account of it may be wrong.
-        if not yes and not wants_json() and sys.stdin.isatty() and (asked := store.get(id)).state in _IN_FORCE:
+        if not (yes or wants_json()) and sys.stdin.isatty() and (asked := store.approvals.get(id)).state in _IN_FORCE:
             show_approval(asked)
             if not click.confirm("Approve this with any arguments?" if standing else "Approve this once?"):
                 click.echo("Nothing was changed.")
                 click.get_current_context().exit(1)
-        approval = store.approve(id, by="cli", standing=standing, seconds=seconds)
+        approval = store.approvals.approve(id, by="cli", standing=standing, seconds=seconds)
     extent = "with any arguments" if standing else "once"
     _report(approval, f"It may run {extent} until {_expiry(approval)}. Have the call repeated.")
 
@@ -118,8 +105,8 @@ def approve(id: str, standing: bool, seconds: float | None, yes: bool) -> None:
 @json_option
 def deny(id: str) -> None:
     """Refuse a request. Repeating its call won't ask again for an hour."""
-    with _approvals() as store:
-        approval = store.deny(id, by="cli")
+    with open_store() as store:
+        approval = store.approvals.deny(id, by="cli")
     _report(approval, f"The same call is refused until {_expiry(approval)}.")
 
 
@@ -128,8 +115,8 @@ def deny(id: str) -> None:
 @json_option
 def revoke(id: str) -> None:
     """Withdraw an approval, a denial or a request."""
-    with _approvals() as store:
-        approval = store.revoke(id)
+    with open_store() as store:
+        approval = store.approvals.revoke(id)
     _report(approval, "The next call will ask again.")
 
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from capability._cli.common import chosen_options, emit, json_option, showing_progress, table
-from capability._host import Host
+from capability._cli.options import json_option
+from capability._cli.render import emit, showing_progress, table
+from capability._cli.running import chosen_options, open_host
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate
@@ -34,15 +35,13 @@ def search(query: tuple[str, ...], schemes: tuple[str, ...], limit: int) -> None
     text = " ".join(query).strip()
     if not 0 < len(text) <= limits.INTENT_CHARS:
         raise CapabilityError("INVALID_INPUT", f"A query takes from 1 to {limits.INTENT_CHARS:,} characters.")
-    hidden, host = contexts.applied(chosen_options()).hidden(), Host()
-    try:
+    hidden = contexts.applied(chosen_options()).hidden()
+    with open_host() as host:
         groups = [_atlas.candidates(host, scheme) for scheme in dict.fromkeys(schemes or entries.SCHEMES)]
         with showing_progress():
             ranked = host.ranker.candidates(text, groups, limit + len(hidden))
         hits = [hit for hit in ranked if hit.score > 0 and hit.id.lower() not in hidden][:limit]
         notes = [host.ranker.note] if host.ranker.note else []
-    finally:
-        host.close()
     found = [
         {"id": hit.id, "name": hit.name, "score": round(hit.score, 4), "does": _nearest(text, hit)} for hit in hits
     ]

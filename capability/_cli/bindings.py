@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from capability._cli.common import emit, json_option, open_store, table
+from capability._cli.options import json_option
 from capability._cli.outputs import out_option
-from capability._cli.render import field
+from capability._cli.render import emit, field, table
+from capability._cli.running import open_store
 from capability._model import json_values
 from capability._model.text import clip
 from capability._system import disk

@@ -3,7 +3,8 @@
 import click
 
 from capability._artifacts import pruning, size_text
-from capability._cli.common import emit, json_option, table
+from capability._cli.options import json_option
+from capability._cli.render import emit, table
 from capability._system.settings import Settings
 
 

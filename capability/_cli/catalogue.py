@@ -2,27 +2,15 @@
 
 import click
 
-from capability._cli.common import (
-    approve_option,
-    emit,
-    finish,
-    open_session,
-    read_value,
-    resolve,
-    session_options,
-    table,
-)
-from capability._cli.render import field, show_value
+from capability._cli.options import approve_option, index_option, read_value, session_options
+from capability._cli.render import emit, field, finish, show_value, table
+from capability._cli.running import open_session, resolve
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT
 from capability._model.text import clip, inert
 from capability._resolve.intake import build_need
 from capability._run.terms import Terms
 from capability._workflows import browse
-
-index_option = click.option(
-    "--index", "indexes", multiple=True, metavar="URL", envvar="CAPABILITY_INDEX", help="Also look in a static index."
-)
 
 
 @click.command()

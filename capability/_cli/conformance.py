@@ -5,16 +5,9 @@ from typing import Any
 
 import click
 
-from capability._cli.common import (
-    approve_option,
-    chosen_options,
-    json_option,
-    judge,
-    open_session,
-    session_options,
-    table,
-)
-from capability._cli.need import read_examples
+from capability._cli.options import approve_option, json_option, read_examples, session_options
+from capability._cli.render import headline, judge, table
+from capability._cli.running import chosen_options, open_session
 from capability._model.text import inert
 from capability._resolve.intake import build_need
 from capability._workflows import checking
@@ -45,7 +38,7 @@ def conformance(
 
     def readable() -> None:
         table(("source", "check", "status", ""), [(s["source"], *c.values()) for s in subjects for c in s["checks"]])
-        click.secho("No check failed." if ok else "Not conformant.", fg="green" if ok else "red", bold=True)
+        headline("No check failed." if ok else "Not conformant.", good=ok)
 
     judge(ok, report, readable)
 

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from capability import _providers
-from capability._cli.common import chosen_options, emit, json_option, showing_progress, table
-from capability._cli.render import field
+from capability._cli.options import json_option
+from capability._cli.render import emit, field, showing_progress, table
+from capability._cli.running import chosen_options
 from capability._host import Host
 from capability._model.errors import CapabilityError
 from capability._model.text import inert

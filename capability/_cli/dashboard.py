@@ -5,7 +5,9 @@ from contextlib import closing, suppress
 
 import click
 
-from capability._cli.common import chosen_options, emit, session_options
+from capability._cli.options import session_options
+from capability._cli.render import emit
+from capability._cli.running import chosen_options
 from capability._dashboard.board import Board
 from capability._dashboard.server import Server
 

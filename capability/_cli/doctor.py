@@ -1,12 +1,12 @@
 """`cap doctor`."""
 
-from contextlib import closing
 from typing import Any
 
 import click
 
-from capability._cli.common import json_option, judge, showing_progress, table
-from capability._host import Host
+from capability._cli.options import json_option
+from capability._cli.render import judge, showing_progress, table
+from capability._cli.running import open_host
 from capability._workflows.doctor import diagnose
 
 
@@ -15,7 +15,7 @@ from capability._workflows.doctor import diagnose
 @json_option
 def doctor(index: str | None) -> None:
     """Check what works on this machine, by launching each sandbox. Exits 1 if something required does not."""
-    with closing(Host()) as host, showing_progress():
+    with open_host() as host, showing_progress():
         document = diagnose(host, index)
     judge(document["ok"], document, lambda: _show(document))
 

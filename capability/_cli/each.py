@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 
 import click
 
-from capability._cli.common import clear_progress, finish, resolve, wants_json
+from capability._cli.render import clear_progress, finish, wants_json
+from capability._cli.running import resolve
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
@@ -25,10 +26,9 @@ from capability._workflows.batch import meet_each
 def run_each(session: Session, need: Need, terms: Terms, file: BinaryIO, **how: Any) -> None:
     """Meet the need on the first good item, then run the others. Exits 1 if any item failed."""
     numbers: deque[int] = deque()
-    lines = _inputs(file, numbers)
-    results = meet_each(session, need, terms, lines, partial(resolve, session), _confirm, **how)
-    if isinstance(results, Resolution):
-        finish(results)
+    results = meet_each(
+        session, need, terms, _inputs(file, numbers), partial(resolve, session), _confirm, finish, **how
+    )
     failed = 0
     with closing(results):  # so that calls under way are recorded while the store is open
         for resolution in results:

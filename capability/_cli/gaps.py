@@ -6,18 +6,17 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, emit, json_option, open_session, open_store, session_options, table
 from capability._cli.native import scaffold_options, show_scaffold
-from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
+from capability._cli.options import approve_option, json_option, need_options, read_need, session_options
 from capability._cli.outputs import out_option
-from capability._cli.render import field
+from capability._cli.render import emit, field, table
+from capability._cli.running import open_session, open_store
 from capability._model import exchange
 from capability._model.errors import CapabilityError
 from capability._model.gap import Gap
 from capability._model.policy import covers
 from capability._model.text import clip, inert
 from capability._resolve.gaps import describe_gap
-from capability._resolve.intake import build_need
 from capability._store.gaps import kept_gaps
 from capability._system import disk
 from capability._workflows.authoring.scaffold import Choices, scaffold
@@ -26,15 +25,13 @@ from capability._workflows.gap_evidence import evidence
 
 @click.command()
 @click.argument("intent")
-@example_option
-@input_option
-@package_option
+@need_options
 @click.option("--effect", "effects", multiple=True, metavar="EFFECT", help="An effect that the capability may have.")
 @out_option("Write the gap to a file, with the files of its examples.")
 @click.option("--no-acquire", is_flag=True, help="Search prepared tools only.")
 @approve_option
 @session_options
-def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], out: Path | None, **flags: Any) -> None:
+def gap(intent: str, out: Path | None, **flags: Any) -> None:
     """Search, then write what is missing as a specification.
 
     Candidates are tried on the examples only with --approve. --input is never run; it only shapes the contract.
@@ -43,13 +40,7 @@ def gap(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], 
         if not (effect.startswith("custom:") or any(covers([effect], known) for known in exchange.EFFECTS)):
             remedy = f"Use one of {', '.join(exchange.EFFECTS)} or custom:NAME."
             raise CapabilityError("INVALID_INPUT", f"{effect!r} is not an effect.", remedy)
-    need = build_need(
-        intent,
-        input=read_input(input_),
-        examples=read_examples(examples),
-        packages=flags["packages"],
-        effects=flags["effects"] or None,
-    )
+    need = read_need(intent, flags)
     with open_session(acquire=not flags["no_acquire"]) as session:
         report = evidence(session, need, approved=flags["approve"])
         for note in report.notes:

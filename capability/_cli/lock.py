@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
-from capability._cli.common import approve_option, asking, finish, judge, open_session, session_options, table
+from capability._cli.options import approve_option, session_options
+from capability._cli.render import finish, judge, table
+from capability._cli.running import asking, open_session
 from capability._model.lock import Entry
 from capability._model.resolution import Resolution
 from capability._session.session import Session

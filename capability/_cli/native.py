@@ -1,30 +1,14 @@
 """The commands that build, check, publish and install native capabilities."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from capability._cli.catalogue import index_option
-from capability._cli.common import (
-    approve_option,
-    asking,
-    chosen_options,
-    emit,
-    finish,
-    json_option,
-    judge,
-    open_host,
-    open_session,
-    read_value,
-    session_options,
-    showing_progress,
-    table,
-    together,
-)
+from capability._cli.options import approve_option, index_option, json_option, read_value, session_options, together
 from capability._cli.outputs import out_option
-from capability._cli.render import field
+from capability._cli.render import emit, field, finish, headline, judge, showing_progress, table
+from capability._cli.running import asking, chosen_options, open_host, open_session
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
 from capability._providers.native.indexes import probe as probe_site
@@ -86,7 +70,7 @@ def readiness(project: Path) -> None:
         table(
             ("check", "status", ""), [(check["id"], check["status"], check["message"]) for check in verdict["checks"]]
         )
-        _headline(f"{'Ready' if verdict['ok'] else 'Not ready'} (score {verdict['score']})", good=verdict["ok"])
+        headline(f"{'Ready' if verdict['ok'] else 'Not ready'} (score {verdict['score']})", good=verdict["ok"])
 
     judge(verdict["ok"], verdict, readable)
 
@@ -105,10 +89,9 @@ def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> No
     found = read_project(project)
     if id and not cases and (id.startswith(("[", "{", "@")) or id == "-" or Path(id).is_file()):
         id, cases = None, id
+    given = _cases(cases) if cases else None
     with open_session() as session:
-        report = evaluation.evaluate(
-            session, found, id, _cases(cases) if cases else None, partial(asking, session), approved=approve
-        )
+        report = asking(session, lambda: evaluation.evaluate(session, found, id, given, approved=approve))
     if isinstance(report, Resolution):
         finish(report)
 
@@ -117,7 +100,7 @@ def eval_(project: Path, id: str | None, cases: str | None, approve: bool) -> No
             (r["name"], "pass" if r["passed"] else "fail", r.get("error", {}).get("message")) for r in report["results"]
         ]
         table(("case", "status", ""), rows)
-        _headline(f"{report['passed']} of {report['total']} passed", good=not report["failed"])
+        headline(f"{report['passed']} of {report['total']} passed", good=not report["failed"])
 
     judge(not report["failed"], report, readable)
 
@@ -184,7 +167,7 @@ def install(target: str, force: bool, indexes: tuple[str, ...]) -> None:
         done = installing.install(session, target, indexes, force=force)
 
     def readable() -> None:
-        _headline(f"Installed {', '.join(done['capabilities'])} from {done['installed']}", good=True)
+        headline(f"Installed {', '.join(done['capabilities'])} from {done['installed']}", good=True)
         field("effects", ", ".join(done["capability"]["effects"]) or "none")
         for note in done["notes"]:
             field("note", note)
@@ -227,7 +210,3 @@ def rollback(receipt: str, approve: bool) -> None:
     """Undo the run with this receipt id through its capability's rollback hook."""
     with open_session() as session:
         finish(asking(session, lambda: roll_back(session, receipt, approved=approve)))
-
-
-def _headline(text: str, *, good: bool) -> None:
-    click.secho(inert(text), fg="green" if good else "red", bold=True)

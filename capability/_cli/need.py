@@ -4,63 +4,18 @@ from typing import Any
 
 import click
 
-from capability._cli.common import (
-    approve_option,
-    command_terms,
-    finish,
-    open_session,
-    read_value,
-    resolve,
-    session_options,
-)
-from capability._model.need import ABSENT, Example, FiledExample
-from capability._resolve.intake import build_need
+from capability._cli.options import approve_option, need_options, read_need, session_options
+from capability._cli.render import finish
+from capability._cli.running import command_terms, open_session, resolve
 from capability._run.budget import Budget
-
-input_option = click.option(
-    "--input", "input_", metavar="JSON|@FILE|-", help="The input. Giving one asks for execution."
-)
-example_option = click.option(
-    "--example",
-    "examples",
-    nargs=2,
-    multiple=True,
-    metavar="INPUT OUTPUT",
-    help="Two JSON values. Two examples are best.",
-)
-package_option = click.option(
-    "--package",
-    "packages",
-    multiple=True,
-    metavar="REF",
-    help="Consider only this: NAME[==V], a wheel, python:MODULE, npm:NAME[@V], github:OWNER/REPO[@REF] or oci:IMAGE.",
-)
-
-
-def read_input(text: str | None) -> Any:
-    """The value of --input."""
-    return ABSENT if text is None else read_value(text, "--input")
-
-
-def read_examples(pairs: tuple[tuple[str, str], ...]) -> list[Example]:
-    """The values of --example."""
-    return [
-        (FiledExample if any(text.startswith("@") or text == "-" for text in (given, wanted)) else Example)(
-            input=read_value(given, f"Example {number}'s input"),
-            output=read_value(wanted, f"Example {number}'s output"),
-        )
-        for number, (given, wanted) in enumerate(pairs, 1)
-    ]
 
 
 @click.command()
 @click.argument("intent")
-@input_option
-@example_option
-@package_option
+@need_options
 @click.option("--symbol", metavar="NAME", help="Use this function.")
 @click.option("--call", metavar="EXPR", help="Use this call, as in 'PIL.Image.open(a).resize(b).save(out)'.")
-@click.option("--id", "candidate", metavar="ID", help="Use a candidate that was offered earlier.")
+@click.option("--id", metavar="ID", help="Use a candidate that was offered earlier.")
 @click.option("--out", metavar="FILE", help="Write the result to a file.")
 @click.option(
     "--effect", "effects", multiple=True, metavar="EFFECT", help="Allow only these effects outside a sandbox."
@@ -80,24 +35,17 @@ def read_examples(pairs: tuple[tuple[str, str], ...]) -> list[Example]:
 @click.option("--cluster", metavar="ADDRESS", help="With --each: run on this Dask scheduler's workers.")
 @approve_option
 @session_options
-def need(intent: str, input_: str | None, examples: tuple[tuple[str, str], ...], **flags: Any) -> None:
+def need(intent: str, **flags: Any) -> None:
     """Ask for an outcome: get a result and a receipt, or a gap.
 
     Exits 0 if executed or ready, 1 if failed, 2 if unresolved, 3 if approval is required, 4 if ambiguous.
     """
     batch = {name: flags[name] for name in ("workers", "share_process", "cluster")}
-    if flags["each"] and (input_ or flags["out"] or flags["idempotency_key"]):
+    if flags["each"] and (flags["input_"] or flags["out"] or flags["idempotency_key"]):
         raise click.UsageError("--each can't go with --input, --out or --idempotency-key.")
     if any(batch.values()) and not flags["each"]:
         raise click.UsageError("--workers, --share-process and --cluster go with --each.")
-    asked = build_need(
-        intent,
-        input=read_input(input_),
-        examples=read_examples(examples),
-        effects=flags["effects"] or None,
-        id=flags["candidate"],
-        **{name: flags[name] for name in ("packages", "symbol", "call", "out")},
-    )
+    asked = read_need(intent, flags, out=flags["out"])
     budget = Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"])
     terms = command_terms(asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget)
     with open_session(

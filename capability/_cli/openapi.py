@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
-from capability._cli.common import chosen_options, emit, json_option, showing_progress, table
+from capability._cli.options import json_option
+from capability._cli.render import emit, showing_progress, table
+from capability._cli.running import chosen_options
 from capability._host import Host
 from capability._model.text import clip, inert
 from capability._providers.config_entry import Entry

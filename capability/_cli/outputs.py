@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from capability import _providers
-from capability._cli.common import F, chosen_options
+from capability._cli.options import F
+from capability._cli.running import chosen_options
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._session import contexts

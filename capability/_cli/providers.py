@@ -6,15 +6,9 @@ from typing import Any
 import click
 
 from capability import _providers
-from capability._cli.common import (
-    chosen_options,
-    emit,
-    json_option,
-    open_host,
-    session_options,
-    showing_progress,
-    table,
-)
+from capability._cli.options import json_option, session_options
+from capability._cli.render import emit, showing_progress, table
+from capability._cli.running import chosen_options, open_host
 from capability._model.errors import CapabilityError
 from capability._model.text import clip, inert
 from capability._providers import health, index_files, trust

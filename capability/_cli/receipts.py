@@ -7,22 +7,10 @@ from typing import Any
 
 import click
 
-from capability._cli.common import (
-    EXIT_CODES,
-    approve_option,
-    asking,
-    emit,
-    json_option,
-    judge,
-    open_session,
-    open_store,
-    session_options,
-    table,
-    together,
-)
-from capability._cli.need import read_input
+from capability._cli.options import approve_option, json_option, read_input, session_options, together
 from capability._cli.outputs import out_option
-from capability._cli.render import field, show_resolution
+from capability._cli.render import EXIT_CODES, emit, field, headline, judge, show_resolution, table
+from capability._cli.running import asking, open_session, open_store
 from capability._model.receipt import Receipt
 from capability._model.text import clip, inert, timestamp
 from capability._system import disk
@@ -138,8 +126,7 @@ def verify(file: Path | None, given: str | None) -> None:
         summary += f" This is a filtered export{terms and f' ({terms.strip()})'} from a chain of {part['of']}."
 
     def readable() -> None:
-        text = inert(broken.message if broken else summary, one_line=True)
-        click.secho(text, fg="red" if broken else "green", bold=True)
+        headline(inert(broken.message if broken else summary, one_line=True), good=not broken)
         if "note" in document:
             field("note", document["note"])
 

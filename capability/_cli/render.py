@@ -1,6 +1,9 @@
-"""Resolutions and approvals for a person at a terminal. All foreign text is made inert."""
+"""Output: JSON for a program, or text for a person at a terminal, with all foreign text made inert."""
 
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import click
 
@@ -9,8 +12,86 @@ from capability._model.approval import Approval
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
 from capability._run.requests import describe
+from capability._system.watch import watching
 
+EXIT_CODES = {"executed": 0, "ready": 0, "failed": 1, "unresolved": 2, "approval_required": 3, "ambiguous": 4}
 _NEAREST = 5
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show `report` messages on stderr: on one rewritten line in a terminal, a line each elsewhere."""
+
+    def show(message: str) -> None:
+        line = inert(message, one_line=True)
+        if sys.stderr.isatty():
+            click.echo(f"\r\x1b[K\x1b[?7l{click.style(line, dim=True)}\x1b[?7h", err=True, nl=False)
+        else:
+            click.echo(line, err=True)
+
+    try:
+        with watching(show):
+            yield
+    finally:
+        clear_progress()
+
+
+def clear_progress() -> None:
+    """Take the progress line off a terminal."""
+    if sys.stderr.isatty():
+        click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def wants_json() -> bool:
+    """Whether output is for a program."""
+    return bool(click.get_current_context().meta.get("cap.json")) or not sys.stdout.isatty()
+
+
+def emit(document: Any, readable: Callable[[], object] | None = None) -> None:
+    """Print a command's one document, or in a terminal call `readable` instead."""
+    clear_progress()
+    if readable and not wants_json():
+        readable()
+    elif sys.stdout.isatty():
+        click.echo(inert(json_values.dumps(document, indent=2), as_json=True))
+    else:
+        click.echo(json_values.dumps(document, indent=2).encode())
+
+
+def judge(ok: bool, document: Any, readable: Callable[[], object]) -> NoReturn:
+    """Print the outcome of a check, and exit 1 unless it passed."""
+    emit(document, readable)
+    click.get_current_context().exit(0 if ok else 1)
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, empty: str = "None.") -> None:
+    """Print rows of foreign text in a terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    if not rows:
+        click.echo(empty)
+        return
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    for position, heading in enumerate(headings):
+        grid.add_column(heading, overflow="fold", no_wrap=position == 0)
+    for row in rows:
+        grid.add_row(*(Text(inert("" if cell is None else str(cell), one_line=True)) for cell in row))
+    Console().print(grid)
+
+
+def finish(resolution: Resolution, **extra: Any) -> NoReturn:
+    """Print a resolution, with `extra` keys in its JSON form, and exit with its status's code."""
+    emit(resolution.document() | extra, lambda: show_resolution(resolution))
+    if EXIT_CODES[resolution.status] and sys.stderr.isatty() and not sys.stdout.isatty():  # `> FILE` must not hide it
+        click.echo(inert(f"{resolution.status}: {resolution.next}"), err=True)
+    click.get_current_context().exit(EXIT_CODES[resolution.status])
+
+
+def headline(text: str, *, good: bool) -> None:
+    """Print the outcome of a check."""
+    click.secho(inert(text), fg="green" if good else "red", bold=True)
 
 
 def field(label: str, text: object) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from capability._cli.catalogue import index_option
-from capability._cli.common import chosen_options, emit, session_options, together
+from capability._cli.options import index_option, session_options, together
+from capability._cli.render import emit
+from capability._cli.running import chosen_options
 from capability._mcp import clients, token
 from capability._mcp.allowances import Allowances, host_name
 from capability._mcp.service import Service

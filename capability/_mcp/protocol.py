@@ -5,6 +5,7 @@ import itertools
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import anyio
@@ -56,20 +57,16 @@ def build_server(service: Service) -> Server[Any]:
     return server
 
 
+@dataclass
 class _Call:
-    def __init__(
-        self,
-        service: Service,
-        threads: anyio.CapacityLimiter,
-        questions: Questions,
-        connections: Connections,
-        context: Context,
-    ) -> None:
-        self._service, self._threads, self._questions, self._context = service, threads, questions, context
-        self._connections = connections
-        self._loop = asyncio.get_running_loop()
-        self._news: asyncio.Queue[str] = asyncio.Queue()
-        self._cancel = threading.Event()
+    _service: Service
+    _threads: anyio.CapacityLimiter
+    _questions: Questions
+    _connections: Connections
+    _context: Context
+    _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    _news: asyncio.Queue[str] = field(default_factory=asyncio.Queue)
+    _cancel: threading.Event = field(default_factory=threading.Event)
 
     async def answer(self, tool: Tool, params: types.CallToolRequestParams) -> Result:
         reporter = asyncio.create_task(self._report())

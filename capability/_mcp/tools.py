@@ -87,19 +87,11 @@ def _execute(scope: CallScope, arguments: Arguments) -> Reply:
     return resolution
 
 
-def _solve(scope: CallScope, arguments: Arguments) -> Reply:
-    return needs.resolve(scope, arguments["query"], arguments, prefer="npm")
-
-
 def _metabolize(scope: CallScope, arguments: Arguments) -> Reply:
     names = {"python": "pythonPackage", "python_version": "pythonVersion", "oci": "ociImage", "oci_args": "ociArgs"}
     software = {name: arguments[key] for name, key in names.items() if key in arguments}
     packages, given = named_software(arguments.get("input", ABSENT), **software)
     return needs.resolve(scope, arguments["query"], Arguments(arguments, packages=packages, input=given))
-
-
-def _compose(scope: CallScope, arguments: Arguments) -> Reply:
-    return needs.resolve(scope, arguments["intent"], arguments, is_chain=True)
 
 
 def _probe_site(scope: CallScope, arguments: Arguments) -> Reply:
@@ -171,7 +163,7 @@ _TOOLS = (
     Tool(
         "capability_solve",
         "Like capability_need, preferring npm packages. With an input, it runs.",
-        _solve,
+        lambda scope, arguments: needs.resolve(scope, arguments["query"], arguments, prefer="npm"),
         ("query",),
         ("input", "examples", "approved", "externalOnly"),
     ),
@@ -185,7 +177,7 @@ _TOOLS = (
     Tool(
         "capability_compose",
         "Chain steps, each from any source, feeding each result to the next. With an input, the chain runs.",
-        _compose,
+        lambda scope, arguments: needs.resolve(scope, arguments["intent"], arguments, is_chain=True),
         ("intent",),
         ("input", "examples", "packages", "idempotencyKey", "approved"),
     ),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NoReturn
 
 from capability._model import json_values, limits
 from capability._model.effects import is_harmless
@@ -30,9 +30,10 @@ def meet_each(
     inputs: Iterator[Any],
     resolve: Callable[[Need, Terms], Resolution],
     confirm: Callable[[], None],
+    give_up: Callable[[Resolution], NoReturn],
     **how: Any,
-) -> Generator[Resolution, None, None] | Resolution:
-    """Each input's resolution, in order; or the one that says why the need was not met.
+) -> Generator[Resolution, None, None]:
+    """Each input's resolution, in order. If the need is not met, `give_up` gets the resolution that says why.
 
     `confirm` raises unless a person who approved the first call at a terminal also approves the others.
     """
@@ -40,22 +41,17 @@ def meet_each(
     start = _typical(session, need, sample)
     inputs = chain(sample[start:], inputs)
     passed_over, first = _first(need, replace(terms, execute=True), inputs, resolve)
-    if first and not first.ability:
-        return first
-
-    def results() -> Generator[Resolution, None, None]:
-        if not (first and first.ability):
-            return
-        ability, consent = first.ability, first.receipt and first.receipt.approval
-        if consent and consent.by == "terminal" and not consent.standing:
-            confirm()
-            assert first.binding and first.assurance
-            chosen = session.catalogue.restored(need, first.binding, first.assurance)
-            ability = session.lifecycle.ability(need, replace(terms, approved=True), chosen)
-        with closing(ability.map(inputs, **how)) as rest:
-            yield from chain(ability.map(sample[:start] + passed_over), [first], rest)
-
-    return results()
+    if not first:
+        return
+    if not (ability := first.ability):
+        give_up(first)
+    if (consent := first.receipt and first.receipt.approval) and consent.by == "terminal" and not consent.standing:
+        confirm()
+        assert first.binding and first.assurance
+        chosen = session.catalogue.restored(need, first.binding, first.assurance)
+        ability = session.lifecycle.ability(need, replace(terms, approved=True), chosen)
+    with closing(ability.map(inputs, **how)) as rest:
+        yield from chain(ability.map(sample[:start] + passed_over), [first], rest)
 
 
 def _sample(inputs: Iterator[Any]) -> list[Any]:

@@ -30,7 +30,7 @@ def find(session: Session, query: str, *, limit: int = 10, cursor: str | None = 
         cause = "The cursor belongs to another query, or the catalogue has changed."
         raise CapabilityError("STALE_CURSOR", cause, "Search again from the first page.")
     end = int(offset) + limit
-    page = {"query": query, "results": [_card(candidate) for candidate in ranked[int(offset) : end]]}
+    page = {"query": query, "results": [card(candidate) for candidate in ranked[int(offset) : end]]}
     more = {"nextCursor": f"{end}.{order}"} if end < len(ranked) else {}
     notes = {"notes": [note]} if (note := session.host.ranking_note) else {}
     return page | more | notes | {"considered": [entry.document() for entry in listing.considered]}
@@ -57,7 +57,7 @@ def info(session: Session, candidate_id: str, *, file: str | None = None) -> dic
     raise not_found(candidate_id, listing)
 
 
-def _card(candidate: Candidate) -> dict[str, Any]:
-    card = candidate.document() | {"description": clip(candidate.description, _CARD_CHARS)}
-    card.pop("inputSchema", None)
-    return card
+def card(candidate: Candidate) -> dict[str, Any]:
+    """A candidate as a search lists it."""
+    whole = candidate.document() | {"description": clip(candidate.description, _CARD_CHARS)}
+    return {key: value for key, value in whole.items() if key != "inputSchema"}

@@ -35,7 +35,7 @@ def install(session: Session, target: str, indexes: Sequence[str], *, force: boo
     """Install a folder or an archive, or else `ID[@VERSION]` from the indexes."""
     path = Path(target).expanduser()
     if path.is_file() or (path / FILE).is_file() or (not indexes and path.exists()):
-        return install_path(session, path, force=force)
+        return _install_path(session, path, force=force)
     if not indexes:
         remedy = "Name a project's folder, or give --index URL: there is no default index."
         raise CapabilityError("NOT_FOUND", f"{target} does not exist.", remedy)
@@ -52,11 +52,11 @@ def install_to_run(session: Session, listed: Candidate, *, approved: bool) -> di
     return install_listed(session, listed.id, session.options.indexes, unseen=True)
 
 
-def install_path(session: Session, path: Path, *, force: bool = False) -> dict[str, Any]:
+def _install_path(session: Session, path: Path, *, force: bool = False) -> dict[str, Any]:
     """Install a folder or an archive. Only a project that fills a gap is run first, on the gap's examples."""
     if path.is_file() and path.name != FILE:
         with _unpacked(disk.read_bytes(path), path.name) as folder:
-            return install_path(session, folder, force=force)
+            return _install_path(session, folder, force=force)
     project = read_project(path)
     _admit(session, project, project.exports, force=force)
     if project.gap and not force and all(own_cases(project, export) for export in project.exports):

@@ -8,15 +8,14 @@ from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate, Described, Mineable, Source
 from capability._model.resolution import Resolution
-from capability._model.text import clip
 from capability._model.version import __version__
 from capability._providers.unusable import Unusable
 from capability._resolve.intake import build_need
 from capability._session.session import Session
+from capability._workflows import browse
 
 _REPOSITORIES = "github"
 _CANDIDATES = 50
-_CARD_CHARS = 300
 _PRINCIPLE = "Finding software is not running it: nothing runs before it is bound to exact bytes and authorized."
 
 
@@ -155,9 +154,9 @@ def _picked(candidates: list[dict[str, Any]], identifier: str) -> dict[str, Any]
 
 
 def _card(candidate: Candidate, *, scored: bool = True) -> dict[str, Any]:
-    card = candidate.document() | {"description": clip(candidate.description, _CARD_CHARS)}
-    card["executable"] = candidate.executable and candidate.contract is not None  # a package has yet to be bound
-    return {key: value for key, value in card.items() if key != "inputSchema" and (scored or key != "score")}
+    # A package has yet to be bound.
+    card = browse.card(candidate) | {"executable": candidate.executable and candidate.contract is not None}
+    return {key: value for key, value in card.items() if scored or key != "score"}
 
 
 def _described(session: Session, source: Source) -> dict[str, Any]:

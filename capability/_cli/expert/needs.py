@@ -1,22 +1,24 @@
 """`cap solve`, `cap metabolize` and `cap compose-intent`: `cap need` with some choices made."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from capability._cli.catalogue import index_option
-from capability._cli.common import (
+from capability._cli.options import (
     approve_option,
-    command_terms,
-    finish,
-    open_session,
-    resolve,
+    example_option,
+    index_option,
+    input_option,
+    need_options,
+    read_input,
+    read_need,
     session_options,
     together,
 )
-from capability._cli.need import example_option, input_option, package_option, read_examples, read_input
-from capability._resolve.intake import build_need, named_software
+from capability._cli.render import finish
+from capability._cli.running import command_terms, open_session, resolve
+from capability._model.need import Need
+from capability._resolve.intake import named_software
 
 _shared = together(
     click.argument("query"),
@@ -33,7 +35,7 @@ _shared = together(
 @_shared
 def solve(**flags: Any) -> None:
     """Meet a need from a prepared tool or an npm package. Without Node, other packages serve."""
-    _ask(flags, read_input(flags["input_"]), (), external_only=flags["external"], prefer="npm")
+    _ask(flags, read_need(flags["query"], flags), external_only=flags["external"], prefer="npm")
 
 
 @click.command()
@@ -46,24 +48,22 @@ def metabolize(**flags: Any) -> None:
     """Meet a need from whatever serves, or from the Python package or image that is named."""
     software = {name: flags[name] for name in ("python", "python_version", "oci", "oci_args")}
     packages, input = named_software(read_input(flags["input_"]), **software)
-    _ask(flags, input, packages, external_only=flags["external"])
+    need = read_need(flags["query"], flags | {"input_": None}, input=input, packages=packages)
+    _ask(flags, need, external_only=flags["external"])
 
 
 @click.command("compose-intent")
 @click.argument("query", metavar="INTENT")
-@input_option
-@example_option
-@package_option
+@need_options
 @click.option("--no-acquire", is_flag=True, help="Use prepared tools only.")
 @index_option
 @approve_option
 @session_options
 def compose_intent(**flags: Any) -> None:
     """Chain steps, joined by "then", "and then", "->", "→" or "|>". A step is an intent or a candidate's id."""
-    _ask(flags, read_input(flags["input_"]), flags["packages"], is_chain=True)
+    _ask(flags, read_need(flags["query"], flags), is_chain=True)
 
 
-def _ask(flags: dict[str, Any], input: Any, packages: Sequence[str], **preset: Any) -> None:
-    need = build_need(flags["query"], input=input, examples=read_examples(flags["examples"]), packages=packages)
+def _ask(flags: dict[str, Any], need: Need, **preset: Any) -> None:
     with open_session(indexes=flags["indexes"], acquire=not flags.get("no_acquire")) as session:
         finish(resolve(session, need.replace(**preset), command_terms(need, flags["approve"])))

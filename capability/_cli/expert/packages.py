@@ -5,18 +5,9 @@ from typing import Any
 
 import click
 
-from capability._cli.common import (
-    approve_option,
-    command_terms,
-    emit,
-    finish,
-    open_session,
-    read_value,
-    resolve,
-    session_options,
-    table,
-    wants_json,
-)
+from capability._cli.options import approve_option, read_value, session_options
+from capability._cli.render import emit, finish, table, wants_json
+from capability._cli.running import command_terms, open_session, resolve
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT

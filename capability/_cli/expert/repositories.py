@@ -5,20 +5,18 @@ from typing import Any
 
 import click
 
-from capability._cli.catalogue import index_option
-from capability._cli.common import (
+from capability._cli.options import (
     approve_option,
-    command_terms,
-    emit,
-    finish,
-    open_session,
-    resolve,
+    example_option,
+    index_option,
+    read_examples,
+    read_input,
     session_options,
-    table,
     together,
 )
-from capability._cli.need import example_option, read_examples, read_input
 from capability._cli.outputs import binding_option, out_option
+from capability._cli.render import emit, finish, table
+from capability._cli.running import command_terms, open_session, resolve
 from capability._model import limits
 from capability._model.text import clip, inert
 from capability._resolve.intake import build_need

@@ -1,7 +1,7 @@
 """Running a project that is not installed: from a temporary snapshot, in the sandbox, with a receipt for each call."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -100,22 +100,16 @@ def read_cases(data: Any, folder: Path) -> list[Case]:
 
 
 def evaluate(
-    session: Session,
-    project: Project,
-    id: str | None,
-    cases: Sequence[Case] | None,
-    asking: Callable[[Callable[[], Any]], Any],
-    *,
-    approved: bool,
+    session: Session, project: Project, id: str | None, cases: Sequence[Case] | None, *, approved: bool
 ) -> dict[str, Any] | Resolution:
-    """Run cases, by default the manifest's own, and count them. `asking` may repeat a run that waits for approval."""
+    """Run cases, by default the manifest's own, and count them; or give the request for approval."""
     export = project.export(id)
     if faults := export.faults():
         raise CapabilityError("INVALID_MANIFEST", f"The manifest of {export.manifest.id} is unsound: {faults[0]}.")
     if not (chosen := cases or own_cases(project, export)):
         raise CapabilityError("INVALID_INPUT", f"{export.manifest.id} has no examples.", "Name a file of cases.")
     with on_trial(session, project) as bench:
-        results = asking(lambda: bench.run(export, chosen, approved=approved))
+        results = bench.run(export, chosen, approved=approved)
     if isinstance(results, Resolution):
         return results
     passed, total = sum(result["passed"] for result in results), len(results)

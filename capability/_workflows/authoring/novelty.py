@@ -35,8 +35,19 @@ def compare(session: Session, proposal: str, projects: Iterable[Path]) -> dict[s
     if lost := next((one for one in listing.considered if one.kind == "index" and one.state != "searched"), None):
         raise CapabilityError("UNREACHABLE", f"An index could not be compared. {lost.detail}")
     others = {contract.id: contract for contract in reversed(existing) if contract.id != proposed.id}
-    sources = [entry.document() for entry in listing.considered]
-    return {"proposed": proposed.id, "sources": sources, **novelty(proposed, others.values())}
+    own = _features(proposed)
+    compared = [{"id": other.id, **_similarity(own, _features(other))} for other in others.values()]
+    nearest = sorted(compared, key=lambda entry: (-entry["similarity"], entry["id"]))[:_NEAREST]
+    best: dict[str, Any] = nearest[0] if nearest else {"id": "", "similarity": 0}
+    name, advice = next((name, advice) for least, name, advice in _CLASSES if best["similarity"] >= least)
+    return {
+        "proposed": proposed.id,
+        "sources": [entry.document() for entry in listing.considered],
+        "uniquenessScore": round(100 * (1 - best["similarity"])),
+        "classification": name,
+        "nearest": nearest,
+        "recommendation": advice.format(id=best["id"]),
+    }
 
 
 def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
@@ -46,21 +57,6 @@ def _proposed(proposal: str, existing: list[Contract]) -> Contract | None:
     if path.exists():
         return exchange.load(exchange.Manifest, disk.read_document(path), proposal, "INVALID_MANIFEST").contract()
     return next((contract for contract in existing if contract.id == proposal.lower()), None)
-
-
-def novelty(proposed: Contract, existing: Iterable[Contract]) -> dict[str, Any]:
-    """`uniquenessScore` (0 to 100), `classification`, the `nearest` contracts and a `recommendation`."""
-    own = _features(proposed)
-    compared = [{"id": other.id, **_similarity(own, _features(other))} for other in existing]
-    nearest = sorted(compared, key=lambda entry: (-entry["similarity"], entry["id"]))[:_NEAREST]
-    best: dict[str, Any] = nearest[0] if nearest else {"id": "", "similarity": 0}
-    name, advice = next((name, advice) for least, name, advice in _CLASSES if best["similarity"] >= least)
-    return {
-        "uniquenessScore": round(100 * (1 - best["similarity"])),
-        "classification": name,
-        "nearest": nearest,
-        "recommendation": advice.format(id=best["id"]),
-    }
 
 
 def _similarity(a: dict[str, set[str]], b: dict[str, set[str]]) -> dict[str, Any]:

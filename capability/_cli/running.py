@@ -1,0 +1,77 @@
+"""Opening what a command works with, and resolving a need with a person at hand."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import click
+
+from capability._cli.render import clear_progress, confirm, showing_progress, wants_json
+from capability._host import Host
+from capability._model.need import Need
+from capability._model.resolution import Resolution
+from capability._options import Options
+from capability._run.terms import Terms
+from capability._session.session import Session
+from capability._store import Store
+from capability._system.settings import Settings
+
+T = TypeVar("T")
+
+
+def chosen_options(*, sandbox: str | None = None, **options: Any) -> Options:
+    """The options that the command line and the environment give, with `options` on top."""
+    meta = click.get_current_context().meta
+    settings = Settings.from_environment({**os.environ, "CAPABILITY_SANDBOX": sandbox} if sandbox else None)
+    given = Options(
+        settings=settings,
+        providers=meta.get("cap.providers"),
+        policy=meta.get("cap.policy"),
+        context=meta.get("cap.context"),
+        locked="cap.locked" in meta,
+    )
+    return replace(given, **options)
+
+
+@contextmanager
+def open_session(**options: Any) -> Iterator[Session]:
+    """A session that shows its progress on stderr and is closed at the end."""
+    with closing(Session(chosen_options(**options))) as session, showing_progress():
+        yield session
+
+
+def open_host() -> AbstractContextManager[Host]:
+    """The services, for a command that needs no context, providers or policy."""
+    return closing(Host(chosen_options().settings))
+
+
+def open_store() -> AbstractContextManager[Store]:
+    """The home folder's records."""
+    return closing(Store(chosen_options().settings.home))
+
+
+def command_terms(need: Need, approved: bool, **more: Any) -> Terms:
+    """On the command line, an input or an example asks for execution."""
+    return Terms(execute=need.has_input or bool(need.examples), approved=approved, **more)
+
+
+def resolve(session: Session, need: Need, terms: Terms) -> Resolution:
+    """Resolve a need, asking for approval on the way if there is a person at the terminal."""
+    return asking(session, lambda: session.lifecycle.resolve(need, terms))
+
+
+def asking(session: Session, attempt: Callable[[], T]) -> T | Resolution:
+    """Repeat an attempt that waits for approval, for as long as a person at the terminal gives it."""
+    while True:
+        resolution = attempt()
+        if not (isinstance(resolution, Resolution) and resolution.approval) or wants_json() or not sys.stdin.isatty():
+            return resolution
+        clear_progress()
+        approvals = session.host.store.approvals
+        answer = confirm(resolution.approval)
+        if answer == "no":
+            return replace(resolution, approval=approvals.revoke(resolution.approval.id), next="Nothing was run.")
+        approvals.approve(resolution.approval.id, by="terminal", standing=answer == "always")
