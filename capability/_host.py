@@ -21,9 +21,7 @@ class Host:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.from_environment()
-        self.secrets = Secrets()
-        for secret in self.settings.private.values():
-            self.secrets.add(secret)
+        self.secrets = Secrets(*self.settings.credentials)
         self.configured: set[Path] = set()  # the files and folders that providers' entries refer to
         self._services: dict[str, Any] = {}
         self._locks = {name: threading.Lock() for name in ("store", "ranker", "sandbox")}

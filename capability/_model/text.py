@@ -38,12 +38,13 @@ def timestamp(seconds: float | None = None) -> str:
 class Secrets:
     """The values that must reach no result, receipt, log or error."""
 
-    def __init__(self) -> None:
+    def __init__(self, *values: str) -> None:
         self._spellings: dict[str, str] = {}  # each with the form that it takes inside JSON text
+        self.add(*values)
 
-    def add(self, value: str) -> None:
-        """Register a secret. Very short values are left alone: hiding `1` would garble every message."""
-        if len(value) >= _SHORTEST_SECRET:
+    def add(self, *values: str) -> None:
+        """Register secrets. Very short values are left alone: hiding `1` would garble every message."""
+        for value in (value for value in values if len(value) >= _SHORTEST_SECRET):
             self._spellings.update({spelling: json.dumps(spelling)[1:-1] for spelling in _spellings(value)})
 
     def scrub(self, value: Any) -> Any:

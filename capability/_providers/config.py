@@ -73,10 +73,12 @@ class ProviderConfig(Section):
     access: dict[str, Access] = Field(default_factory=dict, description="Tool names or patterns, and what they do.")
 
     _folder: Path = PrivateAttr()
+    _private: Secrets = PrivateAttr()
     _secrets: Secrets = PrivateAttr()
 
     def model_post_init(self, context: Any, /) -> None:
         self._folder = (context or {}).get("folder") or Path.cwd()
+        self._private = (context or {}).get("private") or Secrets()
         self._secrets = (context or {}).get("secrets") or Secrets()
 
     @field_validator("access", mode="before")
@@ -95,7 +97,11 @@ class ProviderConfig(Section):
         return "read" in self.access.values()
 
     def redact(self, value: Any) -> Any:
-        """Text or JSON data without this entry's secrets, fit for a binding."""
+        """Text or JSON data without this entry's secrets or private settings, fit for a binding."""
+        return self._private.scrub(value)
+
+    def scrub(self, value: Any) -> Any:
+        """What the provider said, without this entry's secrets."""
         return self._secrets.scrub(value)
 
     def classify(self, name: str) -> Access | None:

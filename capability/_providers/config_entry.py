@@ -8,20 +8,26 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from capability._model.credentials import credentials_in, looks_secret, url_passwords
 from capability._model.errors import CapabilityError
 
 _VARIABLE = re.compile(r"\$(\$?)\{((?:[^{}]|\{[^{}]*\})*)\}")
 _NAME = re.compile(r"(?:env:)?([A-Za-z_]\w*|input:[^:]+|/)(?::-(.*))?", re.DOTALL)
-_SECRET_WORD = re.compile(r"\w*(key|token|secret|password|passwd)|pass|pwd|pat|auth|authorization|credentials?|cookie")
-_ABOUT_A_SECRET = frozenset({"file", "path", "dir", "url", "type", "mode", "method", "name"})
 _BEARER = re.compile(r"\bBearer +([\w.~+/=-]{8,})")
-_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _QUERY_FIELD = re.compile(r"(?:^--?|[?&])([\w.-]+)=([^&#\s{]+)")
 _PRIVATE_FIELDS = frozenset({"env", "headers", "auth", "bearerToken"})
 # Hiding these would garble every path in every message.
 _PUBLIC = frozenset({"HOME", "PATH", "PWD", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "LANG", "LC_ALL", "TZ"})
 
 Place = tuple[str | int, ...]
+
+
+@dataclass
+class Found:
+    """The values in an entry that a binding must not hold."""
+
+    secrets: set[str] = field(default_factory=set)
+    settings: set[str] = field(default_factory=set)  # this machine's own, such as a region; results keep them
 
 
 @dataclass(frozen=True)
@@ -44,16 +50,10 @@ class Entry:
         where = f"{self.origin}: {self.label}" + (f", field {name!r}" if name else "")
         return CapabilityError("INVALID_CONFIG", f"{where}: {problem.rstrip('.')}.", remedy)
 
-    def expand(self, environ: Mapping[str, str]) -> tuple[dict[str, Any], set[str]]:
+    def expand(self, environ: Mapping[str, str]) -> tuple[dict[str, Any], Found]:
         """The fields with their variables filled in, and the secrets among their values."""
         expansion = _Expansion(self, environ)
-        return expansion.value(self.fields, ()), expansion.secrets
-
-
-def looks_secret(name: str) -> bool:
-    """Whether the name of a variable, header or option says that its value is a credential."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
-    return any(map(_SECRET_WORD.fullmatch, words)) and words[-1] not in _ABOUT_A_SECRET
+        return expansion.value(self.fields, ()), Found(expansion.secrets, expansion.settings)
 
 
 @dataclass
@@ -61,6 +61,7 @@ class _Expansion:
     entry: Entry
     environ: Mapping[str, str]
     secrets: set[str] = field(default_factory=set)
+    settings: set[str] = field(default_factory=set)
 
     def value(self, value: Any, place: Place) -> Any:
         if isinstance(value, Mapping):
@@ -98,14 +99,17 @@ class _Expansion:
             remedy = "Set it." if asked else f"Set it, or write ${{{name}:-default}}."
             raise self.entry.mistake(place, f"the variable {variable}{asked} is not set", remedy)
         if name not in _PUBLIC and (place[0] in _PRIVATE_FIELDS or variable != name or looks_secret(name)):
-            self.secrets |= {value, value.strip()}
+            self.settings |= {value, value.strip()}
+            key = str(place[-1]) if place[0] in _PRIVATE_FIELDS else ""
+            is_login = place[0] == "auth" and key != "username"
+            self.secrets |= {value, value.strip()} if is_login else credentials_in(value, name, key)
         return value
 
     def _note_literal(self, text: str, place: Place) -> None:
         # Other clients' files usually hold their tokens in plain text.
         if place[0] in _PRIVATE_FIELDS and looks_secret(str(place[-1])):
             self.secrets |= {text, re.sub(r"(?i)^(bearer|basic|token) +", "", text).strip()}
-        self.secrets.update(_URL_PASSWORD.findall(text), _BEARER.findall(text))
+        self.secrets.update(url_passwords(text), _BEARER.findall(text))
         self.secrets.update(value for name, value in _QUERY_FIELD.findall(text) if looks_secret(name))
 
     def _note_options(self, words: list[str]) -> None:

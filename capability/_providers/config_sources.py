@@ -15,7 +15,7 @@ from capability._host import Host
 from capability._model.errors import CapabilityError
 from capability._model.ports import Source
 from capability._model.text import Secrets
-from capability._providers.config_entry import Entry
+from capability._providers.config_entry import Entry, Found
 from capability._providers.unusable import Unusable
 
 # Each is a module of this package with `Config`, a `ProviderConfig`, and `create(host, config) -> Source`.
@@ -82,13 +82,12 @@ def _paths(value: Any, base: Path, *, folders: bool) -> Iterator[Path]:
                 yield path.resolve()
 
 
-def configure(host: Host, entry: Entry, fields: Mapping[str, Any], found: set[str]) -> Any:
+def configure(host: Host, entry: Entry, fields: Mapping[str, Any], found: Found) -> Any:
     """The `Config` of an entry's type, from its expanded fields and the secrets that were found in them."""
-    secrets = Secrets()
-    for secret in (*found, *host.settings.private.values()):
-        secrets.add(secret)
-        host.secrets.add(secret)
-    return validate(_module(fields["type"]).Config, entry, fields, secrets)
+    secrets = found.secrets | host.settings.credentials
+    host.secrets.add(*secrets)
+    private = Secrets(*secrets, *found.settings, *host.settings.private.values())
+    return validate(_module(fields["type"]).Config, entry, fields, private, Secrets(*secrets))
 
 
 def _module(kind: str) -> ModuleType:
@@ -102,10 +101,16 @@ def _starts_capability(fields: Mapping[str, Any]) -> bool:
     )
 
 
-def validate(model: type[M], entry: Entry, fields: Mapping[str, Any], secrets: Secrets | None = None) -> M:
+def validate(
+    model: type[M],
+    entry: Entry,
+    fields: Mapping[str, Any],
+    private: Secrets | None = None,
+    secrets: Secrets | None = None,
+) -> M:
     """Check an entry's fields. Raises INVALID_CONFIG, naming the file, the entry and the field but no secret."""
     try:
-        return model.model_validate(fields, context={"folder": entry.folder, "secrets": secrets})
+        return model.model_validate(fields, context={"folder": entry.folder, "private": private, "secrets": secrets})
     except ValidationError as failure:
         # A misspelt name is both unknown and missing, and the first says more.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
@@ -117,7 +122,7 @@ def validate(model: type[M], entry: Entry, fields: Mapping[str, Any], secrets: S
     else:
         problem = _PROBLEMS.get(error["type"]) or re.sub(r"^Input should", "it should", error["msg"])
         problem = problem.removeprefix("Value error, ")
-    raise entry.mistake(place, secrets.scrub(problem) if secrets else problem, remedy)
+    raise entry.mistake(place, private.scrub(problem) if private else problem, remedy)
 
 
 _PROBLEMS = {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
+from capability._model.credentials import credentials_in
 from capability._model.errors import CapabilityError
 from capability._system.permissions import keep_private
 
@@ -26,6 +27,11 @@ class Settings:
     def nameable(self) -> Mapping[str, str]:
         """What a provider's entry can name as `${NAME}`. That is the only way to a context's private values."""
         return {**self.environ, **self.private}
+
+    @property
+    def credentials(self) -> set[str]:
+        """The private values that are not plain settings."""
+        return {secret for name, value in self.private.items() for secret in credentials_in(value, name)}
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] | None = None) -> "Settings":

@@ -257,3 +257,22 @@ def test_mcp_import_shows_contracts_and_calls_nothing(scripted, cap):
     assert scripted.events("call") == []
     missing = cap("mcp-import", "no-such-program")
     assert (missing.code, missing.json["error"]["code"]) == (1, "PROVIDER_UNREACHABLE")
+
+
+SETTINGS = {"AWS_REGION": "eu-west-1", "DATA": "/srv/data", "DB_USER": "ann.lee", "WHO": "Acme Corp"}
+SETTINGS |= {"BASE_URL": "https://example.invalid/v2", "PROJECT_ID": "shop-4711"}
+CREDENTIALS = {"ANY": "x7-k2-q9", "API_KEY": "swordfish", "SESSION_ID": "abc-def", "CLIENT_ID": "a1B2c3D4e5F6g7H8i9"}
+CREDENTIALS |= {"DB_HOST": "pg://me:hunter-2@db", "WEBHOOK_URL": "https://example.invalid/opensesame"}
+
+
+@pytest.mark.parametrize("private", [False, True], ids=["environment", "context"])
+def test_a_result_loses_credentials_and_keeps_settings(scripted, cap, private):
+    values = SETTINGS | CREDENTIALS
+    file = write("p.json", {"providers": [scripted.entry(env={name: f"${{{name}}}" for name in values})]})
+    flags, env = ["--providers", file], values
+    if private:
+        write("p.env", "".join(f'{name}="{value}"\n' for name, value in values.items())).chmod(0o600)
+        assert cap("context", "create", "office", *flags, "--env-file", "p.env").code == 0
+        flags, env = ["--context", "office"], {}
+    seen = cap("exec", "scripted/environment", "{}", "--approve", *flags, env=env).json["result"]["env"]
+    assert {name: seen[name] for name in values} == SETTINGS | dict.fromkeys(CREDENTIALS, "[secret]")

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from capability._host import Host
+from capability._model.credentials import looks_secret, url_passwords
 from capability._model.errors import CapabilityError, Unreachable, uncertain
 from capability._model.text import Secrets
-from capability._providers.config_entry import looks_secret
 from capability._providers.mcp.config import Config
 from capability._providers.program import Program
 from capability._system import env_file, watch
@@ -128,9 +128,10 @@ class Server:
         assert config.command
         try:
             named = env_file.read(config.env_file) if config.env_file else {}
-            for value in (value for name, value in named.items() if looks_secret(name)):
-                self._host.secrets.add(value)
-                self.file_secrets.add(value)
+            for name, value in named.items():
+                secrets = [value] if looks_secret(name) else url_passwords(value)
+                self._host.secrets.add(*secrets)
+                self.file_secrets.add(*secrets)
             env = config.environment(environ) | named | config.env
             return Program([config.executable(config.command, environ), *config.args], env, config.directory)
         except CapabilityError as error:

@@ -127,7 +127,7 @@ class McpSource:
         return connection, {tool["name"]: tools.definition(tool, self._redact) for tool in listed}
 
     def _redact(self, value: Any) -> Any:
-        return self._server.file_secrets.scrub(self._config.redact(value))
+        return self._server.file_secrets.scrub(self._config.scrub(value))
 
     def _confirm(self, binding: Binding) -> "Connection":
         # Asking every time is the only check that holds: a server need not announce a change, and may be replaced

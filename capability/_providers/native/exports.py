@@ -9,10 +9,10 @@ from pydantic import Field
 from capability._model import exchange, schemas
 from capability._model.base import Model
 from capability._model.binding import Contract
+from capability._model.credentials import looks_secret
 from capability._model.errors import CapabilityError
 from capability._model.exchange import Closed, Manifest
 from capability._model.need import Example
-from capability._providers.config_entry import looks_secret
 from capability._session import contexts
 from capability._system.settings import Settings
 

@@ -7,6 +7,7 @@ from typing import Any
 from capability._host import Host
 from capability._model import json_values
 from capability._model.binding import Binding
+from capability._model.credentials import credentials_in
 from capability._model.errors import CapabilityError
 from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
@@ -68,8 +69,8 @@ def _grants(host: Host, binding: Binding) -> Grants:
     # Where a context has its own value, that is private, and the process's would be another account's.
     variables = {name: settings.environ[name] for name in names if name in settings.environ}
     variables = {name: value for name, value in variables.items() if settings.private.get(name, value) == value}
-    for value in variables.values() if "secrets.read" in effects else ():
-        host.secrets.add(value)
+    for name, value in variables.items() if "secrets.read" in effects else ():
+        host.secrets.add(*credentials_in(value, name))
     read, write = folders(wishes.read, "filesystem.read"), folders(wishes.write, "filesystem.write")
     grants = Grants(read=read, write=write, variables=variables, network="network.connect" in effects)
     grants.folders()  # a missing folder is a mistake in the set-up, not a failed run

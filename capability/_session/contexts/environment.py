@@ -35,5 +35,5 @@ def read_private(path: Path) -> dict[str, str]:
 
 
 def overlaid(settings: Settings, path: str | None) -> Settings:
-    """The settings with a private file's variables, each value a secret. They are no part of `environ`."""
+    """The settings with a private file's variables. They are no part of `environ`."""
     return replace(settings, private=read_private(Path(path)) if path else {})

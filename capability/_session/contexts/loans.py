@@ -91,8 +91,7 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
     try:
         host = Host(overlaid(settings, lender.env_file))
         host.secrets = borrower.secrets  # what the borrower records and reports must be free of the lender's too
-        for secret in host.settings.private.values():
-            host.secrets.add(secret)
+        host.secrets.add(*host.settings.credentials)
         provider = _provider(host, loan)
     except CapabilityError as error:
         provider = Unusable(loan.provider, "providers", "invalid", f"In the context {loan.context}: {error.message}")
