@@ -1,11 +1,14 @@
 """The signed record of what ran."""
 
+from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from capability._model import traversal
 from capability._model.base import Model
 from capability._model.binding import Artifact, Assurance, Authority, Binding
+from capability._model.numbers import Spelled
 
 Purpose = Literal["run", "proof", "replay", "rollback"]
 
@@ -98,3 +101,8 @@ class Receipt(Model):
     previous_id: str | None = None
     key_id: str | None = None
     signature: str | None = None
+
+    def document(self) -> dict[str, Any]:
+        """This receipt as JSON data. A kept decimal stays a number, or the input would no longer match its hash."""
+        exact = {"input": self.input} if traversal.holds(self.input, Decimal, Spelled) else {}
+        return super().document() | exact

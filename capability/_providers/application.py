@@ -2,13 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, is_dataclass
+from decimal import Decimal
+from functools import wraps
 from typing import Any
 
 import pydantic
 
-from capability._model import json_values
+from capability._model import json_values, numbers, traversal
 from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract
 from capability._model.errors import CapabilityError, uncertain
 from capability._model.hashing import digest
@@ -110,7 +113,7 @@ class FunctionProvider:
     def __init__(self, function: Callable[..., Any], effects: Iterable[str] | None, priority: int) -> None:
         self.id = function.__name__
         self.priority = priority
-        self._function = pydantic.validate_call(config={"arbitrary_types_allowed": True})(function)
+        self._function, self._original = _checked(function), function
         parameters = inspect.signature(function, eval_str=True).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         self._offer = {
@@ -131,7 +134,39 @@ class FunctionProvider:
     def execute(self, offer: Any, input: Any) -> Any:
         """Call the function."""
         args, kwargs = json_values.arguments(input)
-        return self._function(*_decoded(args), **_decoded(kwargs))
+        args, kwargs = _decoded(args), _decoded(kwargs)
+        if rounded := _roundings(input):
+            received = _checked(wraps(self._original)(lambda *args, **kwargs: [args, kwargs]))(*args, **kwargs)
+            if not rounded.isdisjoint(_floats(received)):
+                cause = f"{self.id} takes a float, which can't hold every digit of a number in the input."
+                raise CapabilityError("INVALID_INPUT", cause, "Round the number, or annotate the parameter as Decimal.")
+        return self._function(*args, **kwargs)
+
+
+def _checked(function: Callable[..., Any]) -> Callable[..., Any]:
+    return pydantic.validate_call(config={"arbitrary_types_allowed": True})(function)
+
+
+def _roundings(input: Any) -> set[float]:
+    """The floats that the numbers of an input would become, where that changes them."""
+    long: list[Decimal] = []
+    for batch in traversal.batches(input):
+        long += batch.of(Decimal)
+        if (integers := batch.of(int)) and max(max(integers), -min(integers)) > 2**53:
+            long += (Decimal(number) for number in integers if abs(number) > 2**53)
+    return {float(number) for number in long if numbers.as_double(number) is None and float(number) != number}
+
+
+def _floats(value: Any) -> Iterator[float]:
+    if isinstance(value, float):
+        yield value
+    elif isinstance(value, pydantic.BaseModel):
+        yield from _floats(dict(value))
+    elif is_dataclass(value):
+        yield from _floats([getattr(value, field.name, None) for field in fields(value)])
+    elif isinstance(value, Collection) and not isinstance(value, str | bytes):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _floats(item)
 
 
 def _input_schema(parameters: Sequence[inspect.Parameter]) -> dict[str, Any]:

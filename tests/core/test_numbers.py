@@ -139,3 +139,18 @@ def test_many_small_values_cost_a_few_times_what_json_does(row):
 
     text = f"[{','.join([row] * 50_000)}]"
     assert min(cost(take_in) for _ in range(3)) < 10 * min(cost(lambda: json.dumps(json.loads(text))) for _ in range(3))
+
+
+@pytest.mark.parametrize("number", [Decimal("1.123456789012345678"), 2**53 + 1])
+def test_a_float_parameter_refuses_a_number_that_it_would_round(number):
+    with Resolver(acquire=False) as resolver:
+
+        @resolver.register(effects=[])
+        def show(rates: list[float], amount: Decimal) -> str:
+            return f"{rates} {amount}"
+
+        def ask(*input):
+            return resolver.need("show", id="app/show", input=list(input), execute=True)
+
+        assert ask([Decimal("9.50")], number).result == f"[9.5] {number}"
+        assert "every digit" in ask([number], 1).error.message

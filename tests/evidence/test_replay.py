@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support.wheels import build_wheel
@@ -58,3 +59,13 @@ def test_a_stored_binding_that_was_changed_is_not_replayed(run, cap, home):
     with closing(sqlite3.connect(home / "store.sqlite3", isolation_level=None)) as connection:
         connection.execute("""UPDATE documents SET document = replace(document, '"path":"shout"', '"path":"salt"')""")
     assert cap("replay", receipt, "--input", ["hi"], "--approve").json["error"]["code"] == "NOT_REPLAYABLE"
+
+
+def test_a_kept_decimal_is_replayed_and_verified(tmp_path, cap):
+    wheel, digits = build_wheel(tmp_path, "teller", "def tell(n):\n    return repr(n)"), "1.123456789012345678"
+    flags = ["--package", wheel, "--symbol", "tell", "--input", f"[{digits}]", "--approve", "--keep-values"]
+    receipt = cap("need", "tell", *flags).json["receipt"]["receiptId"]
+    assert cap("replay", receipt, "--approve").json["same"]
+    assert cap("receipts", "export", "--out", "all.jsonl").code == 0
+    assert f"[{digits}]" in Path("all.jsonl").read_text()
+    assert [cap("receipts", "verify", *file).code for file in ([], ["all.jsonl"])] == [0, 0]
