@@ -7,6 +7,7 @@ from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from capability import _providers
+from capability._artifacts.git.places import places_of
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.json_values import tagged_values
@@ -83,7 +84,7 @@ class Allowances:
         if scheme == "github":
             rest = re.sub(r"^(https://)?(www\.)?github\.com/(?=\w)", "", rest)
         if rest.startswith("/"):
-            self._check_local(rest)
+            self._check_local(rest, repository=scheme == "github")
         elif _ADDRESS.fullmatch(rest):
             self.check_address(f"https://{host_name(rest)}")
         elif scheme == "oci":
@@ -94,12 +95,14 @@ class Allowances:
             cause = f"{reference!r} is not a plain name with an optional version."
             raise CapabilityError("PERMISSION_DENIED", cause, "A path starts with / or ./, an address with https://.")
 
-    def _check_local(self, reference: str) -> None:
+    def _check_local(self, reference: str, *, repository: bool) -> None:
         # A binder may take a ref, terms or extras off the end, and what is left may be a link or `..`.
         starts = (reference[: mark.start()] for mark in re.finditer(r"[@#\[\s]", reference))
         inside = [start for start in starts if any(map(Path(start).is_relative_to, self.options.folders or ()))]
         for path in (reference, *inside):
             self.check_path(path)
+            for place in places_of(Path(path)) if repository else ():
+                self.check_path(str(place))
 
 
 def host_name(address: str) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from capability._model import limits
 from capability._model.binding import Binding
@@ -18,6 +19,7 @@ from capability._system.watch import checkpoint
 @dataclass
 class _Idle:
     scope: str
+    folder: Path | None
     runner: Runner
     since: float
 
@@ -37,7 +39,9 @@ class Pool:
         """A runner for a permitted binding: the only place where one opens. One that is interrupted is closed."""
         if permit.scope != binding.scope:
             raise TypeError(f"The permit is not for {binding.locator}.")
-        runner, sound = self._take(binding), False
+        # What came from a project's own index is checked against the working folder when it is opened.
+        folder = Path.cwd() if binding.details.get("index") == "project" else None
+        runner, sound = self._take(binding, folder), False
         try:
             runner = runner or source.open(binding)
             yield runner
@@ -46,7 +50,7 @@ class Pool:
             sound = error.code != "STALE_BINDING"
             raise
         finally:
-            self._give_back(binding.scope, runner, sound)
+            self._give_back(binding.scope, folder, runner, sound)
 
     def close(self) -> None:
         """Close idle runners now, and lent ones when they come back."""
@@ -56,7 +60,7 @@ class Pool:
                 self._sweeper.cancel()
         self._trim()
 
-    def _take(self, binding: Binding) -> Runner | None:
+    def _take(self, binding: Binding, folder: Path | None) -> Runner | None:
         with self._changed:
             while binding.authority.contained and self._lent[binding.scope] >= limits.WORKERS_PER_BINDING:
                 self._changed.wait(0.1)
@@ -65,15 +69,15 @@ class Pool:
                 raise CapabilityError("CLOSED", "The resolver is closed.", "Call abilities inside its `with` block.")
             self._lent[binding.scope] += 1
             for position in reversed(range(len(self._idle))):
-                if self._idle[position].scope == binding.scope:
+                if (self._idle[position].scope, self._idle[position].folder) == (binding.scope, folder):
                     return self._idle.pop(position).runner
             return None
 
-    def _give_back(self, scope: str, runner: Runner | None, sound: bool) -> None:
+    def _give_back(self, scope: str, folder: Path | None, runner: Runner | None, sound: bool) -> None:
         with self._changed:
             self._lent -= Counter([scope])
             if runner and sound:
-                self._idle.append(_Idle(scope, runner, time.monotonic()))
+                self._idle.append(_Idle(scope, folder, runner, time.monotonic()))
             self._changed.notify_all()
         if runner and not sound:
             runner.close()

@@ -128,6 +128,10 @@ def test_a_projects_binding_answers_in_no_other_folder(cap, index, tmp_path, mon
             monkeypatch.chdir(folder)
             terms = {"packages": ["acme"], "symbol": "origin", "input": [], "execute": True, "approved": True}
             answers.append(resolver.need("say the origin", **terms))
+        monkeypatch.chdir(second)  # the first project's worker is still warm
+        with pytest.raises(CapabilityError, match="project's own index"):
+            resolver.need("x", id=answers[1].binding.id, input=[], execute=True, approved=True)
+        monkeypatch.chdir(first)
     assert [answer.result for answer in answers] == ["user", "first", "second", "user", "first"]
     for folder in (plain, second):
         picked = cap("need", "x", "--id", answers[1].binding.id, "--input", "[]", "--approve", cwd=folder)

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import shutil
+import subprocess
 
 import pytest
 from support.http import Response, Server
@@ -173,3 +175,21 @@ async def test_a_budget_of_time_cuts_a_call_off(connect, allowed, office):
         assert (await agent.run("release"))["error"]["code"] == "BUDGET_EXCEEDED"
         eventually(lambda: len(office.events("cancelled")) >= len(office.events("call")))
     assert "release" not in office.events("call")
+
+
+@pytest.mark.parametrize("way", ["file", "link", "alternates", "commondir"])
+async def test_a_repository_cannot_borrow_commits_from_outside_the_allowed_folders(connect, shared, way):
+    private, inside = shared.parent / "private/.git", shared / "inside/.git"
+    for folder in (private, inside):
+        subprocess.run(["git", "init", "-q", folder.parent], check=True)
+    async with connect("--allow-folder", shared) as agent:
+        assert (await agent.call("mine_repository", repository=str(inside.parent)))["error"]["code"] == "NOT_FOUND"
+        if way in ("file", "link"):
+            shutil.rmtree(inside)
+            inside.symlink_to(private) if way == "link" else inside.write_text("gitdir: ../../private/.git\n")
+        elif way == "alternates":
+            (inside / "objects/info/alternates").write_text(f"{private}/objects\n")
+        else:
+            (inside / "commondir").write_text(f"{private}\n")
+        reply = await agent.call("mine_repository", repository=str(inside.parent))
+    assert "outside the folders" in reply["error"]["message"]
