@@ -8,6 +8,7 @@ const { types } = require("node:util");
 const { stringify } = JSON;
 const LEVELS = 100;
 const SCRATCH = process.cwd();
+const PRIVATE_FIELD = /\bthis\.#[\w$]+(?![\w$(])/;
 let files = 0;
 
 /** A value can't be written as boundary data. */
@@ -89,6 +90,8 @@ function encode(root, chars) {
     const data = fields.filter(([, item]) => item !== undefined && typeof item !== "function");
     const hollow = isPlain(value) ? fields.some(([, item]) => typeof item === "function") : true;
     if (hollow && !data.length) throw new NoForm(`a value of type ${typeName(value)}`);
+    const hidden = isPlain(value) ? undefined : hiddenPart(value);
+    if (hidden) throw new NoForm(`a value of type ${typeName(value)}, whose fields leave out ${hidden}`);
     return record(data, depth);
   }
 
@@ -100,6 +103,23 @@ function encode(root, chars) {
   }
 
   return write(root, 0);
+}
+
+/** What an instance holds or offers beyond its enumerable fields, if anything. */
+function hiddenPart(value) {
+  if (typeof value[Symbol.iterator] === "function") return "its items";
+  for (let holder = value; Object.getPrototypeOf(holder) !== null; holder = Object.getPrototypeOf(holder)) {
+    for (const key of Reflect.ownKeys(holder)) {
+      const { get, value: item, enumerable } = Object.getOwnPropertyDescriptor(holder, key);
+      const named = typeof key === "string";
+      if (key === "constructor" && typeof item === "function") {
+        if (PRIVATE_FIELD.test(Function.prototype.toString.call(item))) return "its private fields";
+      } else if (holder === value) {
+        if (!(named && enumerable) && (get || (item !== undefined && typeof item !== "function"))) return String(key);
+      } else if (named && get && !Object.hasOwn(value, key)) return key;
+    }
+  }
+  return undefined;
 }
 
 function isSequence(value) {
