@@ -80,7 +80,7 @@ def trust_file(file: str | None) -> None:
         entries = [_summary(entry) for entry in trust.grant(host, path)]
 
     def show() -> None:
-        click.echo(inert(f"Trusted {path} until it changes."))
+        click.echo(inert(f"Trusted {path} until it, or the code that it starts from its folder, changes."))
         table(["Provider", "Type", "Uses"], [list(entry.values()) for entry in entries], empty="It has no providers.")
         if path.name not in _providers.FILE_NAMES:
             click.echo(f"Only {', '.join(_providers.FILE_NAMES)} load unasked: name this one with --providers.")

@@ -19,7 +19,7 @@ from capability._model.text import Secrets
 from capability._providers.config import LocalPath, ProviderConfig, Text, locate
 
 _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll")
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll")
 _STDERR_BYTES = 64 * limits.KIB
 _GRACE_SECONDS = 1.0
 # Its input closes however this process ends, even by SIGKILL, and it then ends the group.
@@ -50,7 +50,7 @@ class ProgramConfig(ProviderConfig):
 
     def scripts(self, args: Sequence[str]) -> list[Path]:
         """The arguments that name a file of code, which is as much the program as its interpreter is."""
-        paths = (self.directory / word for word in args if word.endswith(_SCRIPTS))
+        paths = (self.directory / word for word in args if word.endswith(SCRIPTS))
         return [path for path in paths if os.access(path, os.R_OK) and path.is_file()]
 
     def executable(self, command: str, environ: Mapping[str, str]) -> str:

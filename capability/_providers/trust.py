@@ -20,11 +20,11 @@ _KIND = "providers-trust"
 
 
 def grant(host: Host, path: Path) -> "list[Entry]":
-    """Trust a file as it is now, with the entries that it includes, and return them all."""
+    """Trust a file as it is now, with the entries that it includes and the code that they start. Returns them all."""
     text = disk.read_text(path)
     entries = _entries(host, text, path)
     record = {"version": 1, "text": digest(text), "entries": _digest(entries), "trustedAt": timestamp()}
-    host.store.documents.put(_KIND, trust_key(path), record)
+    host.store.documents.put(_KIND, trust_key(path), record | {"code": _code(host, entries, path)})
     return entries
 
 
@@ -58,7 +58,18 @@ def read_if_trusted(host: Host, path: Path) -> "list[Entry] | Unusable":
     entries = _entries(host, text, path)
     if _digest(entries) != record["entries"]:
         return _refusal(path, "includes entries that have changed since it was trusted")
+    code = _code(host, entries, path)
+    if "code" not in record:  # it was trusted without its code, so that counts from now on
+        host.store.documents.put(_KIND, trust_key(path), record := record | {"code": code})
+    if changed := sorted(name for name in code if code[name] != record["code"].get(name)):
+        return _refusal(path, f"starts {changed[0]}, which has changed since it was trusted")
     return entries
+
+
+def _code(host: Host, entries: "list[Entry]", path: Path) -> dict[str, str]:
+    from capability._providers import started_files
+
+    return started_files.digests(entries, path.parent, host.settings.nameable)
 
 
 def _entries(host: Host, text: str, path: Path) -> "list[Entry]":

@@ -276,3 +276,29 @@ def test_a_result_loses_credentials_and_keeps_settings(scripted, cap, private):
         flags, env = ["--context", "office"], {}
     seen = cap("exec", "scripted/environment", "{}", "--approve", *flags, env=env).json["result"]["env"]
     assert {name: seen[name] for name in values} == SETTINGS | dict.fromkeys(CREDENTIALS, "[secret]")
+
+
+@pytest.mark.parametrize(
+    ("words", "changed"),
+    [
+        (["python", "tools/serve.py"], "tools/serve.py"),
+        (["python", "-m", "tools.serve"], "tools/helper.py"),
+        (["./start"], "tools/serve.py"),
+        (["sh", "-c", "node main.js"], "lib.js"),
+        (["npm", "start"], "main.js"),
+    ],
+)
+def test_trust_ends_when_the_folders_code_changes_but_not_its_data(cap, words, changed):
+    files = {"tools/serve.py": "import os, helper", "tools/helper.py": "", "main.js": "require('./lib')", "lib.js": ""}
+    files |= {"start": "#!/bin/sh\npython tools/serve.py", "package.json": {"scripts": {"start": "node main.js"}}}
+    for name, content in (files | {"notes.txt": ""}).items():
+        write(name, content)
+    Path("start").chmod(0o755)
+    entry = {"type": "command", "id": "c", "description": "d", "command": words[0], "args": [*words[1:], "notes.txt"]}
+    write(NAME, {"providers": [entry]})
+    cap("providers", "trust")
+    write("notes.txt", "new")
+    assert cap("providers").json["providers"][0]["id"] == "c"
+    write(changed, "// new")
+    [refused] = cap("providers").json["providers"]
+    assert (refused["state"], f"starts {changed}" in refused["detail"]) == ("untrusted", True)
