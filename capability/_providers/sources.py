@@ -1,7 +1,9 @@
 """The sources that one resolver has, and asking them."""
 
 import contextvars
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
@@ -132,14 +134,29 @@ class Sources:
         cause = f"{binding.locator} came from the source {binding.source!r}, which is not set up here."
         raise CapabilityError("STALE_BINDING", cause, "Name its providers file with --providers.")
 
-    def ask(self, sources: Sequence[Source], question: Callable[[Source], Sequence[Candidate]]) -> Listing:
-        """Put a question to all sources at once, and note how each answered. One that fails stops no other."""
+    def ask(
+        self,
+        sources: Sequence[Source],
+        question: Callable[[Source], Sequence[Candidate]],
+        enough: Callable[[Candidate], bool] | None = None,
+    ) -> Listing:
+        """Put a question to all sources at once, and note how each answered. One that fails stops no other.
+
+        Once one has offered a candidate that is `enough`, the others get only a little longer.
+        """
         answers = [_in_background(question, source) for source in sources]
-        while wait(answers, timeout=0.1).not_done:
-            checkpoint()
+        waiting, deadline = set(answers), math.inf
+        while waiting and time.monotonic() < deadline:
+            done, waiting = wait(waiting, timeout=0.1)
+            if waiting:
+                checkpoint()
+                if enough and any(any(map(enough, one.result())) for one in done if not one.exception()):
+                    deadline = min(deadline, time.monotonic() + limits.LATE_PROVIDER_SECONDS)
         found, considered = [], []
         for source, answer in zip(sources, answers, strict=True):
             try:
+                if not answer.done():
+                    raise Unreachable("TIMEOUT", "It had not answered yet, and the need names another's tool.")
                 found.append((source, answer.result()))
                 state: Any = {"state": "searched", "candidates": len(found[-1][1])}
             except Exception as error:

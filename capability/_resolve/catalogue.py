@@ -1,6 +1,6 @@
 """What is on offer under the owner's rules: listing, ranking, and finding by id. Nothing here runs anything."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from capability._host import Host
@@ -24,11 +24,13 @@ class Catalogue:
         self.host, self.options, self.sources = host, options, sources
         self._policy = policy
 
-    def prepared(self, need: Need, among: Sequence[Source] | None = None) -> Listing:
+    def prepared(
+        self, need: Need, among: Sequence[Source] | None = None, *, enough: Callable[[Candidate], bool] | None = None
+    ) -> Listing:
         """The tools of every provider, or of some. Raises INVALID_CONFIG for a rule that misses what it names."""
         self._policy.check_sources(self.sources.names)
         providers = [] if need.external_only else self.sources.providers if among is None else among
-        listing = self.sources.ask(self.permitted(providers), lambda source: source.find(need))
+        listing = self.sources.ask(self.permitted(providers), lambda source: source.find(need), enough)
         for source, tools in listing.found:
             if self.sources.lists_all(source):
                 self._policy.check_tools(source.id, tools)

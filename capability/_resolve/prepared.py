@@ -1,5 +1,6 @@
 """Meeting a need with a tool that the user already has."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -36,7 +37,8 @@ def select(catalogue: Catalogue, need: Need, trials: Trials, *, verbatim_only: b
     from capability._resolve.reading_choice import is_reading, with_reading
     from capability._resolve.tool_choice import choose
 
-    listing = catalogue.prepared(need)
+    hidden = catalogue.options.hidden()
+    listing = catalogue.prepared(need, enough=lambda one: one.id not in hidden and _is_named(need, one))
     sources, report = {source.id: source for source, _ in listing.found}, listing.report
     ranked = catalogue.rank(need.intent, listing, _WEIGHED)
     texts = {c.id: (*c.phrases, c.description) if verbatim_only else c.phrases for c in ranked}
@@ -127,6 +129,12 @@ def _questioned(need: Need, trials: Trials, source: Source, tool: Candidate, que
     hint = [] if trials.terms.execute else ["To run the question as it is, give the input {}."]
     notes = Report(notes=(*tool.notices, *hint))
     return replace(bound, input=question, report=notes) if isinstance(bound, Chosen) else bound
+
+
+def _is_named(need: Need, candidate: Candidate) -> bool:
+    """Whether the intent is a tool's own name, description or phrase, so that no slow provider is likely meant."""
+    texts = (re.sub(r"[_-]", " ", candidate.name), candidate.description, *candidate.phrases)
+    return candidate.executable and _is_made_for(need, candidate, texts)
 
 
 def _is_made_for(need: Need, candidate: Candidate, texts: tuple[str, ...]) -> bool:

@@ -269,3 +269,14 @@ def test_a_call_by_id_starts_no_other_provider(tmp_path):
         time.sleep(0.3)
 
     assert not (tmp_path / "started").exists()
+
+
+def test_a_need_in_a_tools_own_words_does_not_wait_out_a_hung_provider(monkeypatch):
+    monkeypatch.setattr("capability._model.limits.LATE_PROVIDER_SECONDS", 0.2)
+    stuck = {"type": "mcp", "id": "stuck", "command": "sleep", "args": ["60"]}
+    greet = {"type": "command", "id": "greet", "description": "Say hello", "command": "echo", "args": ["hello"]}
+    start = time.monotonic()
+    with Resolver(providers={"providers": [stuck, greet]}, acquire=False) as resolver:
+        done = resolver.need("say hello", input={}, execute=True, approved=True)
+    assert done.result == "hello\n" and time.monotonic() - start < 25
+    assert {one.provider: one.state for one in done.considered}["stuck"] == "unreachable"
