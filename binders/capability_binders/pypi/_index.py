@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
@@ -119,31 +118,24 @@ def _from_json(index: str, page: Page) -> Listing:
 
 
 def _from_html(index: str, page: Page) -> Listing:
-    tags = _Tags()
-    tags.feed(page.content.decode(errors="replace"))
+    from pypi_simple import RepositoryPage, UnsupportedRepoVersionError  # slow to import, and most indexes send JSON
+
+    try:
+        parsed = RepositoryPage.from_html(page.content.decode(errors="replace"))
+    except UnsupportedRepoVersionError as error:
+        raise ValueError(error) from None
     files = {}
-    for link in tags.links:
-        url = _address(page, link["href"] or "")
-        yanked = "data-yanked" in link and (link["data-yanked"] or True)
+    for link in parsed.links:  # ProjectPage would drop the upload times, which the cool-down needs
+        url, yanked = _address(page, link.url), link.get_str_attrib("data-yanked")
         files[unquote(urlsplit(url).path.rpartition("/")[2])] = Offer(
-            url, yanked, _time(link.get("data-upload-time")), (link["href"] or "").partition("#sha256=")[2] or None
+            url,
+            yanked is not None and (yanked or True),
+            _time(link.get_str_attrib("data-upload-time")),
+            link.url.partition("#sha256=")[2] or None,
         )
-    status, reason = (tags.meta.get(f"pypi:project-status{suffix}") for suffix in ("", "-reason"))
-    return Listing(index, files, status or "active", reason or "")
-
-
-class _Tags(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.links: list[dict[str, str | None]] = []
-        self.meta: dict[str | None, str | None] = {}
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        if tag == "a" and "href" in attributes:
-            self.links.append(attributes)
-        elif tag == "meta":
-            self.meta[attributes.get("name")] = attributes.get("content")
+    return Listing(
+        index, files, parsed.pypi_meta.get("project-status", [""])[0] or "active", parsed.status_reason or ""
+    )
 
 
 def _address(page: Page, link: str) -> str:
