@@ -21,7 +21,7 @@ from capability.protocol import (
     inert,
     report,
 )
-from capability_binders._attesting import mislabelled
+from capability_binders._shared.attesting import mislabelled
 from capability_binders.github._comparison import Comparison, compare
 from capability_binders.github._projects import Project, declared_version
 from capability_binders.github._references import VERSION, Wanted

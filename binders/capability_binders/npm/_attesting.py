@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from capability.protocol import Artifact, Binding, CapabilityError, Unreachable, limits
-from capability_binders._attesting import as_published, mislabelled, served_digest
+from capability_binders._shared.attesting import as_published, mislabelled, served_digest
 from capability_binders.npm._binding import contract_id, licence
 from capability_binders.npm._locking import strongest
 from capability_binders.npm._references import NAME, NEEDS, parse_reference

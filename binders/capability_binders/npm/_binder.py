@@ -9,7 +9,7 @@ from typing import Any
 from capability._providers import index_files
 from capability._ranking import atlas
 from capability.protocol import Binding, Candidate, CapabilityError, Host, Need, Operation, Runner, report
-from capability_binders import _packages, _project
+from capability_binders._shared import packages, project_index
 from capability_binders.npm._attesting import attest, difference
 from capability_binders.npm._binding import Surveyor
 from capability_binders.npm._configuration import project_of
@@ -67,7 +67,7 @@ class NpmBinder:
                 report(f"Reading {binding.locator}")
                 return mine(folder, _name(binding))
 
-        return _packages.catalogued(self._supply.cache, binding, Path(__file__).with_name("_mining"), read)
+        return packages.catalogued(self._supply.cache, binding, Path(__file__).with_name("_mining"), read)
 
     def evidence(self, binding: Binding, operation: Operation, /) -> Sequence[str]:
         """Signs in an operation's file that it reaches for files, the network, processes or the environment."""
@@ -99,8 +99,8 @@ class NpmBinder:
 
     def answers_here(self, binding: Binding, /) -> bool:
         """Whether a remembered binding came from the registries that the working folder uses."""
-        if _project.is_marked(binding):
-            return _project.is_noted(self._host, project_of(self._host), binding)
+        if project_index.is_marked(binding):
+            return project_index.is_noted(self._host, project_of(self._host), binding)
         return _stands_alone(binding) or not index_files.in_project(self.id, self._host.settings.environ)
 
     def platform(self) -> str:
@@ -131,7 +131,7 @@ class NpmBinder:
     def replaced(self, binding: Binding, /) -> Sequence[str]:
         """The tarballs that are gone from where they came, or have other bytes there."""
         local = {binding.artifacts[0]: parse_reference(binding.locator).tarball}
-        found = _packages.side_by_side(lambda item: difference(self._supply, item, local.get(item)), binding.artifacts)
+        found = packages.side_by_side(lambda item: difference(self._supply, item, local.get(item)), binding.artifacts)
         return list(filter(None, found))
 
     def coverage(self) -> dict[str, Any]:
@@ -159,14 +159,16 @@ class NpmBinder:
         host, platform = self._host, Platform.of(self._host)
         surveyor = Surveyor(host, self._supply, wanted, named=named)
         key = [self.id, 1, surveyor.question, platform.name]
-        binding = _packages.recently_bound(host, key, lambda: surveyor.binding(platform), refresh=refresh)
-        return binding if _stands_alone(binding) else _project.marked(host, project_of(host), binding)
+        binding = packages.recently_bound(host, key, lambda: surveyor.binding(platform), refresh=refresh)
+        return binding if _stands_alone(binding) else project_index.marked(host, project_of(host), binding)
 
     def _check_project(self, binding: Binding) -> None:
-        if _project.is_marked(binding):
+        if project_index.is_marked(binding):
             own = binding.artifacts[0] if parse_reference(binding.locator).tarball else None
             project = project_of(self._host)
-            _project.check_offered(self._host, project, binding, lambda one: one is own or self._supply.is_offered(one))
+            project_index.check_offered(
+                self._host, project, binding, lambda one: one is own or self._supply.is_offered(one)
+            )
 
 
 def _stands_alone(binding: Binding) -> bool:

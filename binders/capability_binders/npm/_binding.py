@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from capability.protocol import OPAQUE, Artifact, Binding, CapabilityError, Contract, Host, clip, inert, limits
-from capability_binders import _packages
-from capability_binders._packages import because, side_by_side
+from capability_binders._shared import packages
+from capability_binders._shared.packages import because, side_by_side
 from capability_binders.npm._locking import Pin, check_dependencies, lock, strongest
 from capability_binders.npm._platforms import Platform, is_supported
 from capability_binders.npm._references import NEEDS, Wanted
@@ -40,7 +40,7 @@ class Surveyor:
 
     def __init__(self, host: Host, supply: Supply, wanted: Wanted, *, named: bool) -> None:
         self._host, self._supply, self._wanted, self._named = host, supply, wanted, named
-        self._days = _packages.cooldown_days(host.settings.environ)
+        self._days = packages.cooldown_days(host.settings.environ)
         self._local = supply.admit(wanted.tarball) if wanted.tarball else None
         self._name = self._local[1]["name"] if self._local else wanted.name
         self._stands_alone = bool(self._local and not any(self._local[1].get(key) for key in NEEDS))
@@ -87,7 +87,7 @@ class Surveyor:
         releases = side_by_side(self._release, {pin.title: pin for pin in reversed(pins)}.values())
         releases.sort(key=lambda release: (release.pin is not pins[0], release.pin.title))
         used = [release for release in releases if platform.takes(release.pin.entry.get("cpu"))]
-        _packages.check_size(f"npm:{self._name}", sum(release.weight for release in used), named=self._named)
+        packages.check_size(f"npm:{self._name}", sum(release.weight for release in used), named=self._named)
         first = releases[0]
         details: dict[str, Any] = {"layout": {pin.place: f"{pin.name}@{pin.version}" for pin in pins}}
         if variants := [release for release in releases[1:] if release.pin.entry.get("cpu")]:
@@ -102,7 +102,7 @@ class Surveyor:
                 locator=f"npm:{self._wanted.tarball or label_of(first.artifact)}",
                 contract=_contract(first),
                 artifacts=tuple(release.artifact for release in releases),
-                authority=_packages.CONTAINED,
+                authority=packages.CONTAINED,
                 details=details,
                 evidence=(locked, *_origin_sentences(first.manifest, local=bool(self._local))),
                 notices=(*(notice for release in used for notice in release.notices), *self.strange()),
@@ -117,7 +117,7 @@ class Surveyor:
     def strange(self) -> Iterator[str]:
         """For a package that the caller named and the atlas doesn't know, its age and the names that it resembles."""
         if self._named and not self._local:
-            yield from _packages.stranger_notices(self._host, "npm", self._name, self.packument.published("created"))
+            yield from packages.stranger_notices(self._host, "npm", self._name, self.packument.published("created"))
 
     def _before(self) -> datetime | None:
         cooled = datetime.now(UTC) - timedelta(days=self._days) if self._days else None
@@ -139,14 +139,14 @@ class Surveyor:
         manifest = packument.release(pin.version)
         dist = fields(manifest.get("dist"))
         notices = [*_notices(pin, manifest)]
-        notices += _packages.young_notices(pin.title, packument.published(pin.version), self._days)
+        notices += packages.young_notices(pin.title, packument.published(pin.version), self._days)
         digest = strongest(dist.get("integrity"), dist.get("shasum"))
         if digest and not digest.startswith("sha1:"):
             size = registry.size(pin.name, manifest)
         else:
             stated = "only a SHA-1" if digest else "no hash"
             notices.append(f"The registry states {stated} for {pin.title}; the hash of its first download is locked.")
-            digest, size = self._supply.rehashed(pin.name, manifest, digest, _packages.closure_limit(self._named))
+            digest, size = self._supply.rehashed(pin.name, manifest, digest, packages.closure_limit(self._named))
         artifact = Artifact(
             name=f"npm:{pin.name}",
             version=pin.version,

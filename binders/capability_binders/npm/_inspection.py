@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from capability.protocol import Artifact, CapabilityError, Unreachable, json_values, timestamp
-from capability_binders._packages import because, quoted, side_by_side
+from capability_binders._shared.packages import because, quoted, side_by_side
 from capability_binders.npm._binding import Surveyor, deprecation, has_install_script, origin_of, text
 from capability_binders.npm._mining.entries import commands
 from capability_binders.npm._registry import Registry, fields, refusal

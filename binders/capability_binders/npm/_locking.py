@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import IO, Any
 
 from capability.protocol import CapabilityError, Settings, Unreachable, clip, disk, inert
-from capability_binders._packages import COOLDOWN_VARIABLE
+from capability_binders._shared.packages import COOLDOWN_VARIABLE
 from capability_binders.npm._gateway import Gateway
 from capability_binders.npm._npm import project, run_npm
 from capability_binders.npm._references import NAME, foreign_needs, is_name

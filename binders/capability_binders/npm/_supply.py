@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from capability._artifacts import ArtifactCache, Sink, Tree, size_text, unpack_tar
 from capability.protocol import Artifact, Binding, CapabilityError, Host, disk, json_values, limits, report
-from capability_binders._packages import side_by_side
+from capability_binders._shared.packages import side_by_side
 from capability_binders.npm._configuration import configure, project_of
 from capability_binders.npm._locking import PLACE, strongest
 from capability_binders.npm._references import is_name, parse_reference

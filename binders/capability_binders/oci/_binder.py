@@ -23,7 +23,7 @@ from capability.protocol import (
     clip,
     report,
 )
-from capability_binders._attesting import mislabelled
+from capability_binders._shared.attesting import mislabelled
 from capability_binders.oci._credentials import login_for
 from capability_binders.oci._images import Image, from_engine, from_registry, no_platform, platform_name
 from capability_binders.oci._invocation import INPUT, OUTPUT, read_invocation

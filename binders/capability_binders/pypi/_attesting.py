@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from capability.protocol import Artifact, Binding, CapabilityError, Unreachable, limits
-from capability_binders._attesting import as_published, mislabelled, served_digest
+from capability_binders._shared.attesting import as_published, mislabelled, served_digest
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import check_labels, parse_reference
 from capability_binders.pypi._site import Site

@@ -22,8 +22,8 @@ from capability.protocol import (
     limits,
     report,
 )
-from capability_binders import _project
-from capability_binders._packages import catalogued, recently_bound, recently_locked, side_by_side
+from capability_binders._shared import project_index
+from capability_binders._shared.packages import catalogued, recently_bound, recently_locked, side_by_side
 from capability_binders.pypi._attesting import attest, difference
 from capability_binders.pypi._bytecode import precompile
 from capability_binders.pypi._configuration import project_of
@@ -117,8 +117,8 @@ class PyPIBinder:
 
     def answers_here(self, binding: Binding, /) -> bool:
         """Whether a remembered binding came from the indexes that the working folder uses."""
-        if _project.is_marked(binding):
-            return _project.is_noted(self._host, project_of(self._host), binding)
+        if project_index.is_marked(binding):
+            return project_index.is_noted(self._host, project_of(self._host), binding)
         return _stands_alone(binding) or not index_files.in_project(self.id, self._host.settings.environ)
 
     def platform(self) -> str:
@@ -205,7 +205,7 @@ class PyPIBinder:
         wheel = wanted.wheel and [str(wanted.wheel), self._supply.admit(wanted.wheel)]
         project = self._supply.index.configuration.project
         binding = recently_bound(self._host, self._key(wanted.requirement, wheel, named), bind, refresh=refresh)
-        return binding if _stands_alone(binding) else _project.marked(self._host, project, binding)
+        return binding if _stands_alone(binding) else project_index.marked(self._host, project, binding)
 
     def _key(self, *asked: object) -> list[object]:
         """Everything on which a lock depends, other than time."""
@@ -235,10 +235,12 @@ class PyPIBinder:
         return Platform.of(python.version, python.platform)
 
     def _check_project(self, binding: Binding) -> None:
-        if _project.is_marked(binding):
+        if project_index.is_marked(binding):
             own = binding.artifacts[0] if parse_reference(binding.locator).wheel else None
             project = project_of(self._host)
-            _project.check_offered(self._host, project, binding, lambda one: one is own or self._supply.is_offered(one))
+            project_index.check_offered(
+                self._host, project, binding, lambda one: one is own or self._supply.is_offered(one)
+            )
 
     def _check_suits(self, binding: Binding) -> None:
         check_labels(binding)

@@ -5,7 +5,7 @@ from email.message import Message
 from typing import Any
 
 from capability.protocol import OPAQUE, Artifact, Binding, Contract, Host, Unreachable, timestamp
-from capability_binders._packages import (
+from capability_binders._shared.packages import (
     CONTAINED,
     check_size,
     closure_limit,

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from capability.protocol import CapabilityError, Unreachable
-from capability_binders._packages import cooldown_days, side_by_side, too_new
+from capability_binders._shared.packages import cooldown_days, side_by_side, too_new
 from capability_binders.pypi._failures import failure, no_wheel
 from capability_binders.pypi._index import Index
 from capability_binders.pypi._places import Place, local_path

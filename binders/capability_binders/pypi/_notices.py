@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from capability.protocol import Artifact
-from capability_binders._packages import because, quoted, young_notices
+from capability_binders._shared.packages import because, quoted, young_notices
 from capability_binders.pypi._index import Index, Listing
 from capability_binders.pypi._locking import Pin
 from capability_binders.pypi._places import local_path

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from capability._artifacts import Tree
 from capability.protocol import Artifact
-from capability_binders._packages import side_by_side
+from capability_binders._shared.packages import side_by_side
 from capability_binders.pypi._mining.modules import Module, Modules
 from capability_binders.pypi._mining.surface import top_modules
 from capability_binders.pypi._supply import Supply

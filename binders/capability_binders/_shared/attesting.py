@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from capability._artifacts import ArtifactCache, Sink
 from capability.protocol import OPAQUE, Binding, CapabilityError, Contract
-from capability_binders._packages import CONTAINED
+from capability_binders._shared.packages import CONTAINED
 
 
 def mislabelled(cause: str) -> CapabilityError:

@@ -9,7 +9,7 @@ from typing import Any
 
 from capability._artifacts import ArtifactCache
 from capability.protocol import Artifact, Binding, CapabilityError, Host
-from capability_binders._packages import side_by_side
+from capability_binders._shared.packages import side_by_side
 
 _MARK = {"index": "project"}
 _EVIDENCE = "It was locked through the project's own index, and serves only that project."

@@ -1,0 +1,1 @@
+"""What the shipped binders have in common."""
