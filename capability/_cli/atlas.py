@@ -85,7 +85,7 @@ def remove(package: str) -> None:
     emit({"removed": removed.reference}, lambda: click.echo(f"Removed {removed.reference}."))
 
 
-def _store(packages: list[entries.Package]) -> None:
+def _store(packages: list[entries.AtlasEntry]) -> None:
     stored = team.add(Settings.from_environment().home, packages)
     listed = [{"id": package.reference, "does": package.does, "rank": package.rank} for package in stored]
     said = stored[0].reference if len(stored) == 1 else f"{len(stored):,} packages"

@@ -301,7 +301,7 @@ class Mineable(Protocol):
 
 @runtime_checkable
 class Prover(Protocol):
-    """A runner that speaks the trial protocol, which capability/_proof/bench.py describes."""
+    """A runner that speaks the trial protocol, which capability/_proof/trial_protocol.py describes."""
 
     def trials(self, request: dict[str, Any], /) -> Generator[Any]:
         """Yield a reply for each attempt. Closing the generator ends the work."""

@@ -2,7 +2,7 @@
 
 from capability._plans.arguments import call_result, request, signature
 from capability._plans.dialect import Dialect, Form, dialect, plan
-from capability._plans.javascript import javascript_modules, javascript_request, text_of, unquoted
+from capability._plans.javascript.syntax import javascript_modules, javascript_request, text_of, unquoted
 
 __all__ = [
     "Dialect",

@@ -32,7 +32,7 @@ def priced(
 
 
 class Dialect(Protocol):
-    """A language's spelling and idioms. A module `capability._plans.<language>` has one as `DIALECT`."""
+    """A language's spelling and idioms. A module `capability._plans.<language>.dialect` has one as `DIALECT`."""
 
     constructs: bool  # whether calling a class takes `new`
     types: Sequence[Tree]  # the language's own classes, for a parameter that takes one
@@ -67,7 +67,7 @@ def dialect(language: str) -> Dialect:
     """The dialect of a language. Raises INVALID_PLAN for one that this release doesn't know."""
     if language not in _LANGUAGES:
         raise CapabilityError("INVALID_PLAN", f"This release has no call plans in {language!r}.")
-    return cast(Dialect, import_module(f"capability._plans.{language}").DIALECT)
+    return cast(Dialect, import_module(f"capability._plans.{language}.dialect").DIALECT)
 
 
 def plan(language: str, tree: Tree) -> Plan:

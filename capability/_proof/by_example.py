@@ -11,12 +11,12 @@ from capability._model.ports import Candidate, Runner
 from capability._model.selection import leaders
 from capability._model.shapes import json_type
 from capability._proof.agreement import agreements
-from capability._proof.bench import Bench
-from capability._proof.catalogue import Catalogue, last_name
-from capability._proof.contenders import BITS_PER_AGREEMENT, Contender, camps
 from capability._proof.explorer import Explorer, Tried
-from capability._proof.findings import Package, Verdict
-from capability._proof.site import Site
+from capability._proof.findings import BoundPackage, Verdict
+from capability._proof.operations import RankedOperations, last_name
+from capability._proof.scored_plans import BITS_PER_AGREEMENT, ScoredPlan, by_answer
+from capability._proof.search_space import SearchSpace
+from capability._proof.trial_protocol import PlanTester
 from capability._ranking import words
 from capability._run.trials import failed_example
 
@@ -70,7 +70,7 @@ class ByExample:
         self._evidence = evidence(need.examples)
         # The example that the fewest wrong plans will fit leads, and a yes says more than a no.
         self._probe, *self._others = sorted(need.examples, key=lambda e: (-min(_bits(e), 40), e.output is not True))
-        self._contenders: list[Contender] = []
+        self._scored_plans: list[ScoredPlan] = []
 
     @property
     def sample(self) -> Any:
@@ -85,43 +85,43 @@ class ByExample:
             return False
         if is_convincing(self._need.examples):
             return best.chain.complexity <= 2 or best.merit >= 3
-        camp = camps([contender for contender in self._contenders if not contender.error])[0]
-        return len(camp.packages()) > 1 or self._evidence + camp.weight >= _CREDIBLE + 4
+        group = by_answer([scored for scored in self._scored_plans if not scored.error])[0]
+        return len(group.packages()) > 1 or self._evidence + group.weight >= _CREDIBLE + 4
 
     def may_yield_to(self, waiting: Sequence[Candidate]) -> bool:
         """Whether the examples are weak, and a package that matches the intent better has not had its turn."""
-        best = max((fit.package.candidate.score for fit in self._contenders), default=math.inf)
+        best = max((fit.package.candidate.score for fit in self._scored_plans), default=math.inf)
         return not is_convincing(self._need.examples) and any(other.score > best + 0.05 for other in waiting)
 
     def outweighs(self, candidate: Candidate) -> bool:
         """Whether something fits already, from a package that matches the intent much better than this one."""
-        scores = (fit.package.candidate.score for fit in self._contenders if not fit.error)
+        scores = (fit.package.candidate.score for fit in self._scored_plans if not fit.error)
         return not self._need.packages and any(score - candidate.score > _OUTCLASSED for score in scores)
 
-    def examine(self, site: Site) -> str | None:
+    def examine(self, space: SearchSpace) -> str | None:
         """Search one package. Say why it will not serve, if it won't."""
-        explorer = Explorer(site.moves(self.sample), site.starters, self._probe)
-        bench, fits = site.bench, list[Contender]()
-        trials, seconds = site.budget(spare=bool(self._contenders))
+        explorer = Explorer(space.next_steps(self.sample), space.starters, self._probe)
+        tester, fits = space.tester, list[ScoredPlan]()
+        trials, seconds = space.budget(spare=bool(self._scored_plans))
         size, horizon = 24, math.inf
-        while explorer.cost < horizon and bench.trials < trials and bench.seconds < seconds and not bench.is_late:
-            site.show_progress()
+        while explorer.cost < horizon and tester.trials < trials and tester.seconds < seconds and not tester.is_late:
+            space.show_progress()
             matches = [t for t in explorer.wave(size, seconds) if t.reply.has_value and self._matches(t)]
-            fits += self._weighed(site.package, site.catalogue, bench, self._on_the_others(bench, explorer, matches))
+            fits += self._weighed(space.package, space.api, tester, self._on_the_others(tester, explorer, matches))
             size = min(2 * size, 400)
             if credible := [fit for fit in fits if self._is_credible(fit) and not fit.error]:
                 # Look a little further, for a simpler plan or a rival.
                 sure = is_convincing(self._need.examples) and max(fit.merit for fit in credible) >= 3
-                trials = min(trials, bench.trials + (100 if sure else 700))
-                seconds = min(seconds, bench.seconds + (0.5 if sure else 2))
+                trials = min(trials, tester.trials + (100 if sure else 700))
+                seconds = min(seconds, tester.seconds + (0.5 if sure else 2))
                 size = min(size, 120 if sure else 400)
         credible = sorted(filter(self._is_credible, fits), key=lambda fit: -fit.merit)
-        confirmed = self._confirmed(site.runner, credible)
+        confirmed = self._confirmed(space.runner, credible)
         # The caller chose a named package, so its failure is the answer. Any other is just a package that won't do.
         if confirmed and not self._need.packages and all(fit.error for fit in confirmed):
             call = confirmed[0].finding("examples", "").binding.call
             return f"{call} fits the examples, but fails on the input"
-        self._contenders += confirmed
+        self._scored_plans += confirmed
         if confirmed:
             return None
         if fits:
@@ -129,33 +129,33 @@ class ByExample:
             if credible:
                 return f"{call} fitted the examples once, but not again in a clean worker"
             return f"{call} fits the examples, but they are so weak that this may be luck"
-        return f"none of {bench.trials} trial calls gave the expected outputs"
+        return f"none of {tester.trials} trial calls gave the expected outputs"
 
     def verdict(self) -> Verdict:
         """The best plan, unless another that is nearly as good answers differently."""
         count = len(self._need.examples)
         said = f"It gave the expected output for {count} example{'s' * (count != 1)}, and again in a clean worker."
-        findings = [contender.finding("examples", said) for contender in self._leading()]
+        findings = [scored.finding("examples", said) for scored in self._leading()]
         return Verdict(winner=findings[0]) if len(findings) == 1 else Verdict(rivals=findings)
 
-    def _leading(self) -> list[Contender]:
-        answering = camps([contender for contender in self._contenders if not contender.error])
+    def _leading(self) -> list[ScoredPlan]:
+        answering = by_answer([scored for scored in self._scored_plans if not scored.error])
         if not answering:  # the input itself is at fault, and the failure will say how
-            return sorted(self._contenders, key=lambda contender: -contender.merit)[:1]
-        return [camp.best for camp in leaders(answering, lambda camp: camp.weight, _CLEAR_LEAD)]
+            return sorted(self._scored_plans, key=lambda scored: -scored.merit)[:1]
+        return [group.best for group in leaders(answering, lambda group: group.weight, _CLEAR_LEAD)]
 
     def _matches(self, tried: Tried) -> bool:
         return json_values.same(tried.reply.value, self._probe.output)
 
-    def _is_credible(self, fit: Contender) -> bool:
+    def _is_credible(self, fit: ScoredPlan) -> bool:
         if symbol := self._need.symbol:
             wanted = words(symbol.replace(":", ".").rpartition(".")[2])
             return any(words(last_name(operation)) == wanted for operation in fit.chain.operations)
         return self._evidence + fit.merit >= _CREDIBLE
 
-    def _on_the_others(self, bench: Bench, explorer: Explorer, matches: list[Tried]) -> list[Tried]:
+    def _on_the_others(self, tester: PlanTester, explorer: Explorer, matches: list[Tried]) -> list[Tried]:
         for example in self._others:
-            replies = bench.each([tried.chain.tree for tried in matches], example.input, _CHECK_SECONDS)
+            replies = tester.each([tried.chain.tree for tried in matches], example.input, _CHECK_SECONDS)
             kept = []
             for tried, reply in zip(matches, replies, strict=True):
                 if reply.has_value and json_values.same(reply.value, example.output):
@@ -165,26 +165,28 @@ class ByExample:
             matches = kept
         return matches
 
-    def _weighed(self, package: Package, catalogue: Catalogue, bench: Bench, fits: list[Tried]) -> list[Contender]:
+    def _weighed(
+        self, package: BoundPackage, api: RankedOperations, tester: PlanTester, fits: list[Tried]
+    ) -> list[ScoredPlan]:
         need, chains = self._need, [fit.chain for fit in fits[:_WEIGHED]]
-        replies = bench.each([chain.tree for chain in chains], need.input, _CHECK_SECONDS) if need.has_input else []
+        replies = tester.each([chain.tree for chain in chains], need.input, _CHECK_SECONDS) if need.has_input else []
         kinds = {json_type(example.output).replace("integer", "number") for example in need.examples}
         found = []
-        for position, (chain, agreement) in enumerate(zip(chains, agreements(catalogue, chains), strict=True)):
+        for position, (chain, agreement) in enumerate(zip(chains, agreements(api, chains), strict=True)):
             merit = BITS_PER_AGREEMENT * agreement - chain.complexity
-            contender = Contender(package, chain, self.sample, agreement, merit)
+            scored = ScoredPlan(package, chain, self.sample, agreement, merit)
             if replies and (reply := replies[position]).has_value:
                 strange = json_type(reply.value).replace("integer", "number") not in kinds
-                contender = Contender(package, chain, self.sample, agreement, merit - 2 * strange, True, reply.value)
+                scored = ScoredPlan(package, chain, self.sample, agreement, merit - 2 * strange, True, reply.value)
             elif replies and replies[position].error:
-                contender = Contender(package, chain, self.sample, agreement, merit, error=replies[position].error)
-            found.append(contender)
+                scored = ScoredPlan(package, chain, self.sample, agreement, merit, error=replies[position].error)
+            found.append(scored)
         return found
 
-    def _confirmed(self, runner: Runner, fits: list[Contender]) -> list[Contender]:
-        """Run the best of each camp the way that a real call runs, dropping any that only worked among other trials."""
-        kept: list[Contender] = []
-        groups = [camp.members for camp in camps([fit for fit in fits if not fit.error])[: _CONFIRMED + 2]]
+    def _confirmed(self, runner: Runner, fits: list[ScoredPlan]) -> list[ScoredPlan]:
+        """Run the best of each group as a real call runs, dropping any that only worked among other trials."""
+        kept: list[ScoredPlan] = []
+        groups = [group.members for group in by_answer([fit for fit in fits if not fit.error])[: _CONFIRMED + 2]]
         for members in groups or [fits]:
             members.sort(key=lambda fit: fit.chain.complexity - fit.merit)
             for position, fit in enumerate(members[:_CONFIRMED]):

@@ -10,11 +10,11 @@ from capability._model.selection import leaders
 from capability._plans import tree as trees
 from capability._plans.arguments import by_slot
 from capability._proof.agreement import agreements, deciding
-from capability._proof.contenders import BITS_PER_AGREEMENT, Camp, Contender, camps
+from capability._proof.expected_answer import answers, described, pattern
 from capability._proof.explorer import Explorer, Tried
 from capability._proof.findings import Verdict
-from capability._proof.questions import answers, described, pattern
-from capability._proof.site import Site
+from capability._proof.scored_plans import BITS_PER_AGREEMENT, AnswerGroup, ScoredPlan, by_answer
+from capability._proof.search_space import SearchSpace
 from capability._proof.steps import Chain
 
 _WAVES = (16, 40, 80, 120)
@@ -33,36 +33,36 @@ class ByIntent:
 
     def __init__(self, need: Need) -> None:
         self._need = need
-        self._contenders: list[Contender] = []
+        self._scored_plans: list[ScoredPlan] = []
         self._top_score: float | None = None
 
     @property
     def settled(self) -> bool:
         """Whether one answer is so far ahead that another package would hardly change it."""
-        found = camps(self._contenders)
+        found = by_answer(self._scored_plans)
         return self._is_clear(found) and found[0].weight >= _CERTAIN
 
     def outweighs(self, candidate: Candidate) -> bool:
         """Whether a package matches the intent so much worse that it could not upset a good answer."""
-        found = camps(self._contenders)
+        found = by_answer(self._scored_plans)
         behind = (self._top_score or 0) - candidate.score
         return not self._need.packages and bool(found) and found[0].weight + 20 * behind >= _CERTAIN + 1
 
-    def examine(self, site: Site) -> str | None:
+    def examine(self, space: SearchSpace) -> str | None:
         """Try one package's likeliest plans. Say why it will not serve, if it won't."""
-        need, explorer = self._need, Explorer(site.moves(self._need.input), site.starters, None)
-        site.show_progress()
+        need, explorer = self._need, Explorer(space.next_steps(self._need.input), space.starters, None)
+        space.show_progress()
         tried: list[Tried] = []
         for size in _WAVES * (3 if need.out else 1):
             tried += explorer.wave(size, _SECONDS * (3 if need.packages else 1))
-        score = site.package.candidate.score
+        score = space.package.candidate.score
         self._top_score = max(score, self._top_score or score)
         handicap = 0 if need.packages else 13 * (self._top_score - score)
         answered = sorted((t for t in tried if t.reply.has_value), key=lambda t: t.cost + self._doubt(t))[:_WEIGHED]
         chains = [t.chain for t in answered]
         found = []
         for t, agreement, choosy in zip(
-            answered, agreements(site.catalogue, chains), self._choosy(site, chains), strict=True
+            answered, agreements(space.api, chains), self._choosy(space, chains), strict=True
         ):
             contrived = 1.5 * t.chain.complexity + 1.3 * (len(t.chain.operations) - 1 + t.chain.options)
             if need.out:  # opening a file and saving it are not choices
@@ -70,26 +70,26 @@ class ByIntent:
             merit = (
                 BITS_PER_AGREEMENT * agreement - contrived - self._doubt(t) - handicap + self._shown(t) + 1.5 * choosy
             )
-            found.append(Contender(site.package, t.chain, need.input, agreement, merit, True, t.reply.value))
-        self._contenders += found
-        if any(contender.merit >= _OFFERED for contender in found):
+            found.append(ScoredPlan(space.package, t.chain, need.input, agreement, merit, True, t.reply.value))
+        self._scored_plans += found
+        if any(scored.merit >= _OFFERED for scored in found):
             return None
         return "nothing in it both matches the intent and takes the input"
 
     def verdict(self) -> Verdict:
         """A winner only if it is both good and clearly ahead."""
-        found = camps(self._contenders)
-        lead = min([3.0, *(found[0].weight - camp.weight for camp in found[1:2])])
+        found = by_answer(self._scored_plans)
+        lead = min([3.0, *(found[0].weight - group.weight for group in found[1:2])])
         if self._is_clear(found) and found[0].weight + lead >= _CONFIDENT - 2 * bool(self._need.packages):
             others = [package.binding.locator for package in found[0].packages(_SECONDED_WITHIN)[1:]]
             if others:
                 return Verdict(found[0].best.finding("consensus", f"{', '.join(others)} gave the same result."))
             return Verdict(found[0].best.finding("ranked", "It matches the intent clearly better than any other."))
         said = "It matches the intent and takes the input, but was not a clear choice."
-        return Verdict(rivals=[camp.best.finding("ranked", said) for camp in found if camp.weight >= _OFFERED])
+        return Verdict(rivals=[group.best.finding("ranked", said) for group in found if group.weight >= _OFFERED])
 
-    def _is_clear(self, found: list[Camp]) -> bool:
-        return len(leaders(found, lambda camp: camp.weight, _CLEAR_LEAD)) == 1
+    def _is_clear(self, found: list[AnswerGroup]) -> bool:
+        return len(leaders(found, lambda group: group.weight, _CLEAR_LEAD)) == 1
 
     def _doubt(self, tried: Tried) -> float:
         """Bits against a result for what it looks like."""
@@ -110,12 +110,12 @@ class ByIntent:
         # A check that was meant for something else refuses everything, so only an acceptance says much.
         return doubt - 2.5 * (value is True and "valid" in deciding(tried.chain).path.lower())
 
-    def _choosy(self, site: Site, chains: list[Chain]) -> list[bool]:
+    def _choosy(self, space: SearchSpace, chains: list[Chain]) -> list[bool]:
         """Which plans refuse nonsense of the input's type. If one of those takes the input, it was made for it."""
         args, kwargs = json_values.arguments(self._need.input)
         if (nonsense := {"args": list(map(_nonsense, args)), "kwargs": kwargs})["args"] == args:
             return [False] * len(chains)
-        replies = site.bench.each([chain.tree for chain in chains], nonsense, _REFUSAL_SECONDS)
+        replies = space.tester.each([chain.tree for chain in chains], nonsense, _REFUSAL_SECONDS)
         return [reply.error is not None or (reply.has_value and reply.value is None) for reply in replies]
 
     def _shown(self, tried: Tried) -> float:

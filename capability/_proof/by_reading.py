@@ -9,11 +9,11 @@ from capability._model.ports import Operation
 from capability._model.selection import leaders
 from capability._plans.arguments import by_slot
 from capability._proof.agreement import agreements, is_named
-from capability._proof.arrangements import Arranger, given
-from capability._proof.catalogue import Catalogue, last_name
-from capability._proof.contenders import BITS_PER_AGREEMENT
-from capability._proof.findings import Finding, Package, Verdict
-from capability._proof.naming import command_name, direct
+from capability._proof.arguments import Arranger, given
+from capability._proof.findings import BoundPackage, Finding, Verdict
+from capability._proof.named_calls import command_name, direct
+from capability._proof.operations import RankedOperations, last_name
+from capability._proof.scored_plans import BITS_PER_AGREEMENT
 from capability._proof.steps import Chain, Step
 from capability._ranking import terms
 
@@ -43,29 +43,34 @@ class ByReading:
         """Whether the clear winner is one whose very name the intent says."""
         return self._is_clear() and self._weighed[0][1]
 
-    def examine(self, package: Package, catalogue: Catalogue) -> str | None:
+    def examine(self, package: BoundPackage, api: RankedOperations) -> str | None:
         """Weigh one package. Say why it will not serve, if it won't."""
         dialect = _plans.dialect(package.language)
         values = [given(slot, value) for slot, value in (self._arguments or {}).items()]
         options = [
             operation
-            for operation in catalogue.of_kind("function", "static", "script")[: 10 * _WEIGHED]
+            for operation in api.of_kind("function", "static", "script")[: 10 * _WEIGHED]
             if self._arguments is None or Arranger(dialect, operation).obvious(values)
         ]
         said = "It matches the intent best by its name and documentation."
-        self.weigh(package, catalogue, options[:_WEIGHED], "ranked", said)
+        self.weigh(package, api, options[:_WEIGHED], "ranked", said)
         own = [entry for entry in self._weighed if entry[2].binding.locator == package.binding.locator]
         return None if own and own[0][0] >= _OFFERED else "none of its functions matches the intent and takes the input"
 
     def weigh(
-        self, package: Package, catalogue: Catalogue, options: Sequence[Operation], assurance: Assurance, said: str
+        self,
+        package: BoundPackage,
+        api: RankedOperations,
+        options: Sequence[Operation],
+        assurance: Assurance,
+        said: str,
     ) -> None:
         """Enter some operations."""
         dialect = _plans.dialect(package.language)
-        plans = [direct(dialect, operation, catalogue.operations, self._arguments) for operation in options]
+        plans = [direct(dialect, operation, api.operations, self._arguments) for operation in options]
         chains = [Chain((), (Step(tree, operation),)) for tree, operation in zip(plans, options, strict=True)]
-        for tree, operation, agreement in zip(plans, options, agreements(catalogue, chains), strict=True):
-            spelled = is_named(catalogue, operation)
+        for tree, operation, agreement in zip(plans, options, agreements(api, chains), strict=True):
+            spelled = is_named(api, operation)
             length = len(terms(last_name(operation))) if spelled else 0
             merit = BITS_PER_AGREEMENT * agreement + min(length, 3) - 0.3 * operation.module.count(".")
             merit -= 3 * (operation.kind == "script" and command_name(operation) not in self._need.intent)

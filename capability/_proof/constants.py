@@ -10,7 +10,7 @@ from capability._model.ports import Operation, Parameter
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
-from capability._proof.catalogue import Catalogue, last_name, reference, stems
+from capability._proof.operations import RankedOperations, last_name, reference, stems
 from capability._ranking import terms, words
 
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^\s'"`]{1,24})\1(?!\w)""")
@@ -23,8 +23,8 @@ _IN_INTENT = 0.25  # what is left of the cost of a constant that the intent name
 class Constants:
     """Candidates for one package and need. Each comes with a cost: the lower, the likelier."""
 
-    def __init__(self, catalogue: Catalogue, dialect: Dialect, outputs: Sequence[Any]) -> None:
-        self._catalogue, self._dialect, self._outputs = catalogue, dialect, outputs
+    def __init__(self, api: RankedOperations, dialect: Dialect, outputs: Sequence[Any]) -> None:
+        self._api, self._dialect, self._outputs = api, dialect, outputs
 
     def candidates(
         self, operation: Operation, parameter: Parameter, known: Sequence[Tree] = (), code_words: Sequence[str] = ()
@@ -50,7 +50,7 @@ class Constants:
         spelled = "".join(words(str(value)))
         named = stems(str(value))
         begins = len(spelled) >= 5 and any(word.startswith(spelled) for word in self._spellings)
-        return begins or spelled in self._spellings or (bool(named) and named <= self._catalogue.asked)
+        return begins or spelled in self._spellings or (bool(named) and named <= self._api.asked)
 
     def _offers(
         self, operation: Operation, parameter: Parameter, known: Sequence[Tree], code_words: Sequence[str]
@@ -109,11 +109,11 @@ class Constants:
         yield from ((2.0 + 1.5 * is_mark, word) for word in code_words)
         if not self._outputs:  # with no example to check it, any word of the intent would seem to be an option
             return
-        yield from ((3.5 / _IN_INTENT, word) for word in words(self._catalogue.intent) if terms(word))
-        yield from ((3.0 / _IN_INTENT, word) for word in re.findall(r"\b[A-Z][A-Z\d-]+\b", self._catalogue.intent))
+        yield from ((3.5 / _IN_INTENT, word) for word in words(self._api.intent) if terms(word))
+        yield from ((3.0 / _IN_INTENT, word) for word in re.findall(r"\b[A-Z][A-Z\d-]+\b", self._api.intent))
 
     def _numbers(self, doc: str) -> Iterator[tuple[float, int | float]]:
-        for cost, text in ((0.5, self._catalogue.intent), (2.5, doc[:2000])) if self._outputs else ():
+        for cost, text in ((0.5, self._api.intent), (2.5, doc[:2000])) if self._outputs else ():
             yield from ((cost, float(n) if "." in n else int(n)) for n in _NUMBER.findall(text)[:8])
         for output in self._outputs[:3]:
             if isinstance(output, str | list):
@@ -127,7 +127,7 @@ class Constants:
     def _values(self) -> list[tuple[Operation, str, frozenset[str]]]:
         """Each named constant, with the class or prefix that groups it."""
         found = []
-        for operation in self._catalogue.of_kind("value"):
+        for operation in self._api.of_kind("value"):
             family, _, name = operation.path.rpartition(".")
             if name.isupper():
                 found.append((operation, family, stems(family or name.rpartition("_")[0])))
@@ -135,8 +135,8 @@ class Constants:
 
     @cached_property
     def _classes(self) -> list[Operation]:
-        classes = self._catalogue.of_kind("class")
-        asked = [found for found in classes if set(terms(last_name(found)) or "?") <= self._catalogue.asked]
+        classes = self._api.of_kind("class")
+        asked = [found for found in classes if set(terms(last_name(found)) or "?") <= self._api.asked]
         return [*asked[:6], *classes[:3]]
 
     @cached_property
@@ -149,5 +149,5 @@ class Constants:
     @cached_property
     def _spellings(self) -> set[str]:
         """The intent's words, alone and joined to the next, so that `SHA-256` spells `sha256`."""
-        spoken = words(self._catalogue.intent)
+        spoken = words(self._api.intent)
         return {*filter(terms, spoken), *map(str.__add__, spoken, spoken[1:])}

@@ -1,4 +1,4 @@
-"""Best-first search over chains, on one input. What a trial returns decides which moves follow it, and how soon."""
+"""Best-first search over chains, on one input. What a trial returns decides which steps follow it, and how soon."""
 
 import heapq
 import math
@@ -12,11 +12,11 @@ from capability._model import json_values
 from capability._model.need import Example
 from capability._model.ports import Operation
 from capability._plans import tree as trees
-from capability._proof import views
-from capability._proof.bench import Reply
-from capability._proof.moves import Move, Moves
-from capability._proof.questions import described
+from capability._proof import last_steps
+from capability._proof.expected_answer import described
+from capability._proof.next_steps import NextStep, NextSteps
 from capability._proof.steps import Chain
+from capability._proof.trial_protocol import TrialReply
 
 _STEPS = 3
 _OPTIONS = 2
@@ -28,37 +28,37 @@ class Tried(NamedTuple):
     """A chain, what it gave, and how far into the search it came."""
 
     chain: Chain
-    reply: Reply
+    reply: TrialReply
     cost: float
 
 
 class Explorer:
     """With an example, it steers towards that output. Without one, it lists what the likeliest chains return."""
 
-    def __init__(self, moves: Moves, starters: Sequence[Operation], example: Example | None) -> None:
-        self._moves, self._bench, self._example = moves, moves.bench, example
+    def __init__(self, next_steps: NextSteps, starters: Sequence[Operation], example: Example | None) -> None:
+        self._next_steps, self._tester, self._example = next_steps, next_steps.tester, example
         self._frontier: list[tuple[float, int, Any]] = []
         self._order = count()
         self._seen: set[str] = set()
         self._results: Counter[object] = Counter()
         self._classes: dict[str, int] = {}
         self._overran: Counter[str] = Counter()
-        self._push(0, moves.openings(starters))
+        self._push(0, next_steps.openings(starters))
 
     @property
     def cost(self) -> float:
-        """The cost of the cheapest move that is still open."""
+        """The cost of the cheapest step that is still open."""
         return self._frontier[0][0] if self._frontier else math.inf
 
     def wave(self, size: int, seconds: float) -> list[Tried]:
-        """Try the next chains, until the bench has used `seconds`. Return those that read every argument."""
+        """Try the next chains, until the tester has used `seconds`. Return those that read every argument."""
         pending, complete = self._next(size), []
-        while pending and self._bench.seconds < seconds and not self._bench.is_late:
+        while pending and self._tester.seconds < seconds and not self._tester.is_late:
             attempts = [(chain.tree, next(s for limit, s in _SECONDS if cost <= limit)) for cost, chain in pending]
             replies = []
-            for reply in self._bench.stream(attempts, self._moves.input):
+            for reply in self._tester.stream(attempts, self._next_steps.input):
                 replies.append(reply)
-                if self._bench.seconds > seconds or self._bench.is_late:
+                if self._tester.seconds > seconds or self._tester.is_late:
                     break
             for (cost, chain), reply in zip(pending, replies, strict=False):
                 tried = Tried(chain.awaiting() if reply.awaited else chain, reply, cost)
@@ -71,12 +71,12 @@ class Explorer:
     def refine(self, tried: Tried) -> None:
         """Look for options that mend a chain which fits this example and fails another."""
         if tried.chain.options < _OPTIONS:
-            self._defer(0.8 * tried.cost + 1.5 + 2 * tried.chain.options, self._moves.options, tried.chain)
+            self._defer(0.8 * tried.cost + 1.5 + 2 * tried.chain.options, self._next_steps.options, tried.chain)
 
     def _next(self, size: int) -> list[tuple[float, Chain]]:
         chains: list[tuple[float, Chain]] = []
         for _ in range(size * _LISTINGS_PER_TRIAL):
-            if not self._frontier or len(chains) == size or self._bench.is_late:
+            if not self._frontier or len(chains) == size or self._tester.is_late:
                 break
             cost, _, move = heapq.heappop(self._frontier)
             if not isinstance(move, Chain):
@@ -89,19 +89,19 @@ class Explorer:
     def _hangs(self, chain: Chain) -> bool:
         return bool(self._overran[chain.operations[-1].symbol])
 
-    def _push(self, base: float, moves: Iterable[Move]) -> None:
-        for cost, move in moves:
+    def _push(self, base: float, next_steps: Iterable[NextStep]) -> None:
+        for cost, move in next_steps:
             heapq.heappush(self._frontier, (base + cost, next(self._order), move))
 
-    def _defer(self, cost: float, moves: Any, *args: Any, **kwargs: Any) -> None:
-        self._push(cost, [(0, partial(moves, *args, **kwargs))])
+    def _defer(self, cost: float, next_steps: Any, *args: Any, **kwargs: Any) -> None:
+        self._push(cost, [(0, partial(next_steps, *args, **kwargs))])
 
     def _follow(self, tried: Tried) -> None:
         chain, reply, cost = tried
         if reply.failed:
             refused = reply.error and not reply.error.startswith(("TypeError", "AttributeError", "Import"))
             if self._example and refused and chain.is_complete and not chain.options:
-                self._defer(1.2 * cost + 4, self._moves.options, chain)
+                self._defer(1.2 * cost + 4, self._next_steps.options, chain)
             return
         if trees.writes(chain.tree) or self._fits(tried):
             return
@@ -133,18 +133,18 @@ class Explorer:
             return
         if not self._example:
             if reply.has_value and not chain.options:
-                amiss = isinstance(reply.value, str) and not all(described(self._moves.catalogue.intent, reply.value))
-                self._defer(1.5 * cost + 1, self._moves.options, chain, only_asked=not amiss)
+                amiss = isinstance(reply.value, str) and not all(described(self._next_steps.api.intent, reply.value))
+                self._defer(1.5 * cost + 1, self._next_steps.options, chain, only_asked=not amiss)
             return
-        near = views.closeness(reply.value, self._example.output) if reply.has_value else 0.0
-        self._defer(0.9 * cost + 0.5 + 4.5 * (1 - near) + 1.5 * chain.options, self._moves.options, chain)
+        near = last_steps.closeness(reply.value, self._example.output) if reply.has_value else 0.0
+        self._defer(0.9 * cost + 0.5 + 4.5 * (1 - near) + 1.5 * chain.options, self._next_steps.options, chain)
 
-    def _endings(self, chain: Chain, reply: Reply) -> Iterator[Move]:
-        dialect = self._moves.dialect
+    def _endings(self, chain: Chain, reply: TrialReply) -> Iterator[NextStep]:
+        dialect = self._next_steps.dialect
         if self._example:
-            endings = views.finishes(dialect, reply, self._example.output)
+            endings = last_steps.finishes(dialect, reply, self._example.output)
         else:
-            endings = views.plain_finishes(dialect, reply, self._moves.catalogue.intent)
+            endings = last_steps.plain_finishes(dialect, reply, self._next_steps.api.intent)
         for complexity, step in endings:
             yield (
                 complexity * (1.5 if self._example and isinstance(self._example.output, bool) else 0.2),
@@ -153,19 +153,19 @@ class Explorer:
 
     def _extend(self, tried: Tried, cost: float) -> None:
         chain, reply, _ = tried
-        moves, steps = self._moves, len(chain.operations)
+        next_steps, steps = self._next_steps, len(chain.operations)
         listed = bool(self._example and isinstance(self._example.output, list))
         if len(chain.steps) > _STEPS + 1:
             return
         if reply.iterable and not reply.has_value and "item" not in chain.steps[-1].template:
-            self._defer(cost, moves.items, chain, listed)
+            self._defer(cost, next_steps.items, chain, listed)
         if steps >= _STEPS:
             return
         if reply.object:
             self._classes.setdefault(reply.type, len(self._classes))
             cost += 0.6 * math.log2(1 + self._classes[reply.type])
-            self._defer(cost, moves.members, chain, reply)
+            self._defer(cost, next_steps.members, chain, reply)
         if not chain.is_complete:
-            self._defer(cost, moves.operators, chain, reply)
+            self._defer(cost, next_steps.operators, chain, reply)
         if chain.operations[-1].kind != "value" and not isinstance(reply.value, bool) and not chain.options:
-            self._defer(cost + (0.5 if reply.object else 2.5 + 0.4 * tried.cost), moves.functions, chain, reply)
+            self._defer(cost + (0.5 if reply.object else 2.5 + 0.4 * tried.cost), next_steps.functions, chain, reply)

@@ -40,7 +40,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Package:
+class BoundPackage:
     """A bound package under examination."""
 
     candidate: Candidate

@@ -14,10 +14,10 @@ from capability._plans.arguments import by_slot
 from capability._proof.by_example import ByExample
 from capability._proof.by_intent import ByIntent
 from capability._proof.by_reading import ByReading
-from capability._proof.catalogue import Catalogue
-from capability._proof.findings import Finding, Package, Verdict
-from capability._proof.naming import direct, is_unreadable, named, own_plan
-from capability._proof.site import Site
+from capability._proof.findings import BoundPackage, Finding, Verdict
+from capability._proof.named_calls import direct, is_unreadable, named, own_plan
+from capability._proof.operations import RankedOperations
+from capability._proof.search_space import SearchSpace
 from capability._run.trials import failed_example
 
 # Budgets are counted in trials and processor time, so that a busy machine finds the same plans. These are backstops.
@@ -64,7 +64,7 @@ class Search:
 
     def examine(self, candidate: Candidate, binding: Binding, library: Library, runner: Runner | None) -> None:
         """Look for the plan in one package. With no runner nothing may run, and only its files are read."""
-        package = Package(candidate, binding, library.language)
+        package = BoundPackage(candidate, binding, library.language)
         if reason := self._examine(package, library.operations(binding), runner):
             self._report += rejected(candidate, reason)
 
@@ -75,7 +75,7 @@ class Search:
             verdict = self._reading.verdict()
         return replace(verdict, report=self._report)
 
-    def _examine(self, package: Package, operations: Sequence[Operation], runner: Runner | None) -> _Why:
+    def _examine(self, package: BoundPackage, operations: Sequence[Operation], runner: Runner | None) -> _Why:
         need = self._need
         if need.call or need.symbol:
             reason = self._as_told(package, operations, runner)
@@ -84,37 +84,37 @@ class Search:
         elif not isinstance(runner, Prover) or not (need.examples or need.has_input):
             if runner and need.examples:
                 return "its source can't try examples"
-            return self._reading.examine(package, self._catalogue(package, operations))
+            return self._reading.examine(package, self._api(package, operations))
         elif self._is_spelled_out(package, operations):
             return None
         assert runner
         end = min(self._end, time.monotonic() + _PACKAGE_SECONDS * (3 if len(need.packages) == 1 else 1))
-        site = Site(self._host.ranker, need, package, operations, runner, end)
-        return self._trying.examine(site)
+        space = SearchSpace(self._host.ranker, need, package, operations, runner, end)
+        return self._trying.examine(space)
 
-    def _is_spelled_out(self, package: Package, operations: Sequence[Operation]) -> bool:
+    def _is_spelled_out(self, package: BoundPackage, operations: Sequence[Operation]) -> bool:
         """In the one package that the caller named, an intent that is a function's name is as good as a symbol."""
         need = self._need
         if len(need.packages) == 1 and not need.examples and not need.out:
             reading = ByReading(need)
-            reading.examine(package, self._catalogue(package, operations))
+            reading.examine(package, self._api(package, operations))
             self._named = reading.verdict().winner if reading.is_spelled_out else None
         return bool(self._named)
 
-    def _as_told(self, package: Package, operations: Sequence[Operation], runner: Runner | None) -> _Why:
+    def _as_told(self, package: BoundPackage, operations: Sequence[Operation], runner: Runner | None) -> _Why:
         need, arguments = self._need, self._arguments
         if need.call:
             tree = own_plan(_plans.dialect(package.language), need, operations, arguments)
             finding = package.finding(tree, None, arguments or {}, "named", "The caller wrote the call.")
         else:
             if isinstance(runner, Prover) and is_unreadable(operations):
-                operations = Site(self._host.ranker, need, package, operations, runner, self._end).operations
+                operations = SearchSpace(self._host.ranker, need, package, operations, runner, self._end).operations
             meant = named(need.symbol or "", operations)
             said = "The caller named the operation."
             if len(meant) > 1 and runner and need.examples:
                 return "the symbol has several meanings"
             if len(meant) > 1:
-                self._reading.weigh(package, self._catalogue(package, operations), meant, "named", said)
+                self._reading.weigh(package, self._api(package, operations), meant, "named", said)
                 return None
             tree = direct(_plans.dialect(package.language), meant[0], operations, arguments, writes=bool(need.out))
             finding = package.finding(tree, meant[0], arguments or {}, "named", said)
@@ -125,5 +125,5 @@ class Search:
         self._named = finding.scored(1.0)
         return None
 
-    def _catalogue(self, package: Package, operations: Sequence[Operation]) -> Catalogue:
-        return Catalogue(self._host.ranker, self._need.intent, package.candidate, operations)
+    def _api(self, package: BoundPackage, operations: Sequence[Operation]) -> RankedOperations:
+        return RankedOperations(self._host.ranker, self._need.intent, package.candidate, operations)

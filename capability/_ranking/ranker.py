@@ -10,9 +10,9 @@ from operator import add
 from typing import Any, NamedTuple
 
 from capability._model.ports import Candidate
+from capability._ranking.embedding import NoModel, patiently
+from capability._ranking.index_rows import Row, rows_of, spelling
 from capability._ranking.lexical import Lexicon
-from capability._ranking.model import NoModel, patiently
-from capability._ranking.rows import Row, rows_of, spelling
 from capability._ranking.text import keywords, terms
 from capability._ranking.vectors import Vectors, cosines
 from capability._system.settings import Settings

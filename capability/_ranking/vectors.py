@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from operator import mul
 from pathlib import Path
 
-from capability._ranking.model import DIMENSIONS, REVISION, SCALE, Model, Views
+from capability._ranking.embedding import DIMENSIONS, REVISION, SCALE, Embedder, Views
 from capability._system import watch
 from capability._system.settings import Settings
 
@@ -25,7 +25,7 @@ class Vectors:
     """The model behind a cache that processes share. A cache that can't be used only costs time."""
 
     def __init__(self, settings: Settings) -> None:
-        self.model = Model(settings)
+        self.model = Embedder(settings)
         self._path = settings.cache / "ranking" / f"vectors-{REVISION[:8]}.sqlite"
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None

@@ -11,9 +11,9 @@ from capability._resolve import remembered
 from capability._resolve.catalogue import Catalogue
 from capability._run.trials import Trials
 from capability._store.uses import asking
-from capability._system.turns import Turns
+from capability._system.named_locks import NamedLocks
 
-_proving = Turns()
+_proving = NamedLocks()
 
 
 def select(catalogue: Catalogue, need: Need, trials: Trials, *, recall: bool = True, min_score: float = 0) -> Selection:

@@ -10,7 +10,7 @@ from capability._model.need import Need
 from capability._model.ports import Candidate
 from capability._model.selection import leaders
 from capability._ranking import words
-from capability._ranking.request import Request
+from capability._ranking.intent import ParsedIntent
 from capability._ranking.vocabulary import families
 from capability._resolve.tool_choice import Choice
 
@@ -28,7 +28,7 @@ def is_reading(candidate: Candidate) -> bool:
 
 def with_reading(need: Need, tools: Choice, reading: Sequence[Candidate]) -> Choice:
     """Complete a choice among tools with scored reading matter, best first. A tool that clearly fits stays chosen."""
-    request = Request(need.intent, need.input)
+    request = ParsedIntent(need.intent, need.input)
     wants_result = need.has_data
     best, rivals = _decide(request, reading, wants_result=wants_result)
     named = [one for one in reading if need.intent.strip().lower() in (one.id, one.name.lower())]
@@ -48,7 +48,7 @@ def with_reading(need: Need, tools: Choice, reading: Sequence[Candidate]) -> Cho
 
 
 def _decide(
-    request: Request, reading: Sequence[Candidate], *, wants_result: bool
+    request: ParsedIntent, reading: Sequence[Candidate], *, wants_result: bool
 ) -> tuple[Candidate | None, list[Candidate]]:
     """The one that stands out, if one does; and all that are plausible."""
     if not reading:
@@ -64,7 +64,7 @@ def _decide(
     return first if stands_out and _covers_the_act(request, first) else None, plausible
 
 
-def _covers_the_act(request: Request, skill: Candidate) -> bool:
+def _covers_the_act(request: ParsedIntent, skill: Candidate) -> bool:
     """A skill on commit messages is near to "delete a git branch", but says nothing of deleting."""
     asked, said = families(request.verb), set(words(f"{skill.name} {skill.description}")) - _ALSO_ADJECTIVES
     return not (asked and asked <= _ACTS) or any(asked & families(word) for word in said)

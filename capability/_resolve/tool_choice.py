@@ -10,12 +10,12 @@ from capability._model.need import Need
 from capability._model.ports import Candidate
 from capability._model.selection import leaders
 from capability._ranking import Ranker
-from capability._ranking.direction import Action
-from capability._ranking.evidence import Evidence, weigh
-from capability._ranking.fit import Fit, input_fit
-from capability._ranking.request import Request
-from capability._ranking.rows import description
+from capability._ranking.action import Action
+from capability._ranking.index_rows import description
+from capability._ranking.input_fit import Fit, input_fit
+from capability._ranking.intent import ParsedIntent
 from capability._ranking.text import first_sentence
+from capability._ranking.tool_odds import Evidence, weigh
 
 _UNRELATED_SCORE = 0.25
 _WEIGHED = 6  # of the tools that take the input, and as many of those that don't
@@ -59,7 +59,7 @@ class _Match:
 
 def choose(ranker: Ranker, need: Need, ranked: Sequence[Candidate]) -> Choice:
     """Decide among scored tools, best first. Every tool that is neither chosen nor a rival gets a reason."""
-    request = Request(need.intent, need.input)
+    request = ParsedIntent(need.intent, need.input)
     matches: list[_Match] = []
     reasons: dict[int, str] = {}
     for position, tool in enumerate(ranked):
@@ -79,7 +79,7 @@ def choose(ranker: Ranker, need: Need, ranked: Sequence[Candidate]) -> Choice:
     return replace(choice, rejected=rejected)
 
 
-def _match(ranker: Ranker, request: Request, tool: Candidate, action: Action, exact: int, fit: Fit) -> _Match:
+def _match(ranker: Ranker, request: ParsedIntent, tool: Candidate, action: Action, exact: int, fit: Fit) -> _Match:
     evidence = weigh(ranker, request, tool, action)
     odds = evidence.odds(request) + _FIT_PER_KEY * min(len(fit.known), 3) + _IGNORED_KEY * bool(fit.ignored)
     odds += _DEPRECATED * (tool.deprecated or bool(_RETIRED.search(description(tool))))
@@ -145,7 +145,7 @@ def _by_priority(matches: list[_Match]) -> list[_Match]:
     return [match for match in matches if match.tool.priority <= priority]
 
 
-def _verdict(request: Request, evidence: Evidence, odds: float, *, takes_input: bool) -> tuple[bool, bool]:
+def _verdict(request: ParsedIntent, evidence: Evidence, odds: float, *, takes_input: bool) -> tuple[bool, bool]:
     """Whether a tool is plausible, and whether it is sure. A command must have its verb and its object honoured."""
     if not request.is_command:
         return odds >= _PLAUSIBLE, odds >= _SURE
@@ -158,7 +158,7 @@ def _verdict(request: Request, evidence: Evidence, odds: float, *, takes_input: 
     return plausible, plausible and odds >= _SURE and honoured and accounted
 
 
-def _exactness(need: Need, request: Request, tool: Candidate) -> int:
+def _exactness(need: Need, request: ParsedIntent, tool: Candidate) -> int:
     typed = need.intent.strip().lower()
     if " " not in typed and typed in (tool.id.lower(), tool.name.lower()):
         return _BY_ID if typed == tool.id.lower() and "/" in typed else _BY_NAME

@@ -11,7 +11,7 @@ from support.wheels import build_wheel
 from capability import CapabilityError, need
 from capability._model import limits
 from capability._plans import tree as trees
-from capability._proof.bench import Bench
+from capability._proof.trial_protocol import PlanTester
 
 UMD = """(function (root, make) { module.exports = make(); })(this, function () {
   var api = {};
@@ -97,8 +97,8 @@ def test_examples_find_a_method_chain(ask):
 def test_a_trial_that_hangs_costs_only_its_own_slot(ask, new_binder):
     binding = ask("exports.spin = (n) => { while (n); return 'done' }", [0], symbol="spin").binding
     runner = new_binder().open(binding)
-    bench = Bench(runner, chars=100, out=None, deadline=math.inf)
-    replies = bench.each([trees.call(trees.ref("tiny", "spin"), [trees.const(n)]) for n in (0, 1, 0)], [], 0.1)
+    tester = PlanTester(runner, chars=100, out=None, deadline=math.inf)
+    replies = tester.each([trees.call(trees.ref("tiny", "spin"), [trees.const(n)]) for n in (0, 1, 0)], [], 0.1)
     runner.close()
     assert [(reply.value, reply.overran) for reply in replies] == [("done", False), (None, True), ("done", False)]
 

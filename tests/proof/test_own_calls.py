@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from capability import CapabilityError, Resolver, _plans
-from capability._plans.parser import parse
+from capability._plans.python.parser import parse
 
 
 def png(width, height):

@@ -11,8 +11,8 @@ from capability._ranking.atlas import entries, team
 from capability._ranking.atlas.importing import read_entries
 
 EXPECTED = [
-    entries.Package("pypi", "acme-tax", ("compute VAT, net or gross", "validate a tax number"), 1200),
-    entries.Package("npm", "@acme/ids", ("mint an order id",)),
+    entries.AtlasEntry("pypi", "acme-tax", ("compute VAT, net or gross", "validate a tax number"), 1200),
+    entries.AtlasEntry("npm", "@acme/ids", ("mint an order id",)),
 ]
 CLEAN = """name,does,rank
 acme-tax,"compute VAT, net or gross; validate a tax number",1200

@@ -15,7 +15,7 @@ from capability._providers.documents.passages import Passage, passages
 from capability._providers.inventory import Skipped
 from capability._providers.walking import File, is_inside, private_files, reason_of, shown, walk
 from capability._ranking import Entry
-from capability._ranking.model import patiently
+from capability._ranking.embedding import patiently
 from capability._system import credential_files, disk
 from capability._system.watch import checkpoint
 

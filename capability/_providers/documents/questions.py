@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from capability._model.need import Need
 from capability._ranking import terms, words
-from capability._ranking.request import Request
+from capability._ranking.intent import ParsedIntent
 
 _LOOKING = r"search|look(?: something)?(?: up| in| through)?|find|consult|query"
 _QUESTION = re.compile(
@@ -45,7 +45,7 @@ def question_in(need: Need, names: Iterable[str]) -> Question | None:
     # Any other input, even a path, is something that the question is about, as in "what is in this file?".
     if asks and isinstance(given, dict) and given.keys() <= {"query", "limit"} and terms(intent):
         return Question({"query": intent} | given, intent, _ANSWERING_SCORE)
-    request = Request(intent)
+    request = ParsedIntent(intent)
     is_topic = not (need.has_input or request.kinds or request.acts or "to" in request.words)
     return Question({"query": intent}, intent, _TOPIC_SCORE) if is_topic else None
 

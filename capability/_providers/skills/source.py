@@ -18,7 +18,7 @@ from capability._providers.skills.config import Config
 from capability._providers.skills.copies import Skill, text_of
 from capability._providers.skills.relations import follow
 from capability._providers.skills.shelf import Held, Shelf, Stock, key_of, select
-from capability._ranking.model import patiently
+from capability._ranking.embedding import patiently
 
 _NAMED_FILES = 10
 

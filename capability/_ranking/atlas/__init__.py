@@ -9,7 +9,7 @@ from pathlib import Path
 from capability._host import Host
 from capability._model.ports import Candidate
 from capability._ranking.atlas import team
-from capability._ranking.atlas.entries import Package, key, shipped
+from capability._ranking.atlas.entries import AtlasEntry, key, shipped
 
 _SHOWN = 3
 _CONFUSABLE = str.maketrans("01i5", "olls")
@@ -45,7 +45,7 @@ def _catalogue(scheme: str, home: Path, stamp: object) -> tuple[Candidate, ...]:
     return tuple(map(_candidate, packages.values()))
 
 
-def _candidate(package: Package) -> Candidate:
+def _candidate(package: AtlasEntry) -> Candidate:
     return Candidate(
         id=package.reference,
         name=package.name,

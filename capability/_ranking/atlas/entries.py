@@ -22,7 +22,7 @@ SCHEMES = tuple(_NAMES)
 _CALL = re.compile(r"\w\((?!e?s\))[^()]*\)")  # but not "file(s)"
 
 
-class Package(NamedTuple):
+class AtlasEntry(NamedTuple):
     """A package, what a caller can get done with it, and its place by downloads if that is known."""
 
     scheme: str
@@ -40,7 +40,7 @@ class Package(NamedTuple):
         """What is equal between two entries for one package."""
         return key(self.scheme, self.name)
 
-    def joined(self, later: "Package") -> "Package":
+    def joined(self, later: "AtlasEntry") -> "AtlasEntry":
         """This entry with another's phrases added, and its rank if it has one."""
         return self._replace(does=tuple(dict.fromkeys(self.does + later.does)), rank=later.rank or self.rank)
 
@@ -64,7 +64,7 @@ def split(reference: str, default: str = "") -> tuple[str, str]:
     return scheme, name
 
 
-def checked(reference: str, does: Iterable[str], rank: int | None = None, scheme: str = "") -> Package:
+def checked(reference: str, does: Iterable[str], rank: int | None = None, scheme: str = "") -> AtlasEntry:
     """An entry from what a person typed. Raises INVALID_ATLAS."""
     scheme, name = split(reference, scheme)
     phrases = tuple(dict.fromkeys(" ".join(phrase.split()) for phrase in does if phrase.strip()))
@@ -77,7 +77,7 @@ def checked(reference: str, does: Iterable[str], rank: int | None = None, scheme
             raise invalid(f"A phrase for {name} is not valid Unicode.")
         if _CALL.search(phrase):
             raise invalid(f"{phrase!r} holds a call.", f"Say in words what {name} is for; calls are found by proof.")
-    return Package(scheme, name, phrases, rank)
+    return AtlasEntry(scheme, name, phrases, rank)
 
 
 def invalid(cause: str, remedy: str = "") -> CapabilityError:
@@ -86,10 +86,10 @@ def invalid(cause: str, remedy: str = "") -> CapabilityError:
 
 
 @cache
-def shipped(scheme: str) -> tuple[Package, ...]:
+def shipped(scheme: str) -> tuple[AtlasEntry, ...]:
     """The entries of `data/<scheme>/*.toml`."""
     return tuple(
-        Package(scheme, name, tuple(fields["does"]), fields.get("rank"))
+        AtlasEntry(scheme, name, tuple(fields["does"]), fields.get("rank"))
         for path in sorted(DATA.glob(f"{scheme}/*.toml"))
         for name, fields in tomllib.loads(path.read_text("utf-8"))["packages"].items()
     )

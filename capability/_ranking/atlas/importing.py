@@ -10,7 +10,7 @@ from typing import Any
 from capability._model import json_values
 from capability._model.errors import CapabilityError
 from capability._ranking import words
-from capability._ranking.atlas.entries import Package, checked, invalid
+from capability._ranking.atlas.entries import AtlasEntry, checked, invalid
 from capability._system import disk
 
 _FIELDS = {
@@ -30,7 +30,7 @@ _WHOLE = re.compile(r"(\d{1,3}([, '_\u00a0\u202f]\d{3}){1,2}|\d{1,9})([.,]0{1,2}
 Record = list[tuple[str, Any]]
 
 
-def read_entries(path: Path) -> list[Package]:
+def read_entries(path: Path) -> list[AtlasEntry]:
     """Every entry in a file. Raises INVALID_ATLAS, naming the line, if any is faulty."""
     text = disk.read_text(path)
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "["))
@@ -95,7 +95,7 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     raise invalid(f"{path} has no row of headings.", "Start it with `name,does`; `scheme` and `rank` are optional.")
 
 
-def _package(record: Record) -> Package:
+def _package(record: Record) -> AtlasEntry:
     name, scheme, rank = (_single(record, field) for field in ("name", "scheme", "rank"))
     if not name:
         raise invalid("The entry has no `name`.")

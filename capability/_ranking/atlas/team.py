@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from capability._model.errors import CapabilityError, disk_error
-from capability._ranking.atlas.entries import Package, checked, invalid, key, split
+from capability._ranking.atlas.entries import AtlasEntry, checked, invalid, key, split
 from capability._system import disk, locks
 
 _FILE = "atlas.json"
@@ -21,7 +21,7 @@ def stamp(home: Path) -> object:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def read(home: Path) -> list[Package]:
+def read(home: Path) -> list[AtlasEntry]:
     """The entries. Raises INVALID_ATLAS or INVALID_JSON for a file that was damaged."""
     if stamp(home) is None:
         return []
@@ -38,7 +38,7 @@ def read(home: Path) -> list[Package]:
         raise invalid(f"{path} is not an atlas file.", "Repair it or move it away.") from None
 
 
-def add(home: Path, packages: Iterable[Package]) -> list[Package]:
+def add(home: Path, packages: Iterable[AtlasEntry]) -> list[AtlasEntry]:
     """Store entries, all or none, adding to what is stored for the same packages. Returns them as stored."""
     with _editing(home) as stored:
         touched = {}
@@ -48,7 +48,7 @@ def add(home: Path, packages: Iterable[Package]) -> list[Package]:
     return list(touched.values())
 
 
-def remove(home: Path, reference: str) -> Package:
+def remove(home: Path, reference: str) -> AtlasEntry:
     """Drop an entry of the team's. Raises NOT_FOUND."""
     with _editing(home) as stored:
         if (removed := stored.pop(key(*split(reference)), None)) is None:
@@ -57,7 +57,7 @@ def remove(home: Path, reference: str) -> Package:
 
 
 @contextlib.contextmanager
-def _editing(home: Path) -> Iterator[dict[str, Package]]:
+def _editing(home: Path) -> Iterator[dict[str, AtlasEntry]]:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = locks.lock(home / "atlas.lock")

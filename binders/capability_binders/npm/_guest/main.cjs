@@ -1,4 +1,4 @@
-// A sandboxed process: it loads a package, and then runs one plan or answers trials (capability/_proof/bench.py).
+// A sandboxed process: it loads a package, and then runs one plan or answers trials (capability/_proof/trial_protocol.py).
 "use strict";
 
 const { createRequire } = require("node:module");

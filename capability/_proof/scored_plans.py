@@ -9,7 +9,7 @@ from capability._model import json_values
 from capability._model.binding import Assurance
 from capability._plans.arguments import by_slot
 from capability._proof.agreement import deciding
-from capability._proof.findings import Finding, Package, opened
+from capability._proof.findings import BoundPackage, Finding, opened
 from capability._proof.steps import Chain
 
 BITS_PER_AGREEMENT = 14.0
@@ -17,10 +17,10 @@ _CREDIBLE = 3.0
 
 
 @dataclass(frozen=True)
-class Contender:
+class ScoredPlan:
     """A plan with its merit, in bits, and what it made of the caller's input."""
 
-    package: Package
+    package: BoundPackage
     chain: Chain
     sample: Any  # an input of the kind that it takes
     agreement: float
@@ -30,7 +30,7 @@ class Contender:
     error: str | None = None
 
     def finding(self, assurance: Assurance, evidence: str) -> Finding:
-        """The contender as a binding."""
+        """The plan as a binding."""
         operation = deciding(self.chain)
         found = self.package.finding(opened(self.chain.tree), operation, by_slot(self.sample), assurance, evidence)
         return replace(
@@ -39,17 +39,17 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Camp:
-    """Contenders that give one same answer, best first."""
+class AnswerGroup:
+    """Plans that give one same answer, best first."""
 
-    members: list[Contender]
+    members: list[ScoredPlan]
 
     @property
-    def best(self) -> Contender:
-        """The one that stands for the camp. They all answer alike, so here simplicity counts twice."""
+    def best(self) -> ScoredPlan:
+        """The one that stands for the group. They all answer alike, so here simplicity counts twice."""
         return max(self.members, key=lambda member: member.merit - member.chain.complexity)
 
-    def packages(self, within: float = math.inf) -> list[Package]:
+    def packages(self, within: float = math.inf) -> list[BoundPackage]:
         """The packages behind the members that are near the best in merit."""
         near = (member.package for member in self.members if member.merit >= self.members[0].merit - within)
         return list({package.binding.locator: package for package in near}.values())
@@ -65,13 +65,13 @@ class Camp:
         return top + surprise * sum(2 * 2 ** ((merit - top) / 4) for merit in others if merit > _CREDIBLE)
 
 
-def camps(contenders: Sequence[Contender]) -> list[Camp]:
-    """Contenders grouped by their answer, weightiest first."""
-    found: list[Camp] = []
-    for contender in sorted(contenders, key=lambda contender: -contender.merit):
-        camp = next((camp for camp in found if json_values.same(camp.members[0].output, contender.output)), None)
-        if camp:
-            camp.members.append(contender)
+def by_answer(scored_plans: Sequence[ScoredPlan]) -> list[AnswerGroup]:
+    """Plans grouped by their answer, weightiest first."""
+    found: list[AnswerGroup] = []
+    for scored in sorted(scored_plans, key=lambda scored: -scored.merit):
+        group = next((group for group in found if json_values.same(group.members[0].output, scored.output)), None)
+        if group:
+            group.members.append(scored)
         else:
-            found.append(Camp([contender]))
-    return sorted(found, key=lambda camp: -camp.weight)
+            found.append(AnswerGroup([scored]))
+    return sorted(found, key=lambda group: -group.weight)

@@ -5,7 +5,7 @@ import shlex
 from capability._model.binding import Binding
 from capability._model.text import inert
 from capability._plans import tree as trees
-from capability._plans.javascript import GLOBALS, Printer, identifier, literal, member, variable
+from capability._plans.javascript.syntax import GLOBALS, Printer, identifier, literal, member, variable
 from capability._plans.tree import Slot, Tree
 
 _IMPORTS = """import { realpathSync } from "node:fs";

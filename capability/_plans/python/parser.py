@@ -12,7 +12,7 @@ from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
 from capability._plans import tree as trees
-from capability._plans.python import builtin
+from capability._plans.python.syntax import builtin
 from capability._plans.tree import Slot, Tree
 
 _BUILTINS = frozenset(

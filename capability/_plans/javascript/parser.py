@@ -10,7 +10,7 @@ from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
 from capability._plans import tree as trees
-from capability._plans.javascript import GLOBALS, OPERATORS, builtin, identifier, text_of, unquoted
+from capability._plans.javascript.syntax import GLOBALS, OPERATORS, builtin, identifier, text_of, unquoted
 from capability._plans.tree import Tree
 
 _GLOBALS = frozenset(

@@ -11,9 +11,9 @@ from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.arguments import is_required
 from capability._plans.tree import Slot, Tree
-from capability._proof.arrangements import Arranger, Given, given
-from capability._proof.catalogue import last_name, reference
+from capability._proof.arguments import Arranger, Given, given
 from capability._proof.findings import opened
+from capability._proof.operations import last_name, reference
 from capability._ranking import words
 
 _NEAR_NAMES = 6

@@ -10,7 +10,7 @@ from capability._model.ports import Candidate, Operation
 from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
-from capability._proof.bench import Member
+from capability._proof.trial_protocol import Member
 from capability._ranking import Entry, Ranker, terms, words
 
 # What libraries call the function that makes their central object, whatever its methods go on to do.
@@ -61,7 +61,7 @@ def _share(part: str, said: frozenset[str]) -> float:
     return 0.7 if len(part) >= 3 and any(word.startswith(part) for word in said) else 0.0  # an abbreviation
 
 
-class Catalogue:
+class RankedOperations:
     """Scores are the ranker's: about 0.3 is unrelated and 0.9 a close match."""
 
     def __init__(self, ranker: Ranker, intent: str, candidate: Candidate, operations: Sequence[Operation]) -> None:

@@ -13,12 +13,12 @@ from capability._model import json_values, limits
 from capability._model.need import Need
 from capability._model.ports import Operation, Prover, Runner
 from capability._plans.arguments import by_slot
-from capability._proof.bench import Bench
-from capability._proof.catalogue import Catalogue, reference
 from capability._proof.constants import Constants
-from capability._proof.findings import Package
-from capability._proof.moves import Moves
-from capability._proof.naming import named
+from capability._proof.findings import BoundPackage
+from capability._proof.named_calls import named
+from capability._proof.next_steps import NextSteps
+from capability._proof.operations import RankedOperations, reference
+from capability._proof.trial_protocol import PlanTester
 from capability._ranking import Ranker
 from capability._system.watch import report
 
@@ -33,30 +33,36 @@ _LISTED_MODULES = 12
 _LISTING_SECONDS = 2.0
 
 
-class Site:
+class SearchSpace:
     """What a search needs to explore a package."""
 
     def __init__(
-        self, ranker: Ranker, need: Need, package: Package, operations: Sequence[Operation], runner: Runner, end: float
+        self,
+        ranker: Ranker,
+        need: Need,
+        package: BoundPackage,
+        operations: Sequence[Operation],
+        runner: Runner,
+        end: float,
     ) -> None:
         assert isinstance(runner, Prover)
         self.package, self.runner, self._need, self._ranker = package, runner, need, ranker
         self._shown = -math.inf
         longest = max(len(json_values.dumps(value)) for value in (need.input, *(e.output for e in need.examples)))
         chars = min(_VALUE_CHARS + 8 * longest + _FILE_CHARS * bool(need.out), limits.OUTPUT_BYTES // 2)
-        self.bench = Bench(runner, chars=chars, out=need.out and Path(need.out).name, deadline=end)
+        self.tester = PlanTester(runner, chars=chars, out=need.out and Path(need.out).name, deadline=end)
         self.operations = [*operations, *self._compiled(operations)]
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def api(self) -> RankedOperations:
         """The operations, ranked."""
-        return Catalogue(self._ranker, self._need.intent, self.package.candidate, self.operations)
+        return RankedOperations(self._ranker, self._need.intent, self.package.candidate, self.operations)
 
     @property
     def starters(self) -> list[Operation]:
         """What plans may begin with: anything, or only what the caller's symbol names."""
         if not self._need.symbol:
-            return self.catalogue.starters()
+            return self.api.starters()
         meant = named(self._need.symbol, self.operations)
         owners = {
             (found.module, found.path.rpartition(".")[0]) for found in meant if found.kind in ("method", "property")
@@ -68,22 +74,22 @@ class Site:
         """Tell the caller how far the search has come, now and then."""
         if time.monotonic() - self._shown >= _PROGRESS_SECONDS:
             self._shown = time.monotonic()
-            report(f"Trying calls of {self.package.binding.locator} ({self.bench.trials} so far)")
+            report(f"Trying calls of {self.package.binding.locator} ({self.tester.trials} so far)")
 
     def budget(self, *, spare: bool) -> tuple[int, float]:
         """How many trials and processor seconds the package gets."""
         return _SPARE if spare else _NAMED if self._need.packages else _SHORTLISTED
 
-    def moves(self, input: Any) -> Moves:
-        """The moves for an input's arguments."""
+    def next_steps(self, input: Any) -> NextSteps:
+        """The steps on offer for an input's arguments."""
         dialect = _plans.dialect(self.package.language)
-        constants = Constants(self.catalogue, dialect, [example.output for example in self._need.examples])
-        return Moves(self.bench, self.catalogue, dialect, constants, input, by_slot(input), bool(self._need.out))
+        constants = Constants(self.api, dialect, [example.output for example in self._need.examples])
+        return NextSteps(self.tester, self.api, dialect, constants, input, by_slot(input), bool(self._need.out))
 
     def _compiled(self, operations: Sequence[Operation]) -> list[Operation]:
         """The functions of modules that can't be read, as running them shows."""
         modules = [found for found in operations if not found.path and found.kind == "value"][:_LISTED_MODULES]
-        replies = self.bench.each([reference(module) for module in modules], [], _LISTING_SECONDS, "members")
+        replies = self.tester.each([reference(module) for module in modules], [], _LISTING_SECONDS, "members")
         known = {found.symbol for found in operations if found.parameters is not None or found.doc}
         kinds: dict[str, Any] = {"method": "function", "class": "class", "property": "value"}
         found = [

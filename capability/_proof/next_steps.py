@@ -13,15 +13,15 @@ from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.arguments import is_required
 from capability._plans.tree import Slot, Tree
-from capability._proof.arrangements import UNDEFINED, Arrangement, Arranger, Given, given, options_place
-from capability._proof.bench import Bench, Member, Reply
-from capability._proof.catalogue import Catalogue, reference
+from capability._proof.arguments import UNDEFINED, Arrangement, Arranger, Given, given, options_place
 from capability._proof.constants import Constants
+from capability._proof.operations import RankedOperations, reference
 from capability._proof.steps import OUT, PREVIOUS, Chain, Step
+from capability._proof.trial_protocol import Member, PlanTester, TrialReply
 from capability._ranking import terms
 
-# A move is a chain to try, or more moves that are worth listing only once the search has come as far as their cost.
-Move = tuple[float, "Chain | Callable[[], Iterator[Move]]"]
+# A chain to try, or more steps that are worth listing only once the search has come as far as their cost.
+NextStep = tuple[float, "Chain | Callable[[], Iterator[NextStep]]"]
 
 _WRITERS = frozenset(terms("save write dump export output"))
 _FOLLOWERS = 80
@@ -35,11 +35,11 @@ def rank_cost(position: int) -> float:
 
 
 @dataclass
-class Moves:
-    """Moves within one package, for the arguments of one input."""
+class NextSteps:
+    """The steps on offer within one package, for the arguments of one input."""
 
-    bench: Bench
-    catalogue: Catalogue
+    tester: PlanTester
+    api: RankedOperations
     dialect: Dialect
     constants: Constants
     input: Any
@@ -48,9 +48,9 @@ class Moves:
 
     def __post_init__(self) -> None:
         self._members: dict[str, list[Operation]] = {}
-        self._options: dict[str, Reply] = {}
+        self._options: dict[str, TrialReply] = {}
 
-    def openings(self, starters: Sequence[Operation]) -> Iterator[Move]:
+    def openings(self, starters: Sequence[Operation]) -> Iterator[NextStep]:
         """First steps."""
         empty = Chain((*self.arguments, *([OUT] if self.writes else [])))
         for position, operation in enumerate(starters):
@@ -59,7 +59,7 @@ class Moves:
             else:
                 yield 0.85 * rank_cost(position), partial(self._calls, empty, reference(operation), operation, 0)
 
-    def members(self, chain: Chain, reply: Reply) -> Iterator[Move]:
+    def members(self, chain: Chain, reply: TrialReply) -> Iterator[NextStep]:
         """Attributes and methods of a chain's result."""
         for position, member in enumerate(self._members_of(chain.tree, reply.type)):
             target, cost = reduce(trees.get, member.path.split(".")[1:], PREVIOUS), rank_cost(position)
@@ -70,7 +70,7 @@ class Moves:
         if self._given(chain):  # the result may itself be callable
             yield 2, partial(self._calls, chain, PREVIOUS, None, 1)
 
-    def operators(self, chain: Chain, reply: Reply) -> Iterator[Move]:
+    def operators(self, chain: Chain, reply: TrialReply) -> Iterator[NextStep]:
         """A result subscripted by the one argument that is left, or combined with it."""
         if len(left := self._given(chain)) != 1:
             return
@@ -81,10 +81,10 @@ class Moves:
         for cost, tree in [(1.0, value.tree), *((0.0, lifted.tree) for lifted in self._lifted(chain, slot))]:
             for meaning, combined in self.dialect.combinations(PREVIOUS, tree).items() if reply.object else ():
                 operator = Operation(module="", path=meaning.partition(",")[0], kind="property", doc=meaning)
-                asked = bool(self.catalogue.asked.intersection(terms(meaning)))
+                asked = bool(self.api.asked.intersection(terms(meaning)))
                 yield 3 - 2 * asked + cost, chain.then(Step(combined, operator), 1.5 + cost, (slot,))
 
-    def functions(self, chain: Chain, reply: Reply) -> Iterator[Move]:
+    def functions(self, chain: Chain, reply: TrialReply) -> Iterator[NextStep]:
         """The package's functions, applied to a chain's result."""
         made = reply.type.rpartition(".")[2]
         takers = [found for found in self._followers if reply.object and _takes(found, made)][:_FOLLOWERS]
@@ -93,21 +93,21 @@ class Moves:
                 if operation not in chain.operations:
                     yield bonus + rank_cost(position), partial(self._calls, chain, reference(operation), operation, 2)
 
-    def items(self, chain: Chain, listed: bool) -> Iterator[Move]:
+    def items(self, chain: Chain, listed: bool) -> Iterator[NextStep]:
         """The ends of a sequence of objects; and if a list is wanted, one member of each."""
         yield 0.5, chain.then(Step(trees.item(PREVIOUS, 0)), 1)
         yield 3.0, chain.then(Step(trees.item(PREVIOUS, -1)), 2)
         if listed and not self._given(chain) and (views := self.dialect.views(chain.tree)).keys() >= {"list", "text"}:
             first = trees.item(views["list"], 0)
             yield 0, chain.then(Step({"each": self.dialect.views(trees.IT)["text"], "of": PREVIOUS}), 1.5)
-            [reply] = self.bench.each([first], self.input, _ASKING_SECONDS)
+            [reply] = self.tester.each([first], self.input, _ASKING_SECONDS)
             for position, member in enumerate(self._members_of(first, reply.type) if reply.object else ()):
                 body = trees.get(trees.IT, member.path.rpartition(".")[2])
                 if member.kind == "property" or not any(map(is_required, member.parameters or ())):
                     each = {"each": body if member.kind == "property" else trees.call(body), "of": PREVIOUS}
                     yield 0.5 * rank_cost(position), chain.then(Step(each, member), 2)
 
-    def options(self, chain: Chain, *, only_asked: bool = False) -> Iterator[Move]:
+    def options(self, chain: Chain, *, only_asked: bool = False) -> Iterator[NextStep]:
         """One more constant option on any of a chain's calls."""
         for position, step in enumerate(chain.steps):
             call = step.applied(chain.before(position))
@@ -126,7 +126,7 @@ class Moves:
                 is_next = parameter.kind in ("positional", "varargs") and place == 0
                 if parameter.kind not in ("either", "keyword") and not is_next:
                     continue
-                named = bool(self.catalogue.asked.intersection(terms(parameter.name)))
+                named = bool(self.api.asked.intersection(terms(parameter.name)))
                 setting = settings.get(parameter.name)
                 known = setting.known if setting else []
                 for cost, tree in self.constants.candidates(operation, parameter, known, live.words)[:_OPTION_VALUES]:
@@ -143,21 +143,21 @@ class Moves:
             return []
         return [UNDEFINED] * (options_place(parameters) - len(call.get("args", ())))
 
-    def _calls(self, chain: Chain, target: Tree, operation: Operation | None, complexity: float) -> Iterator[Move]:
+    def _calls(self, chain: Chain, target: Tree, operation: Operation | None, complexity: float) -> Iterator[NextStep]:
         """Calls of one target: with all the arguments that are left, or with some and the rest left for later."""
         described = operation or Operation(module="", path="call", kind="method")
         arranger = Arranger(self.dialect, described)
         left = self._given(chain)
         first = [Given(PREVIOUS)] if chain.steps and "module" in target else []
 
-        def move(extra: float, used: tuple[Slot, ...], arrangement: Arrangement) -> Move:
+        def move(extra: float, used: tuple[Slot, ...], arrangement: Arrangement) -> NextStep:
             call = arrangement.call(target, new=self.dialect.constructs and described.kind == "class")
             # Even a conversion that the parameter's type demands makes a longer plan.
             longer = 0.5 * any("call" in tree for tree in arrangement.args)
             contrived = complexity + max(arrangement.cost, longer)
             return extra + arrangement.cost, chain.then(Step(call, described), contrived, used)
 
-        def varied(used: tuple[Slot, ...], values: list[Given]) -> Iterator[Move]:
+        def varied(used: tuple[Slot, ...], values: list[Given]) -> Iterator[NextStep]:
             for arrangement in arranger.varied(values, partial(self.constants.candidates, described)):
                 cost, longer = move(0, used, arrangement)
                 yield max(cost - 0.5, 0), longer
@@ -178,7 +178,7 @@ class Moves:
             yield 0 if _WRITERS.intersection(terms(operation.path)) else 2, (*left, OUT)
         if len(chain.operations) >= 2:
             return
-        makes = operation.kind in ("class", "static") or (not chain.steps and self.catalogue.is_entrance(operation))
+        makes = operation.kind in ("class", "static") or (not chain.steps and self.api.is_entrance(operation))
         for count in range(len(left)) if len(left) <= 4 else (0, 1, len(left) - 1):
             for position, used in enumerate(combinations(left, count) if len(left) <= 3 else [left[:count]]):
                 yield (0.3 if makes else 1.8 + (not count)) + min(position, 1), used
@@ -195,24 +195,24 @@ class Moves:
     def _members_of(self, tree: Tree, type_name: str) -> list[Operation]:
         if type_name not in self._members:
             owner = type_name.rpartition(".")[2]
-            [reply] = self.bench.each([tree], self.input, _ASKING_SECONDS, "members")
+            [reply] = self.tester.each([tree], self.input, _ASKING_SECONDS, "members")
 
             def promise(member: Member) -> float:
                 writer = self.writes and bool(_WRITERS.intersection(terms(member.name)))
-                return self.catalogue.member_score(owner, member.name, member.doc) + writer
+                return self.api.member_score(owner, member.name, member.doc) + writer
 
             ranked = sorted(reply.members, key=promise, reverse=True)
-            self._members[type_name] = [self.catalogue.member(owner, member) for member in ranked]
+            self._members[type_name] = [self.api.member(owner, member) for member in ranked]
         return self._members[type_name]
 
-    def _live_options(self, operation: Operation, target: Tree) -> Reply:
+    def _live_options(self, operation: Operation, target: Tree) -> TrialReply:
         if operation.symbol not in self._options:
-            [self._options[operation.symbol]] = self.bench.each([target], self.input, _ASKING_SECONDS, "options")
+            [self._options[operation.symbol]] = self.tester.each([target], self.input, _ASKING_SECONDS, "options")
         return self._options[operation.symbol]
 
     @cached_property
     def _followers(self) -> list[Operation]:
-        return [found for found in self.catalogue.of_kind("function", "static", "class") if found.parameters != ()]
+        return [found for found in self.api.of_kind("function", "static", "class") if found.parameters != ()]
 
 
 def _takes(operation: Operation, made: str) -> bool:

@@ -10,9 +10,9 @@ from capability._model.shapes import json_type
 from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
-from capability._proof.bench import Reply
-from capability._proof.questions import answer_kind
+from capability._proof.expected_answer import answer_kind
 from capability._proof.steps import PREVIOUS, Step
+from capability._proof.trial_protocol import TrialReply
 
 _COMPARED_CHARS = 200
 _LOOKED_AT = 30
@@ -39,7 +39,7 @@ def closeness(value: Any, expected: Any) -> float:
     return 0.3 + 0.7 * SequenceMatcher(None, texts[0], texts[1]).quick_ratio()
 
 
-def finishes(dialect: Dialect, reply: Reply, expected: Any) -> Iterator[tuple[float, Step]]:
+def finishes(dialect: Dialect, reply: TrialReply, expected: Any) -> Iterator[tuple[float, Step]]:
     """Steps that may make a result equal the expected output, each with its complexity."""
     for complexity, name in _conversions(reply, expected):
         if step := view(dialect, name):
@@ -58,7 +58,7 @@ def finishes(dialect: Dialect, reply: Reply, expected: Any) -> Iterator[tuple[fl
                 yield 3, Step(rounded)
 
 
-def _conversions(reply: Reply, expected: Any) -> Iterator[tuple[float, str]]:
+def _conversions(reply: TrialReply, expected: Any) -> Iterator[tuple[float, str]]:
     value, kind = reply.value, json_type(expected)
     if kind == "string" and reply.text is not None and closeness(reply.text, expected) > 0.7:
         yield 0.5, "text"
@@ -113,7 +113,7 @@ def _at(path: tuple[Any, ...], node: Tree) -> Tree:
     return node
 
 
-def plain_finishes(dialect: Dialect, reply: Reply, intent: str) -> Iterator[tuple[float, Step]]:
+def plain_finishes(dialect: Dialect, reply: TrialReply, intent: str) -> Iterator[tuple[float, Step]]:
     """With no example to look at, the conversions that the kind of question calls for."""
     kind = answer_kind(intent)
     wanted = [(1.5, "text")] if reply.text is not None and not reply.has_value else []

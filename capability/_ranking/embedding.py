@@ -45,7 +45,7 @@ def patiently(lock: threading.Lock) -> Iterator[None]:
         lock.release()
 
 
-class Model:
+class Embedder:
     """Turns texts into vectors of signed bytes. Nothing is imported or fetched until the first one."""
 
     def __init__(self, settings: Settings) -> None:

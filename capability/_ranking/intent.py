@@ -37,7 +37,7 @@ _CHATTER = re.compile(r"(?i)\?|\b(?:i|me|my|you|we|our)\b")
 _BRIEF_WORDS, _COMMAND_WORDS = 8, 12
 
 
-class Request:
+class ParsedIntent:
     """The parts of an intent that choosing looks at."""
 
     def __init__(self, intent: str, input: Any = None) -> None:

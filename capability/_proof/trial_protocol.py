@@ -52,7 +52,7 @@ class _Reference(BaseModel):
     path: str
 
 
-class Setting(BaseModel):
+class LiveParameter(BaseModel):
     """A parameter as running code reports it."""
 
     name: str
@@ -79,7 +79,7 @@ class Member(BaseModel):
     name: str
     kind: Literal["property", "method", "class"]
     doc: str = ""
-    parameters: list[Setting] | None = None
+    parameters: list[LiveParameter] | None = None
 
     def operation(self, module: str, path: str) -> Operation:
         """The same, as mining reports it."""
@@ -87,7 +87,7 @@ class Member(BaseModel):
         return Operation(module=module, path=path, kind=self.kind, parameters=parameters, doc=self.doc)
 
 
-class Reply(BaseModel):
+class TrialReply(BaseModel):
     """What one attempt came to."""
 
     error: str | None = None
@@ -101,7 +101,7 @@ class Reply(BaseModel):
     iterable: bool = False
     awaited: bool = False
     members: Sequence[Member] = ()
-    parameters: Sequence[Setting] = ()
+    parameters: Sequence[LiveParameter] = ()
     words: Sequence[str] = ()
     doc: str = ""
 
@@ -116,7 +116,7 @@ class Reply(BaseModel):
         return "value" in self.model_fields_set and not self.failed
 
 
-class Bench:
+class PlanTester:
     """Runs trials on one package, and keeps count of what they cost."""
 
     def __init__(self, prover: Prover, *, chars: int, out: str | None, deadline: float) -> None:
@@ -130,7 +130,7 @@ class Bench:
         """Whether the wall-clock cap has passed."""
         return time.monotonic() > self._deadline
 
-    def stream(self, attempts: Sequence[tuple[Tree, float]], input: Any, ask: str = "value") -> Iterator[Reply]:
+    def stream(self, attempts: Sequence[tuple[Tree, float]], input: Any, ask: str = "value") -> Iterator[TrialReply]:
         """Replies to at least the first attempt, and to the rest until one hangs or crashes."""
         args, kwargs = json_values.arguments(input)
         request = {"ask": ask, "args": args, "kwargs": kwargs, "out": self._out, "chars": self._chars}
@@ -148,19 +148,19 @@ class Bench:
                 raise
         yield self._counted({"overran": True, "seconds": _CRASH_SECONDS})
 
-    def each(self, trees: Sequence[Tree], input: Any, seconds: float, ask: str = "value") -> list[Reply]:
+    def each(self, trees: Sequence[Tree], input: Any, seconds: float, ask: str = "value") -> list[TrialReply]:
         """A reply for every tree. After three have overrun, the rest count as having done so too."""
-        replies: list[Reply] = []
+        replies: list[TrialReply] = []
         while len(replies) < len(trees) and sum(reply.overran for reply in replies) < 3:
             replies += self.stream([(tree, seconds) for tree in trees[len(replies) :]], input, ask)
-        return replies + [Reply(overran=True)] * (len(trees) - len(replies))
+        return replies + [TrialReply(overran=True)] * (len(trees) - len(replies))
 
-    def _counted(self, data: Any) -> Reply:
+    def _counted(self, data: Any) -> TrialReply:
         try:
-            reply = Reply.model_validate(data)
+            reply = TrialReply.model_validate(data)
             json_values.dumps(data)  # refuses text that is not Unicode, and endless nesting
         except ValueError:
-            reply = Reply(error="The reply broke the trial protocol.")
+            reply = TrialReply(error="The reply broke the trial protocol.")
         self.trials += 1
         self.seconds += reply.seconds if reply.seconds > 0 else 0
         return reply

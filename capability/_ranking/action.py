@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from capability._model.ports import Candidate
 from capability._ranking.conversions import conversions
-from capability._ranking.request import Request
-from capability._ranking.rows import description, parameters, spelling
+from capability._ranking.index_rows import description, parameters, spelling
+from capability._ranking.intent import ParsedIntent
 from capability._ranking.text import first_sentence, keywords, words
 from capability._ranking.vocabulary import (
     ALSO_NOUNS,
@@ -71,11 +71,11 @@ class Action:
         following = [after for word, after in pairs if plain_forms(word) & plain_forms(noun)]
         return bool(following) and all(plain_forms(after) & things for after in following)
 
-    def conflict(self, request: Request) -> str | None:
+    def conflict(self, request: ParsedIntent) -> str | None:
         """Why this is not the action that was asked for, if that is plain."""
         return self._opposed(request) or self._misdirected(request) or self._miscounted(request)
 
-    def _opposed(self, request: Request) -> str | None:
+    def _opposed(self, request: ParsedIntent) -> str | None:
         said = set(request.words)
         for verb in sorted(request.refused):
             if verb in self.verbs or families(verb) & (self.kinds - {"read"}):
@@ -89,7 +89,7 @@ class Action:
                 return f"it goes from {target} to {source}"
         return None
 
-    def _misdirected(self, request: Request) -> str | None:
+    def _misdirected(self, request: ParsedIntent) -> str | None:
         verb, asked = request.verb, families(request.verb) and request.kinds
         if self.does(verb):
             return None
@@ -111,7 +111,7 @@ class Action:
             return None
         return f"it does not {verb}" if asked & _UNDOING or self.kinds else None
 
-    def _miscounted(self, request: Request) -> str | None:
+    def _miscounted(self, request: ParsedIntent) -> str | None:
         if not request.subject or families(request.verb) != {"read"}:
             return None
         first, last, title = request.subject[0], request.subject[-1], self.name + self.summary

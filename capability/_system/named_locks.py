@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from capability._system.watch import checkpoint
 
 
-class Turns:
+class NamedLocks:
     """Locks by name, which exist only while they are held and can be waited for with cancellation."""
 
     def __init__(self) -> None:

@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from capability._model.ports import Candidate
+from capability._ranking.action import Action
 from capability._ranking.conversions import conversions
-from capability._ranking.direction import Action
+from capability._ranking.index_rows import description, parameters
+from capability._ranking.intent import ParsedIntent
 from capability._ranking.ranker import Ranker
-from capability._ranking.request import Request
-from capability._ranking.rows import description, parameters
 from capability._ranking.text import keywords, terms
 from capability._ranking.vocabulary import JOINTS, LIGHT, families, read_differently, synonyms
 
@@ -37,24 +37,24 @@ class Evidence(NamedTuple):
     nothing_more: float  # `whole`, if the name adds nothing, as `read_media_file` does to "read a file"
     summarized: float  # the words of its first sentence are
 
-    def odds(self, request: Request) -> float:
+    def odds(self, request: ParsedIntent) -> float:
         """Log-odds that the tool is meant. Every word counts in a short command, and the gist in a long request."""
         command, prose = (sum(map(mul, weights, (1, *self))) for weights in (_COMMAND, _PROSE))
         return float(command + wordiness(request) * (prose - command))
 
 
-def wordiness(request: Request) -> float:
+def wordiness(request: ParsedIntent) -> float:
     """0 for a short command, 1 for a long request."""
     return min(max((len(request.topics) - _COMMAND_TOPICS) / (_PROSE_TOPICS - _COMMAND_TOPICS), 0), 1)
 
 
-def weigh(ranker: Ranker, request: Request, tool: Candidate, action: Action) -> Evidence:
+def weigh(ranker: Ranker, request: ParsedIntent, tool: Candidate, action: Action) -> Evidence:
     """Compare an intent and a tool word by word, counting near synonyms."""
     return _Comparison(ranker, request, tool, action).evidence()
 
 
 class _Comparison:
-    def __init__(self, ranker: Ranker, request: Request, tool: Candidate, action: Action) -> None:
+    def __init__(self, ranker: Ranker, request: ParsedIntent, tool: Candidate, action: Action) -> None:
         self._request, self._score, self._action = request, tool.score, action
         summary = " ".join(action.summary)
         self._name, self._summary = _significant(" ".join(action.name), LIGHT - _ABOUT), _significant(summary, LIGHT)

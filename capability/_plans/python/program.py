@@ -5,7 +5,7 @@ import re
 from capability._model.binding import Binding
 from capability._model.text import inert
 from capability._plans import tree as trees
-from capability._plans.python import show, variable
+from capability._plans.python.syntax import show, variable
 from capability._plans.tree import Tree
 
 _MAIN = """
