@@ -6,6 +6,7 @@ from typing import Any
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Inspectable, Library, Operation
+from capability._model.selection import leaders
 from capability._model.text import clip
 from capability._plans import signature
 from capability._resolve.intake import build_need
@@ -68,7 +69,7 @@ def in_module(session: Session, reference: str, module: str, symbol: str | None,
     if symbol:
         return next((item.symbol for item in inside if item.path == symbol), f"{module}.{symbol}")
     ranked = _ranked(session, query, [item for item in inside if item.kind in ("function", "static")])
-    if len(ranked) == 1 or (ranked and (ranked[0][1] or 0) - (ranked[1][1] or 0) > _CLEAR_LEAD):
+    if len(leaders(ranked, lambda pair: pair[1] or 0, _CLEAR_LEAD)) == 1:
         return ranked[0][0].symbol
     if not ranked:
         raise CapabilityError("NOT_FOUND", f"{binding.locator} has no functions in {module}.", "See `cap pypi-mine`.")
