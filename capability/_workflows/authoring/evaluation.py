@@ -108,8 +108,8 @@ def evaluate(
         raise CapabilityError("INVALID_MANIFEST", f"The manifest of {export.manifest.id} is unsound: {faults[0]}.")
     if not (chosen := cases or own_cases(project, export)):
         raise CapabilityError("INVALID_INPUT", f"{export.manifest.id} has no examples.", "Name a file of cases.")
-    with on_trial(session, project) as bench:
-        results = bench.run(export, chosen, approved=approved)
+    with on_trial(session, project) as runner:
+        results = runner.run(export, chosen, approved=approved)
     if isinstance(results, Resolution):
         return results
     passed, total = sum(result["passed"] for result in results), len(results)
@@ -124,17 +124,17 @@ def sealed(export: Export) -> Export:
 
 
 @contextmanager
-def on_trial(session: Session, project: Project) -> Iterator["Bench"]:
-    """A bench for a project's present files."""
+def on_trial(session: Session, project: Project) -> Iterator["CaseRunner"]:
+    """What runs cases on a project's present files."""
     with (
         tempfile.TemporaryDirectory(prefix="capability-") as folder,
         closing(NativeSource(session.host, Path(folder))) as source,
     ):
-        yield Bench(session, source, freeze(session.host, source, project, project.exports))
+        yield CaseRunner(session, source, freeze(session.host, source, project, project.exports))
 
 
 @dataclass(frozen=True)
-class Bench:
+class CaseRunner:
     """Runs cases against one snapshot."""
 
     session: Session

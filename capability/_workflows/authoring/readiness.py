@@ -9,7 +9,7 @@ from capability._model.resolution import Resolution
 from capability._providers.native.exports import Export
 from capability._session.session import Session
 from capability._workflows.authoring import inspection
-from capability._workflows.authoring.evaluation import Bench, on_trial, own_cases, sealed
+from capability._workflows.authoring.evaluation import CaseRunner, on_trial, own_cases, sealed
 from capability._workflows.authoring.project import Project, read_project
 
 _WARNING_WEIGHT = 0.35
@@ -63,18 +63,18 @@ def required_checks(project: Project, export: Export) -> Iterator[Check]:
 def example_checks(session: Session, project: Project) -> list[tuple[Export | None, Check]]:
     """Run every capability's examples with no grants, so that trying them has no effect outside the sandbox."""
     try:
-        with on_trial(session, project) as bench:
-            return [(export, _examples(bench, project, export)) for export in project.exports]
+        with on_trial(session, project) as runner:
+            return [(export, _examples(runner, project, export)) for export in project.exports]
     except CapabilityError as error:
         return [(None, Check("examples", "fail", f"The examples could not be run. {error.message}"))]
 
 
-def _examples(bench: Bench, project: Project, export: Export) -> Check:
+def _examples(runner: CaseRunner, project: Project, export: Export) -> Check:
     has_effects = bool(export.manifest.effects)
     if not (cases := own_cases(project, export)):
         advice = 'Add [{"input": ..., "output": ...}] to the manifest as metadata.examples.'
         return Check("examples", "warn" if has_effects else "fail", f"No example shows that it works. {advice}")
-    if isinstance(results := bench.run(sealed(export), cases), Resolution):
+    if isinstance(results := runner.run(sealed(export), cases), Resolution):
         return Check("examples", "fail", f"The policy wants the examples approved. {results.next}")
     receipts = tuple(result["receiptId"] for result in results if "receiptId" in result)
     failed = [result for result in results if not result["passed"]]
