@@ -30,21 +30,15 @@ from capability._system import disk
 from capability._system.settings import Settings
 from capability._system.watch import checkpoint, report
 
-_RUNNERS = {
-    "PythonFunction": "capability._providers.native.runner",
-    "PythonRunner": "capability._providers.python.runner",
-}
-
 if TYPE_CHECKING:
-    from capability._providers.native.runner import PythonFunction
-    from capability._providers.python.runner import PythonRunner
+    from capability._providers.python.runner import PythonFunction, PythonRunner
 else:
 
     def __getattr__(name: str) -> object:
         """The runners load the sandbox, which finding and binding don't need."""
-        if name not in _RUNNERS:
+        if name not in ("PythonFunction", "PythonRunner"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_RUNNERS[name]), name)
+        return getattr(import_module("capability._providers.python.runner"), name)
 
 
 __all__ = [

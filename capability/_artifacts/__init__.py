@@ -2,5 +2,6 @@
 
 from capability._artifacts.archives import open_zip, unpack_tar, unpack_zip
 from capability._artifacts.cache import ArtifactCache, Sink, Tree, size_text
+from capability._system.process import run_tool
 
-__all__ = ["ArtifactCache", "Sink", "Tree", "open_zip", "size_text", "unpack_tar", "unpack_zip"]
+__all__ = ["ArtifactCache", "Sink", "Tree", "open_zip", "run_tool", "size_text", "unpack_tar", "unpack_zip"]

@@ -1,13 +1,12 @@
 """Call plans: how a caller's arguments reach a library's code, as data (docs/proof.md)."""
 
-from capability._plans.arguments import call_result, request, signature
+from capability._plans.arguments import request, signature
 from capability._plans.dialect import Dialect, Form, dialect, plan
 from capability._plans.javascript.syntax import javascript_modules, javascript_request, text_of, unquoted
 
 __all__ = [
     "Dialect",
     "Form",
-    "call_result",
     "dialect",
     "javascript_modules",
     "javascript_request",

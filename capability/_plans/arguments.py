@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from capability._model import json_values, limits
+from capability._model import json_values
 from capability._model.binding import Binding, Schema
 from capability._model.errors import CapabilityError
 from capability._model.ports import Parameter
-from capability._model.text import clip
 from capability._plans import tree as trees
 from capability._plans.tree import Slot, Tree
 
@@ -68,21 +67,3 @@ def signature(parameters: tuple[Parameter, ...] | None) -> tuple[Schema, tuple[s
         schema["additionalProperties"] = False
     ordered = (p for p in parameters if p.kind in ("positional", "either", "varargs"))
     return schema, tuple(f"*{p.name}" if p.kind == "varargs" else p.name for p in ordered)
-
-
-def call_result(binding: Binding, reply: Any) -> Any:
-    """The value in a guest's reply. Raises the failure that it reports instead."""
-    reply = reply if isinstance(reply, dict) else {}
-    if "value" in reply:
-        return reply["value"]
-    if "error" in reply:
-        name, said = clip(str(reply["error"]), 100), clip(str(reply.get("message", "")), limits.ERROR_CHARS)
-        cause = f"{binding.call} raised {name}" + (f": {said}" if said else ".")
-        raise CapabilityError("EXECUTION_FAILED", cause, details={"exception": name})
-    if "formless" in reply:
-        cause = f"{binding.call} returned {clip(str(reply['formless']), 200)}, which has no JSON form."
-        raise CapabilityError("INVALID_OUTPUT", cause, "Give an example, or a --call that takes plain data from it.")
-    if "large" in reply:
-        cause = f"{binding.call} returned more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB."
-        raise CapabilityError("OUTPUT_TOO_LARGE", cause)
-    raise CapabilityError("CRASHED", f"{binding.call} ended without one result.")

@@ -1,12 +1,14 @@
-"""Naming the limit of the sandbox that a call met, where the kernel gave it only an error number or a signal."""
+"""Why a sandboxed call failed, where the kernel gave only an error number or a signal."""
 
 import re
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
+from capability._sandbox.process import Process
 
 # How C libraries, Python, Node, Go and SQLite word each refusal.
 _SIGNS = {
@@ -15,6 +17,7 @@ _SIGNS = {
     "tasks": r"can't start new thread|can't fork|Resource temporarily unavailable|\bEAGAIN\b|thread_create",
     "memory": r"Cannot allocate memory|\bENOMEM\b|bad_alloc",
 }
+_EXHAUSTED = re.compile(rb"out of memory|Fatal .*(OOM|invalid size)|bad_alloc|node::OOM")
 _VERDICT = re.compile(rb"\ncapability: past the limit on (scratch|tasks|memory)\n\Z")  # see launcher/supervise.py
 
 
@@ -45,10 +48,25 @@ def outgrown(errors: bytes | bytearray = b"") -> CapabilityError:
     return CapabilityError("OUT_OF_MEMORY", cause, "Try a smaller input.")
 
 
-def out_of_processor_time(seconds: float) -> CapabilityError:
-    """The error for a call that the kernel ended with SIGXCPU."""
-    cause = f"The call used up its {seconds:g} seconds of processor time."
-    return CapabilityError("TIMEOUT", cause, "Try a smaller input.", {"idle": False})
+def timed_out(what: str, seconds: float, **details: bool) -> CapabilityError:
+    """The error for a program that was stopped."""
+    cause = f"{what} was stopped after {seconds:g} seconds without an answer."
+    return CapabilityError("TIMEOUT", cause, "Try a smaller input.", details or None)
+
+
+def death(status: int, cpu_seconds: float, process: Process | None = None) -> CapabilityError:
+    """Why a guest ended before it answered. After signal N, a `process` has the status 128 + N, and a fork has -N."""
+    number, errors = (status - 128, process.errors) if process else (-status, bytearray())
+    if number == signal.SIGXCPU:
+        cause = f"The call used up its {cpu_seconds:g} seconds of processor time."
+        return CapabilityError("TIMEOUT", cause, "Try a smaller input.", {"idle": False})
+    if _EXHAUSTED.search(errors) or (number == signal.SIGKILL and not (process and process.killed)):
+        return outgrown(errors)
+    how = f"exited with status {status}"
+    if number in signal.valid_signals():
+        how = f"was ended by a signal ({signal.strsignal(number)})"
+    cause = f"The call's process {how} before it answered. {limit_named(errors.decode(errors='replace'))}"
+    return CapabilityError("CRASHED", cause.strip(), process.last_words() if process else "")
 
 
 def _amount(limit: str, open_files: int = limits.OPEN_FILES) -> str:

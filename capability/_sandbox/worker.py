@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import signal
 import threading
 import time
 import weakref
@@ -17,7 +16,7 @@ from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
 from capability._model.text import clip, inert
 from capability._sandbox.base import GUEST_CODE, NO_GRANTS, SCRATCH_VARIABLES, ZONE_VARIABLES, Grants, Launch, Sandbox
-from capability._sandbox.failures import naming_limits, out_of_processor_time, outgrown
+from capability._sandbox.failures import death, naming_limits, outgrown, timed_out
 from capability._sandbox.process import Process, too_much_output
 from capability._system.watch import checkpoint
 
@@ -118,9 +117,9 @@ class PythonWorker:
             except CapabilityError as error:
                 if error.code != "TIMEOUT":
                     raise
-                idle = idle_seconds is not None and time.monotonic() < deadline
-                cause = f"The call was stopped after {idle_seconds if idle else seconds:g} seconds without an answer."
-                raise CapabilityError("TIMEOUT", cause, "Try a smaller input.", {"idle": idle}) from None
+                if idle_seconds is not None and time.monotonic() < deadline:
+                    raise timed_out("The call", idle_seconds, idle=True) from None
+                raise timed_out("The call", seconds, idle=False) from None
             finally:
                 server.finish()
 
@@ -183,7 +182,7 @@ class _Server:
             kind, payload = self._frame(deadline)
             if kind == b"E" and payload.removeprefix(b"-").isdigit() and len(payload) < 5:
                 self._forked = False
-                raise _death(int(payload))
+                raise death(int(payload), limits.CALL_SECONDS)
             if kind != b"D":
                 self.process.kill()
                 raise _garbled()
@@ -239,7 +238,7 @@ class _Server:
             return CapabilityError("CRASHED", "The worker was closed during the call.")
         with self.process:
             status = self.process.wait(time.monotonic() + limits.WORKER_START_SECONDS)
-            return _death(128 - status if status > 128 else status, self.process)
+            return death(status, limits.CALL_SECONDS, self.process)
 
 
 def _reply(line: bytes) -> Any:
@@ -265,20 +264,6 @@ def _failure(payload: bytes, code: str, what: str) -> CapabilityError:
         return outgrown()
     text = inert(f"{kind}: {message}".encode(errors="replace").decode(), one_line=True).rstrip(": .")
     return CapabilityError(code, f"{what}: {clip(text, limits.ERROR_CHARS)}.")
-
-
-def _death(code: int, process: Process | None = None) -> CapabilityError:
-    """Explain an exit code, which is negative after a signal."""
-    if code == -signal.SIGKILL:
-        return outgrown(process.errors if process else b"")
-    if code == -signal.SIGXCPU:
-        return out_of_processor_time(limits.CALL_SECONDS)
-    how = f"exited with status {code}"
-    if -code in signal.valid_signals():
-        how = f"was ended by a signal ({signal.strsignal(-code)})"
-    return CapabilityError(
-        "CRASHED", f"The call's process {how} before it answered.", process.last_words() if process else ""
-    )
 
 
 def _garbled() -> CapabilityError:

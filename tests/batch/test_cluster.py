@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 import time
 from contextlib import ExitStack
@@ -9,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from capability import Resolver
+from capability._providers.program import Program
 
 
 @pytest.fixture
@@ -28,9 +28,11 @@ def cluster(tmp_path, index):
 
         def start(role, *flags, env=os.environ):
             command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *common, *flags]
-            process = stack.enter_context(subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL))
-            stack.callback(process.kill)
-            return process
+            program = Program(command, env, tmp_path)  # ends with the test run, even if that is killed
+            stack.enter_context(program.stdin)
+            stack.enter_context(program.stdout)
+            stack.callback(program.end)
+            return program
 
         start("scheduler", "--port", "0")
         own = [{"CAPABILITY_HOME": f"{tmp_path}/home{n}", "CAPABILITY_CACHE": f"{tmp_path}/cache{n}"} for n in (1, 2)]
@@ -61,7 +63,7 @@ def test_every_item_is_reported_once_though_a_worker_is_killed(cluster, index, c
             results.append(resolution)
             hosts.add(resolution.receipt.isolation.host)
             if len(hosts) == 2 and not killed:
-                os.kill(workers[0].pid, signal.SIGKILL)
+                os.kill(workers[0]._process.pid, signal.SIGKILL)
                 killed = True
     assert killed
     assert [resolution.result for resolution in results] == sent

@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
-from capability._sandbox import Process, too_much_output
+from capability._sandbox import Launch, Process, death, timed_out, too_much_output
 from capability.protocol import CapabilityError, inert, json_values, limits
-from capability_binders.npm._processes import death, read, timed_out
+from capability_binders.npm._processes import read
 
 _SHOWN_CHARS = 1_000
 
@@ -32,7 +32,7 @@ def run_command(process: Process, request: dict[str, Any]) -> dict[str, Any]:
         status = process.wait(deadline)
     except CapabilityError as error:
         raise timed_out(tree["script"], limits.CALL_SECONDS) if error.code == "TIMEOUT" else error from None
-    if status > 128 and (error_of_signal := death(process, status)).code != "CRASHED":
+    if status > 128 and (error_of_signal := death(status, Launch.cpu_seconds, process)).code != "CRASHED":
         raise error_of_signal
     if status:
         said = inert((process.errors or output).decode(errors="replace").strip()[-_SHOWN_CHARS:])

@@ -3,18 +3,15 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from capability._artifacts import ArtifactCache
-from capability.protocol import CapabilityError, Settings, Unreachable, checkpoint, disk, limits
+from capability._artifacts import ArtifactCache, run_tool
+from capability.protocol import CapabilityError, Settings, Unreachable, disk, limits
 
-_POLL_SECONDS = 0.1
 # Flags outrank every configuration file and variable.
 _FIXED = (
     *("--json", "--ignore-scripts", "--workspaces=false", "--global=false", "--location=project"),
@@ -53,33 +50,14 @@ def run_npm(
         files = {f"{level}config": str(folder / f"no-{level}-npmrc") for level in ("user", "global")}
         variables |= {f"npm_config_{key}": value for key, value in {**told, **files}.items()}
     command = [find_npm(settings.environ), *arguments, *_FIXED, f"--cache={folder / 'cache'}"]
+    variables["PATH"] = _path(settings.environ)
     try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=variables | {"PATH": _path(settings.environ)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        )
+        return run_tool(command, limits.FETCH_SECONDS, cwd=folder, env=variables, encoding="utf-8", errors="replace")
+    except subprocess.TimeoutExpired:
+        cause = f"npm did not finish within {limits.FETCH_SECONDS} s."
+        raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection to the registry, and try again.") from None
     except OSError as error:
         raise CapabilityError("NO_RUNTIME", f"npm could not be started: {error}.", "Install it again.") from None
-    deadline = time.monotonic() + limits.FETCH_SECONDS
-    with process:
-        try:
-            while time.monotonic() < deadline:
-                with suppress(subprocess.TimeoutExpired):
-                    output, errors = process.communicate(timeout=_POLL_SECONDS)
-                    return subprocess.CompletedProcess(command, process.returncode, output, errors)
-                checkpoint()
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)  # a version manager's shim runs npm as its child
-    cause = f"npm did not finish within {limits.FETCH_SECONDS} s."
-    raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection to the registry, and try again.")
 
 
 def _path(environ: Mapping[str, str]) -> str:

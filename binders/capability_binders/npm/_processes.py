@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from capability._sandbox import Launch, Process, Region, limit_named, out_of_processor_time, outgrown, too_much_output
+from capability._sandbox import Launch, Process, Region, death, timed_out, too_much_output
 from capability.protocol import CapabilityError, as_double, checkpoint, json_values, limits
 
 Modules = tuple[str, ...]
@@ -88,7 +87,7 @@ class Guest:
             if (searched := max(len(unread), 1)) > limits.OUTPUT_BYTES:
                 raise too_much_output()
             if not (data := read(self.process, deadline)):
-                raise death(self.process, self.process.wait(time.monotonic() + _EXIT_SECONDS))
+                raise death(self.process.wait(time.monotonic() + _EXIT_SECONDS), Launch.cpu_seconds, self.process)
             unread += data
 
 
@@ -98,24 +97,6 @@ def read(process: Process, deadline: float) -> bytes:
     if time.monotonic() > deadline:
         raise CapabilityError("TIMEOUT", "The sandboxed program did not finish in time.")
     return process.read(deadline)
-
-
-def timed_out(what: str, seconds: float) -> CapabilityError:
-    """The error for a program that was stopped."""
-    cause = f"{what} was stopped after {seconds:g} seconds without an answer."
-    return CapabilityError("TIMEOUT", cause, "Try a smaller input.")
-
-
-def death(process: Process, status: int) -> CapabilityError:
-    """Explain why a process ended before it answered."""
-    if status == 128 + signal.SIGXCPU:
-        return out_of_processor_time(Launch.cpu_seconds)
-    exhausted = re.search(rb"out of memory|Fatal .*(OOM|invalid size)|bad_alloc|node::OOM", process.errors)
-    if exhausted or (status == 128 + signal.SIGKILL and not process.killed):
-        return outgrown(process.errors)
-    cause = f"The call's process exited with status {status} before it answered."
-    limit = limit_named(process.errors.decode(errors="replace"))
-    return CapabilityError("CRASHED", f"{cause} {limit}".strip(), process.last_words())
 
 
 class Spares:

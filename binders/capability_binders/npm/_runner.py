@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from capability import _plans
 from capability._artifacts import Tree
-from capability._plans import call_result
-from capability._sandbox import Sandbox, naming_limits, outgrown
+from capability._sandbox import Sandbox, call_result, naming_limits, outgrown
 from capability.protocol import Binding, CapabilityError, Isolation, Outcome, clip, inert, limits
 from capability_binders.npm._commands import run_command
 from capability_binders.npm._processes import Guest, Modules, Spares, launch
@@ -164,4 +163,4 @@ def _outcome(binding: Binding, reply: dict[str, Any]) -> Outcome:
     if reply.get("error") == "RangeError" and "allocation failed" in str(reply.get("message")):
         raise outgrown()
     with naming_limits():
-        return Outcome(call_result(binding, reply))
+        return Outcome(call_result(binding.call, reply))

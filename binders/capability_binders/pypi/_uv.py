@@ -8,17 +8,16 @@ import os
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from capability.protocol import CapabilityError, Unreachable, checkpoint, disk_error, limits
+from capability._artifacts import run_tool
+from capability.protocol import CapabilityError, Unreachable, disk_error, limits
 from capability_binders.pypi._configuration import Configuration
 from capability_binders.pypi._places import Place
 
-_POLL_SECONDS = 0.1
 _FIXED = ("--only-binary", ":all:", "--no-python-downloads", "--no-header", "--no-progress", "--color", "never")
 _PASSED = re.compile(
     r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|LD_LIBRARY_PATH"
@@ -95,30 +94,17 @@ def _run(
 ) -> subprocess.CompletedProcess[str]:
     from uv import find_uv_bin
 
-    pipe = subprocess.PIPE
+    lines = "\n".join(requirements).encode() + b"\n"
     variables = {**variables, "HOME": str(folder), "NETRC": str(folder / "netrc"), "UV_NO_WRAP": "1"}
     try:
         command = [find_uv_bin(), "pip", "compile", "-", *flags, *_FIXED]
         command += ["--python", sys.executable, "--cache-dir", str(cache)]
-        process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=variables, encoding="utf-8"
-        )
+        done = run_tool(command, limits.FETCH_SECONDS, input=lines, cwd=folder, env=variables, encoding="utf-8")
+    except subprocess.TimeoutExpired:
+        cause = f"The package index did not answer within {limits.FETCH_SECONDS} s."
+        raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection, and try again.") from None
     except OSError as error:
         raise CapabilityError("UV_MISSING", f"uv could not be started: {error}.", "Reinstall Capability.") from None
-    deadline = time.monotonic() + limits.FETCH_SECONDS
-    lines: str | None = "\n".join(requirements) + "\n"
-    with process:
-        try:
-            while time.monotonic() < deadline:
-                try:
-                    output, errors = process.communicate(lines, timeout=_POLL_SECONDS)
-                    if process.returncode and any(f"(os error {code})" in errors for code in (ENOSPC, EDQUOT)):
-                        raise disk_error(OSError(ENOSPC, None, str(cache)))
-                    return subprocess.CompletedProcess(command, process.returncode, output, errors)
-                except subprocess.TimeoutExpired:
-                    lines = None
-                    checkpoint()
-        finally:
-            process.kill()
-    cause = f"The package index did not answer within {limits.FETCH_SECONDS} s."
-    raise Unreachable("INDEX_UNREACHABLE", cause, "Check the connection, and try again.")
+    if done.returncode and any(f"(os error {code})" in done.stderr for code in (ENOSPC, EDQUOT)):
+        raise disk_error(OSError(ENOSPC, None, str(cache)))
+    return done

@@ -8,28 +8,26 @@ Of the user's own configuration git gets only what it takes to reach a server.
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from capability._artifacts import ArtifactCache
 from capability._artifacts.git.settings import allowed_settings
 from capability._artifacts.git.snapshot import COMMIT, Entry, Snapshot, check_ref, kind_of
-from capability._host import Host
 from capability._model import limits
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.hashing import digest
-from capability._model.text import clip, inert
+from capability._model.text import Secrets, clip, inert
 from capability._system import allowed_hosts, http
-from capability._system.watch import checkpoint, report
+from capability._system.process import run_tool
+from capability._system.settings import Settings
+from capability._system.watch import report
 
-_POLL_SECONDS = 0.2
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -51,9 +49,14 @@ _MISSING = re.compile(r"not found|not our ref|couldn't find remote ref|does not 
 _DENIED = re.compile(r"Authentication failed|could not read (Username|Password)|Permission denied|error: 40[13]")
 
 
+class _Host(Protocol):
+    settings: Settings
+    secrets: Secrets
+
+
 @contextmanager
 def open_commit(
-    host: Host, address: str, ref: str | None = None, *, login: tuple[str, str] | None = None
+    host: _Host, address: str, ref: str | None = None, *, login: tuple[str, str] | None = None
 ) -> Iterator[Snapshot]:
     """The commit that a ref (by default HEAD) names now; offline, the one that it named last.
 
@@ -83,7 +86,7 @@ def _check_is_top(folder: Path) -> None:
 
 
 class _Clone:
-    def __init__(self, host: Host, address: str, ref: str, login: tuple[str, str] | None, folder: Path) -> None:
+    def __init__(self, host: _Host, address: str, ref: str, login: tuple[str, str] | None, folder: Path) -> None:
         self._host, self._address, self._ref, self._folder = host, address, ref, folder
         settings = dict(_SETTINGS)
         if login:
@@ -170,42 +173,25 @@ class _Clone:
 
     @contextmanager
     def _output(self, *arguments: str, stdin: bytes = b"") -> Iterator[IO[bytes]]:
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            given.write(stdin)
-            given.seek(0)
+        def check() -> None:
+            most = limits.CLOSURE_BYTES if stdin else limits.DOCUMENT_BYTES
+            with suppress(FileNotFoundError):
+                arriving = sum(path.stat().st_size for path in self._folder.glob("objects/pack/tmp_*"))
+                if arriving > limits.CLOSURE_BYTES or os.fstat(output.fileno()).st_size > most:
+                    raise CapabilityError("TOO_LARGE", f"{self._address} is too large to read.")
+
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             # With no terminal of its own, ssh can't stop to ask a question that nobody sees.
-            process = subprocess.Popen(
-                ["git", *arguments],
-                env=self._variables,
-                cwd=self._folder,
-                start_new_session=True,
-                stdin=given,
-                stdout=output,
-                stderr=errors,
-            )
+            git = partial(run_tool, env=self._variables, cwd=self._folder, stdout=output, stderr=errors)
             try:
-                status = self._wait(process, output, limits.CLOSURE_BYTES if stdin else limits.DOCUMENT_BYTES)
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-                    process.wait()
-            if status:
+                done = git(["git", *arguments], limits.FETCH_SECONDS, input=stdin, check=check)
+            except subprocess.TimeoutExpired:
+                raise Unreachable("TIMEOUT", f"{self._address} was not read within {limits.FETCH_SECONDS} s.") from None
+            if done.returncode:
                 errors.seek(0)
                 raise self._failure(errors.read(64 * limits.KIB).decode(errors="replace"))
             output.seek(0)
             yield output
-
-    def _wait(self, process: "subprocess.Popen[bytes]", output: IO[bytes], output_bytes: int) -> int:
-        deadline = time.monotonic() + limits.FETCH_SECONDS
-        while time.monotonic() < deadline:
-            with suppress(subprocess.TimeoutExpired):
-                return process.wait(_POLL_SECONDS)
-            checkpoint()
-            with suppress(FileNotFoundError):
-                arriving = sum(path.stat().st_size for path in self._folder.glob("objects/pack/tmp_*"))
-                if arriving > limits.CLOSURE_BYTES or os.fstat(output.fileno()).st_size > output_bytes:
-                    raise CapabilityError("TOO_LARGE", f"{self._address} is too large to read.")
-        raise Unreachable("TIMEOUT", f"{self._address} was not read within {limits.FETCH_SECONDS} s.")
 
     def _failure(self, errors: str) -> CapabilityError:
         name, ref = self._address, self._ref

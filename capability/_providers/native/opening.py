@@ -14,8 +14,7 @@ from capability._model.receipt import Isolation
 from capability._providers.native.dependencies import Dependencies
 from capability._providers.native.exports import Wishes, granted_folder
 from capability._providers.native.releases import Snapshots
-from capability._providers.native.runner import Functions
-from capability._sandbox import Grants
+from capability._sandbox import Grants, PythonCaller
 from capability._store import undo
 
 
@@ -49,9 +48,10 @@ def open_snapshot(host: Host, binding: Binding, folder: Path, dependencies: Depe
         if layout := dependencies.supplier.lay_out(wheels) if wheels else None:
             held.callback(layout.close)
         paths = [path / binding.details["root"], *(layout.paths if layout else ())]
-        functions = Functions(host, paths, binding.details["functions"], _grants(host, binding), verify)
-        held.callback(functions.close)
-        return NativeRunner(host, functions, held.pop_all())
+        functions, grants = binding.details["functions"].values(), _grants(host, binding)
+        caller = PythonCaller(host.sandbox, paths, verify, functions=functions, grants=grants)
+        held.callback(caller.close)
+        return NativeRunner(host, caller, held.pop_all())
 
 
 def _grants(host: Host, binding: Binding) -> Grants:
@@ -80,21 +80,22 @@ def _grants(host: Host, binding: Binding) -> Grants:
 class NativeRunner:
     """Calls a capability and then its verify hook; or, for a binding made by `undo`, its rollback hook."""
 
-    def __init__(self, host: Host, functions: Functions, held: ExitStack) -> None:
-        self._host, self._functions, self._held = host, functions, held
+    def __init__(self, host: Host, caller: PythonCaller, held: ExitStack) -> None:
+        self._host, self._caller, self._held = host, caller, held
 
     @property
     def isolation(self) -> Isolation:
         """Where calls run."""
-        return self._functions.isolation
+        return self._caller.isolation
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run once. Raises VERIFY_FAILED if the verify hook raises or returns something false other than None."""
+        roles = binding.details["functions"]
         if undo.is_rollback(binding):
             label = f"The rollback hook of {binding.call}"
-            return Outcome(self._functions.call("rollback", label, [input["input"], input["output"]], {}))
-        roles, (args, kwargs) = binding.details["functions"], json_values.arguments(input)
-        value = self._functions.call("run", binding.call, args, kwargs)
+            return Outcome(self._caller.apply(roles["rollback"], label, [input["input"], input["output"]], {}))
+        args, kwargs = json_values.arguments(input)
+        value = self._caller.apply(roles["run"], binding.call, args, kwargs)
         named = _by_name(binding, args, kwargs)
         if "rollback" in roles and binding.authority.effects:
             undo.keep(self._host.store, binding, input, {"input": named, "output": value})
@@ -102,7 +103,7 @@ class NativeRunner:
             return Outcome(value)
         remedy = "Its effects stand until `cap rollback` is given its receipt." * ("rollback" in roles)
         try:
-            verdict = self._functions.call("verify", f"The verify hook of {binding.call}", [named, value], {})
+            verdict = self._caller.apply(roles["verify"], f"The verify hook of {binding.call}", [named, value], {})
         except CapabilityError as error:
             raise CapabilityError("VERIFY_FAILED", error.message, remedy, error.details) from None
         if verdict is not None and not verdict:

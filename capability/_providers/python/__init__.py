@@ -1,1 +1,1 @@
-"""Running call plans and trials on Python code in a sandbox."""
+"""Running call plans, trials and plain functions on Python code in a sandbox."""

@@ -1,26 +1,22 @@
-"""Calling Python code in a sandbox."""
+"""Runners for Python code: call plans with their trials, and one plain function."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from capability import _plans
 from capability._host import Host
-from capability._model import limits
+from capability._model import json_values
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
-from capability._plans import call_result
 from capability._plans import tree as trees
-from capability._sandbox import Grants, PythonWorker
-from capability._sandbox.failures import naming_limits
+from capability._sandbox import PythonCaller, call_result
 
-_GUEST = Path(__file__).with_name("guest")
 _TRIALS_SECONDS = 300
 _SILENT_SECONDS = 30
 _WORTH_LOADING_SECONDS = 0.15
@@ -45,7 +41,7 @@ class PythonRunner:
     ) -> None:
         self._host, self._paths, self._modules = host, list(paths), frozenset(modules)
         self._verify, self._prepare, self._release = verify, prepare, release
-        self._worker: PythonWorker | None = None
+        self._worker: PythonCaller | None = None
         self._loaded: frozenset[str] = frozenset()
         self._explored = False
         self._start_seconds = 0.0
@@ -54,23 +50,22 @@ class PythonRunner:
     @property
     def isolation(self) -> Isolation:
         """Where calls run."""
-        return self._host.sandbox.isolation(runtime="python", grants=Grants())
+        return self._host.sandbox.isolation("python")
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run a binding's plan once. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
-        with closing(self._replies(binding, [input], out)) as replies:
-            answers = list(islice(replies, 2))
-        return _outcome(binding, answers[0] if len(answers) == 1 else None)
+        call = _plans.request(binding, input, out and Path(out).name)
+        return Outcome(self._ready_for(call["tree"]).result(binding.call, call))
 
     def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
         """Run a plan on several inputs in one fork, and yield how each call ended."""
         refusals = {at: error for at, input in enumerate(inputs) if (error := _refusal(binding, input))}
         accepted = [input for at, input in enumerate(inputs) if at not in refusals]
-        with closing(self._replies(binding, accepted, None)) as replies:
+        with closing(self._replies(binding, accepted)) as replies:
             for at in range(len(inputs)):
                 reply = None if at in refusals else next(replies, None)
                 try:
-                    ending = refusals.get(at) or _outcome(binding, reply)
+                    ending = refusals.get(at) or Outcome(call_result(binding.call, reply))
                 except CapabilityError as error:
                     ending = error
                 yield ending
@@ -95,29 +90,24 @@ class PythonRunner:
         release, self._release = self._release, lambda: None
         release()
 
-    def _replies(self, binding: Binding, inputs: Sequence[Any], out: str | None) -> Generator[Any]:
-        limit: dict[str, Any] = {"chars": limits.OUTPUT_BYTES}
-        calls = [_plans.request(binding, input, out and Path(out).name) | limit for input in inputs]
-        needed = frozenset(trees.modules(calls[0]["tree"]))
+    def _replies(self, binding: Binding, inputs: Sequence[Any]) -> Generator[Any]:
+        calls = [_plans.request(binding, input, None) for input in inputs]
+        yield from self._ready_for(calls[0]["tree"]).replies(calls)
+
+    def _ready_for(self, tree: trees.Tree) -> PythonCaller:
+        needed = frozenset(trees.modules(tree))
         # A plan must not lean on a module that only the search had imported.
         if self._explored and not self._loaded <= needed | self._modules:
             self._stop()
-        if any("await" in node for node in trees.walk(calls[0]["tree"])):
+        if any("await" in node for node in trees.walk(tree)):
             needed |= {"asyncio"}
-        seconds, idle = limits.CALL_SECONDS * len(calls), limits.CALL_SECONDS if len(calls) > 1 else None
-        yield from self._started(needed).ask({"calls": calls}, seconds=seconds, idle_seconds=idle)
+        return self._started(needed)
 
-    def _started(self, modules: Iterable[str], *, trials: bool = False) -> PythonWorker:
+    def _started(self, modules: Iterable[str], *, trials: bool = False) -> PythonCaller:
         if self._worker is None:
             self._loaded, self._explored = frozenset(modules), False
             self._prepare(sorted(modules))
-            self._worker = PythonWorker(
-                self._host.sandbox,
-                handler=_GUEST,
-                paths=self._paths,
-                setup={"modules": sorted(modules), "trials": trials},
-                before_start=self._verify,
-            )
+            self._worker = PythonCaller(self._host.sandbox, self._paths, self._verify, modules=modules, trials=trials)
             began = time.monotonic()
             self._worker.start()
             self._start_seconds = time.monotonic() - began
@@ -129,9 +119,29 @@ class PythonRunner:
             worker.close()
 
 
-def _outcome(binding: Binding, reply: Any) -> Outcome:
-    with naming_limits():
-        return Outcome(call_result(binding, reply))
+class PythonFunction:
+    """A Runner for one function, `module:name`, in a sandbox with no network and none of the user's files.
+
+    `folder` is all that it can import besides the standard library. `verify` is called before any process starts,
+    and raises CapabilityError if the folder no longer holds the bytes that were bound.
+    """
+
+    def __init__(self, host: Host, folder: Path, function: str, *, verify: Callable[[], object]) -> None:
+        verify()
+        self._function, self._caller = function, PythonCaller(host.sandbox, [folder], verify, functions=[function])
+
+    @property
+    def isolation(self) -> Isolation:
+        """Where calls run."""
+        return self._caller.isolation
+
+    def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
+        """Run once, reading the input as a function's arguments."""
+        return Outcome(self._caller.apply(self._function, binding.call, *json_values.arguments(input)))
+
+    def close(self) -> None:
+        """End the worker."""
+        self._caller.close()
 
 
 def _refusal(binding: Binding, input: Any) -> CapabilityError | None:

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import fcntl
 import json
 import os
 import posixpath
@@ -27,6 +26,7 @@ from capability._sandbox.backends.docker.region_files import region_binds, regio
 from capability._sandbox.base import GUEST_SCRATCH, NOBODY
 from capability._sandbox.process import CHUNK_BYTES, KILLED, Process, Started
 from capability._sandbox.region import Region, current_region
+from capability._system import locks
 from capability._system.settings import Settings
 from capability._system.watch import report
 
@@ -208,12 +208,11 @@ class Engine:
         self._owners.mkdir(parents=True, exist_ok=True)
         for path in self._owners.glob("[!.]*"):
             with contextlib.suppress(OSError), path.open("rb") as claim:
-                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._remove_all(path.name)
-                path.unlink()
+                if locks.take(claim):
+                    self._remove_all(path.name)
+                    path.unlink()
         unlisted = self._owners / f".{self._token}"
-        self._claim = unlisted.open("wb")
-        fcntl.flock(self._claim, fcntl.LOCK_EX)
+        self._claim = locks.lock(unlisted)
         unlisted.rename(self._owners / self._token)
 
     def _remove_all(self, token: str) -> None:

@@ -8,12 +8,9 @@ import sys
 from collections.abc import Awaitable
 from pathlib import Path
 from types import AsyncGeneratorType, CoroutineType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from capability._sandbox.guest import values
-else:
-    from . import values  # the sandbox puts its own guest modules in this package
+from . import values
 
 Tree = dict[str, Any]
 
@@ -48,6 +45,7 @@ class Evaluation:
         self._out = self._scratch / "out" / Path(request.get("out") or "out").name
         self._files: dict[int, tuple[Path, tuple[int, int]]] = {}
         self._items: list[Any] = []
+        self._plain = "plain" in request
         self._loop: Any = None
         self._wants_out = False
         self.awaited = False
@@ -117,6 +115,8 @@ class Evaluation:
         async def finish() -> Any:
             return [item async for item in value] if isinstance(value, AsyncGeneratorType) else await value
 
+        if self._plain:  # nothing else will be awaited, so let its tasks and threads wind up
+            return asyncio.run(finish())
         self._loop = self._loop or asyncio.new_event_loop()
         return self._loop.run_until_complete(finish())
 
@@ -142,7 +142,8 @@ class Evaluation:
 
     def _place(self, file: dict[str, str]) -> str:
         """Write a file under its own name, in a folder of its own, and again if a trial changed it."""
-        name = Path(file.get("$file", "")).name.strip(".") or "input"
+        name = Path(file.get("$file", "")).name
+        name = (name if self._plain else name.strip(".")) or "input"
         path, written = self._files.get(id(file), (self._scratch / f"in{len(self._files)}" / name, None))
         if not path.is_file() or _stamp(path) != written:
             path.parent.mkdir(exist_ok=True)

@@ -5,15 +5,10 @@ import importlib
 import os
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .evaluation import Evaluation, ScriptFailed, message
-
-if TYPE_CHECKING:
-    from capability._sandbox.guest import values
-else:
-    from . import values  # the sandbox puts its own guest modules in this package
-
+from . import values
+from .evaluation import Evaluation, ScriptFailed, message, resolve
 
 REHEARSAL = {
     "calls": [
@@ -23,31 +18,27 @@ REHEARSAL = {
 
 
 def setup(wanted: dict[str, Any]) -> None:
-    """Import modules ahead of their use. One that fails does so again, and is reported, in the call that needs it."""
+    """Import `functions`, which must exist, and `modules`, whose failure the call that needs one will report."""
     warnings.simplefilter("ignore")
     if wanted["trials"]:  # otherwise left out, since a smaller worker starts and forks faster
         importlib.import_module(".trials", __package__)
+    for target in wanted["functions"]:
+        if not callable(resolve(*target.partition(":")[::2])):
+            raise TypeError(f"{target} is not a function")
     for module in wanted["modules"]:
         with contextlib.suppress(Exception, SystemExit):
             importlib.import_module(module)
 
 
 def handle(request: dict[str, Any], emit: Callable[[Any], None]) -> None:
-    """Answer a batch of trials, or run plans for real."""
-    process = os.getpid()
-
-    def answer(reply: Any) -> None:
-        if os.getpid() != process:  # the package forked, and its child came back here
-            os._exit(0)
-        emit(reply)
-
+    """Answer a batch of trials, or make calls for real."""
     if "attempts" in request:
         from . import trials
 
-        trials.run(request, answer)
+        trials.run(request, emit)
     else:
         for one in request["calls"]:
-            answer(_call(one))
+            emit(_call(one))
 
 
 def _call(request: dict[str, Any]) -> dict[str, Any]:
@@ -64,4 +55,17 @@ def _call(request: dict[str, Any]) -> dict[str, Any]:
     except ScriptFailed as error:
         return {"error": "SystemExit", "message": message(error, 2000)}
     except BaseException as error:
-        return {"error": type(error).__name__, "message": message(error, 2000)}
+        outside = "plain" in request and _reached_outside(error)
+        return {"error": type(error).__name__, "message": message(error, 2000), "outside": outside}
+
+
+def _reached_outside(error: BaseException | None) -> bool:
+    """Whether a failure began with a file, a socket or a variable, which a grant might have supplied."""
+    for _ in range(20):
+        if error is None or isinstance(error, OSError):
+            break
+        name = str(error.args[0]) if isinstance(error, KeyError) and error.args else ""
+        if name.isupper() and name not in os.environ:
+            return True
+        error = error.__cause__ or error.__context__
+    return isinstance(error, OSError)

@@ -6,15 +6,10 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sized
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from . import introspection
+from . import introspection, values
 from .evaluation import Evaluation, Tree, message, resolve
-
-if TYPE_CHECKING:
-    from capability._sandbox.guest import values
-else:
-    from . import values  # the sandbox puts its own guest modules in this package
 
 _IMPORT_SECONDS = 6.0
 _WORTH_KEEPING_SECONDS = 0.004
