@@ -24,8 +24,9 @@ from capability._model.receipt import Isolation
 from capability._providers import command_template as template
 from capability._providers import effects
 from capability._providers.config import Seconds, Text
-from capability._providers.program import Program, ProgramConfig
+from capability._providers.program import ProgramConfig
 from capability._system import watch
+from capability._system.process import Program
 
 _SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "zsh")
 _CHUNK_BYTES = 64 * limits.KIB

@@ -1,29 +1,18 @@
-"""A provider's program: started with only the variables named for it, and ended with all that it started."""
+"""How a provider's entry names a program, which gets only the variables named for it."""
 
-import errno
 import os
 import re
 import shutil
-import signal
-import subprocess
-import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from capability._model import limits
-from capability._model.errors import CapabilityError, Unreachable
-from capability._model.text import Secrets
+from capability._model.errors import Unreachable
 from capability._providers.config import LocalPath, ProviderConfig, Text, locate
 
 _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll")
-_STDERR_BYTES = 64 * limits.KIB
-_GRACE_SECONDS = 1.0
-# Its input closes however this process ends, even by SIGKILL, and it then ends the group.
-_REAPER = 'read _; kill -s TERM -- "-$0" && sleep 2 && kill -s KILL -- "-$0"'
 
 
 class ProgramConfig(ProviderConfig):
@@ -68,79 +57,3 @@ class ProgramConfig(ProviderConfig):
         raise Unreachable(
             "PROVIDER_UNREACHABLE", self.redact(f"The program {command!r} of {self.id} {problem}."), remedy
         )
-
-
-class Program:
-    """A running process group with piped input and output. The group ends when its leader does."""
-
-    def __init__(self, argv: Sequence[str], env: Mapping[str, str], directory: Path) -> None:
-        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-        try:
-            self._process = subprocess.Popen(
-                argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=directory, start_new_session=True
-            )
-        except OSError as error:
-            remedy = "Check the interpreter on its first line." if error.errno in (errno.ENOENT, errno.ENOEXEC) else ""
-            cause = f"{argv[0]} could not be started: {error.strerror}."
-            raise CapabilityError("EXECUTION_FAILED", cause, remedy) from None
-        assert self._process.stdin and self._process.stdout
-        self.stdin, self.stdout = self._process.stdin, self._process.stdout
-        self._reaper = subprocess.Popen(
-            ["/bin/sh", "-c", _REAPER, str(self._process.pid)],
-            stdin=pipe,
-            stdout=nowhere,
-            stderr=nowhere,
-            env={"PATH": os.defpath},
-            cwd="/",
-            start_new_session=True,
-        )
-        self._owner = os.getpid()
-        self._stderr = b""
-        self._ended = threading.Event()
-        self._listener = threading.Thread(target=self._listen, daemon=True)
-        self._listener.start()
-        threading.Thread(target=self._attend, daemon=True).start()
-
-    def status(self, wait_seconds: float = 0) -> int | None:
-        """The exit status, negative for a signal; None if it is still running after the wait."""
-        return self._process.returncode if self._ended.wait(wait_seconds) else None
-
-    def fate(self) -> str | None:
-        """How it ended, as the end of a sentence; None if it has not."""
-        status = self.status(_GRACE_SECONDS)
-        if status is None:
-            return None
-        return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-
-    def last_words(self, secrets: Secrets) -> str:
-        """The end of its standard error. Secrets go first, since a cut could leave half of one."""
-        text: str = secrets.scrub(self._stderr.decode(errors="replace"))
-        return text.strip()[-limits.ERROR_CHARS // 2 :]
-
-    def end(self, *, wait_first: bool = False) -> None:
-        """End the group, by force if need be. `wait_first` lets a program whose input was closed leave by itself."""
-        if os.getpid() != self._owner:  # a forked child must not end its parent's programs
-            return
-        self._ended.wait(_GRACE_SECONDS if wait_first else 0)
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            if not self._ended.is_set():
-                self._signal(number)
-                self._ended.wait(_GRACE_SECONDS)
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
-
-    def _listen(self) -> None:
-        assert self._process.stderr
-        with self._process.stderr as stream:
-            while chunk := stream.read(_STDERR_BYTES):
-                self._stderr = (self._stderr + chunk)[-_STDERR_BYTES:]
-
-    def _attend(self) -> None:
-        self._process.wait()
-        self._signal(signal.SIGKILL)  # a helper that held the pipes open would make the dead program look busy
-        self._reaper.kill()
-        self._reaper.communicate()
-        self._listener.join(_GRACE_SECONDS / 4)
-        self._ended.set()

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from capability import Resolver
-from capability._providers.program import Program
+from capability._system.process import Program
 
 
 @pytest.fixture

@@ -24,8 +24,8 @@ from capability._model.version import __version__
 from capability._providers.mcp import messages, transports
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import AS_SENT
-from capability._providers.program import Program
 from capability._system import watch
+from capability._system.process import Program
 
 T = TypeVar("T")
 

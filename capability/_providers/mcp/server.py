@@ -11,8 +11,8 @@ from capability._model.credentials import looks_secret, url_passwords
 from capability._model.errors import CapabilityError, Unreachable, uncertain
 from capability._model.text import Secrets
 from capability._providers.mcp.config import Config
-from capability._providers.program import Program
 from capability._system import env_file, watch
+from capability._system.process import Program
 
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection

@@ -17,7 +17,7 @@ from capability._model import limits
 from capability._providers.mcp import messages
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import Complain, Inbox, Overrun
-from capability._providers.program import Program
+from capability._system.process import Program
 
 _CALL = "capability.call"  # marks the request that carries a tool call
 
