@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +10,6 @@ from capability._model import json_values
 from capability._model.ports import Parameter
 from capability._plans import tree as trees
 from capability._plans.dialect import Form, priced
-from capability._plans.python.parser import parse
 from capability._plans.python.program import program
 from capability._plans.python.syntax import builtin, show
 from capability._plans.tree import Tree, call, const, get, ref
@@ -37,8 +36,13 @@ class Python:
     constructs = False
     types: Sequence[Tree] = (ref("datetime", "datetime"), *(ref("builtins", name) for name in ("str", "int", "float")))
     show = staticmethod(show)
-    parse = staticmethod(parse)
     program = staticmethod(program)
+
+    def parse(self, source: str, modules: Collection[str], named: Collection[str], /) -> Tree:
+        """A caller's expression as a plan. The parser is slow to import."""
+        from capability._plans.python.parser import parse
+
+        return parse(source, modules, named)
 
     def forms(self, node: Tree, value: Any, parameter: Parameter | None, /) -> Iterator[Form]:
         """Conversions of an argument, cheaper where the parameter's type or name asks for them."""
