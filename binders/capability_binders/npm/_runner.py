@@ -74,7 +74,7 @@ class NodeRunner:
                     yield error
 
     def trials(self, request: dict[str, Any], /) -> Generator[Any]:
-        """Answer a batch of attempts, as capability/_proof/bench.py describes. Raises IMPORT_FAILED."""
+        """Answer a batch of attempts, as capability/_proof/trial_protocol.py describes. Raises IMPORT_FAILED."""
         search = request.get("search") or object()
         if search != self._search or (self._trying and self._trying.region != self._sandbox.region):
             self._stop_trying()

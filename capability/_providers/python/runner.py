@@ -71,7 +71,7 @@ class PythonRunner:
                 yield ending
 
     def trials(self, request: dict[str, Any], /) -> Generator[Any]:
-        """Answer a batch of attempts, as capability/_proof/bench.py describes."""
+        """Answer a batch of attempts, as capability/_proof/trial_protocol.py describes."""
         slow = {name for name, seconds in self._import_seconds.items() if seconds > _WORTH_LOADING_SECONDS}
         # Once forks have spent longer on importing than a start takes, a worker that has those modules repays it.
         if sum(self._import_seconds[name] for name in slow - self._loaded) > self._start_seconds:

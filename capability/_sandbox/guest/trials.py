@@ -1,4 +1,4 @@
-"""The sandbox's side of the trial protocol, which capability/_proof/bench.py describes."""
+"""The sandbox's side of the trial protocol, which capability/_proof/trial_protocol.py describes."""
 
 import contextlib
 import json
