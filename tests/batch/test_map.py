@@ -98,3 +98,28 @@ def test_an_error_that_ends_a_batch_is_one_more_line(cap):
     done = cap("need", "slugify text", "--no-acquire", "--max-calls", 1, "--each", "-", stdin='{"text": "A"}\n' * 2)
     first, last = map(json.loads, done.stdout.splitlines())
     assert (first["result"], last["error"]["code"]) == ({"slug": "a"}, "BUDGET_EXCEEDED")
+
+
+def test_a_tool_with_outside_effects_is_never_sent_to_a_cluster():
+    sent = []
+    with Resolver(acquire=False) as resolver:
+
+        @resolver.register(effects=["email.send"])
+        def send_a_reminder(number: int):
+            """Send a reminder."""
+            sent.append(number)
+
+        ability = resolver.need("send a reminder", approved=True).ability
+        with pytest.raises(CapabilityError, match="sandboxed package"):
+            list(ability.map([1], cluster="inproc://unused"))
+    assert sent == []
+
+
+def test_an_approval_of_one_call_does_not_cover_a_batch(cap):
+    entry = {"type": "command", "id": "log", "description": "Log", "command": "tee", "args": ["-a", "log.txt"]}
+    Path("p.json").write_text(json.dumps({"providers": [entry | {"stdin": "{n}", "parameters": {"n": "integer"}}]}))
+    Path("in.jsonl").write_text('{"n": 1}\n{"n": 2}\n')
+    ask = ("need", "log", "--id", "log/log", "--providers", "p.json", "--no-acquire")
+    assert cap("approvals", "approve", cap(*ask, "--input", {"n": 1}).json["approval"]["id"], "--yes").code == 0
+    assert cap(*ask, "--each", "in.jsonl").code != 0
+    assert not Path("log.txt").exists() or Path("log.txt").read_text() == "1"

@@ -1,17 +1,20 @@
 """A server's messages on their way past the SDK, whose models round numbers and copy every value several times."""
 
+import base64
 import json
+import re
 import uuid
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
-from capability._model import json_values, limits, traversal
+from capability._model import json_values, limits
 from capability._model.numbers import Spelled
 
 Complain = Callable[[str], None]
 
 _MARK = uuid.uuid4().hex  # no server knows it, so none can pass its own text off as marked
+_MARKED = re.compile(f'"{_MARK}([^"]*)"'.encode())
 AS_SENT = f"capability/{uuid.uuid4().hex}"
 
 
@@ -79,15 +82,15 @@ def result_of(reply: dict[str, Any]) -> dict[str, Any]:
     return dict(json_values.loads(reply[AS_SENT])["result"]) if AS_SENT in reply else reply
 
 
-def marked(arguments: dict[str, Any]) -> Any:
-    """Arguments with each number that the SDK would change turned into marked text."""
-    if not traversal.holds(arguments, Decimal, Spelled):
-        return arguments
-    return traversal.replaced(
-        arguments, (Decimal, Spelled), lambda number: f"{_MARK}{json_values.dumps(number)}{_MARK}"
-    )
+def marked(value: Any) -> Any:
+    """Arguments with each number that the SDK would change, and each list that it would copy, as marked text."""
+    if isinstance(value, dict):
+        return {key: marked(item) for key, item in value.items()}
+    if isinstance(value, list | Decimal | Spelled):
+        return _MARK + base64.b64encode(json_values.dumps(value).encode()).decode()
+    return value
 
 
 def written(message: Any) -> bytes:
-    """A message as JSON, with its marked numbers restored."""
-    return json_values.dumps(message).replace(f'"{_MARK}', "").replace(f'{_MARK}"', "").encode()
+    """A message as JSON, with its marked parts restored."""
+    return _MARKED.sub(lambda part: base64.b64decode(part[1]), json_values.dumps(message).encode())
