@@ -12,7 +12,7 @@ from capability._cli.running import asking, chosen_options, open_host, open_sess
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
 from capability._providers.native.indexes import probe as probe_site
-from capability._session import contexts
+from capability._store.context_registry import context_files
 from capability._system import disk
 from capability._workflows import installing
 from capability._workflows.authoring import evaluation, publishing, scaffold
@@ -140,7 +140,7 @@ def registry_entry(project: Path, out: Path | None, index: Path | None) -> None:
     """Pack a project, into its dist folder unless told otherwise, and describe it for an index."""
     if out and index and out.resolve() == index.resolve():
         raise click.UsageError("--out would replace the index that --add-to names.")
-    private = [file.resolve() for file in contexts.files(chosen_options().settings.home, private_only=True)]
+    private = [file.resolve() for file in context_files(chosen_options().settings.home, private_only=True)]
     (found, left_out), written = publishing.publishable(read_project(project), private), index or out
     package, archive = publishing.publish(found, written.parent if written else found.folder / "dist", index)
     for name, reason in left_out.items():

@@ -12,7 +12,7 @@ from capability._cli.options import F
 from capability._cli.running import chosen_options
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
-from capability._session import contexts
+from capability._store.context_registry import context_files
 from capability._system import disk
 
 _SET_UP_NAMES = (*_providers.FILE_NAMES, "pyproject.toml")
@@ -56,7 +56,7 @@ def _role(path: Path) -> str | None:
     home = chosen_options().settings.home.resolve()
     if path.is_relative_to(home):
         return "in Capability's home folder"
-    if path.name in _SET_UP_NAMES or path in map(Path.resolve, contexts.files(home)):
+    if path.name in _SET_UP_NAMES or path in map(Path.resolve, context_files(home)):
         return "a file of settings"
     document = _document(path)
     return next((role for key, role in _SET_UP_KEYS.items() if isinstance(document, dict) and key in document), None)

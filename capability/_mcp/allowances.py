@@ -15,7 +15,7 @@ from capability._model.lock import NAME as LOCK_NAME
 from capability._options import Options
 from capability._resolve.intake import allowed_path
 from capability._run.budget import Budget
-from capability._session import contexts as _contexts
+from capability._store.context_registry import context_files
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://.*", re.IGNORECASE)
 # A name, with extras and a version or range. npm reads anything else after an @ as a path, a repository or an address.
@@ -61,7 +61,7 @@ class Allowances:
         own = [
             options.settings.home,
             options.settings.cache,
-            *_contexts.files(options.settings.home),
+            *context_files(options.settings.home),
             *(Path(one) for one in named if one and isinstance(one, str)),
         ]
         if real.name in _OWN_NAMES or any(real.is_relative_to(one.expanduser().resolve()) for one in own):

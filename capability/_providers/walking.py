@@ -12,7 +12,7 @@ from typing import NamedTuple
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._providers.inventory import Skipped
-from capability._session import contexts
+from capability._store.context_registry import context_files
 from capability._system.watch import checkpoint
 
 GENERATED = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", "__MACOSX"})
@@ -126,7 +126,7 @@ def dead_end(folder: Item, trail: Sequence[str]) -> str | None:
 
 def private_files(home: Path) -> frozenset[str]:
     """The real paths of the contexts' private files, which no folder gives away, whatever they are called."""
-    return frozenset(map(os.path.realpath, contexts.files(home, private_only=True)))
+    return frozenset(map(os.path.realpath, context_files(home, private_only=True)))
 
 
 def is_inside(path: str, folders: Sequence[str]) -> bool:

@@ -9,9 +9,9 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from capability._model.base import Model
 from capability._model.errors import CapabilityError
-from capability._session.contexts.standing import DEFAULT, registry_path
 from capability._system import disk, locks
 
+DEFAULT = "default"  # always exists, and is in use when no other is
 _VERSION = 1
 
 
@@ -82,10 +82,27 @@ class Registry(Model):
         return reasons
 
 
+def registry_path(home: Path) -> Path:
+    """A file rather than a record in the store, because one `stat` then tells whether anything has changed."""
+    return home / "contexts.json"
+
+
+def context_files(home: Path, *, private_only: bool = False) -> list[Path]:
+    """Every providers, policy and environment file that a context relies on, or only the last kind."""
+    contexts = read(home).contexts.values()
+    if private_only:
+        return [Path(one.env_file) for one in contexts if one.env_file]
+    named = [path for one in contexts for path in (one.providers, one.policy, one.env_file)]
+    named += [mark.loan.file for one in contexts for mark in one.abilities.values() if mark.loan]
+    return [Path(path) for path in named if path]
+
+
 def read(home: Path) -> Registry:
     """The registry as it is now. Raises STORE_ERROR or STORE_TOO_NEW."""
     path = registry_path(home)
-    data = disk.read_document(path) if path.exists() else {}
+    if not path.exists():  # as in most homes; validating would cost every command some milliseconds
+        return Registry.model_construct(contexts={DEFAULT: Context.model_construct()})
+    data = disk.read_document(path)
     if isinstance(data, dict) and isinstance(data.get("version"), int) and data["version"] > _VERSION:
         raise CapabilityError("STORE_TOO_NEW", f"{path} was written by a later release.", "Upgrade Capability.")
     try:

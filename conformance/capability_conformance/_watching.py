@@ -16,12 +16,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import capability
+from capability import _host
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|npx|deno|bun|ruby|perl|php|(ba|da|z)?sh")
 _INSTALL_HOOKS = re.compile(r"\bnpm\b.* (install|ci|i|run|rebuild|exec)\b|\bpip[\d.]*\b.* (install|wheel|download)\b")
 _HOOKS_OFF = re.compile(r"--ignore-scripts|--only-binary|--no-build\b")
-_CORE = Path(capability.__file__).parent
+_CORE = Path(_host.__file__).parent
 _SANDBOX = str(_CORE / "_sandbox")
 _WRITING = os.O_WRONLY | os.O_RDWR
 

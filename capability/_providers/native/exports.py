@@ -13,7 +13,7 @@ from capability._model.credentials import looks_secret
 from capability._model.errors import CapabilityError
 from capability._model.exchange import Closed, Manifest
 from capability._model.need import Example
-from capability._session import contexts
+from capability._store.context_registry import context_files
 from capability._system.settings import Settings
 
 _RESERVED = ("HOME", "TMPDIR")
@@ -102,7 +102,7 @@ def granted_folder(name: str, effects: tuple[str, ...], settings: Settings) -> P
         if own.is_relative_to(real) or real.is_relative_to(own):
             cause = f"{name} can't be granted, because it overlaps Capability's own folder {own}."
             raise CapabilityError("INVALID_GRANT", cause, "Name a narrower folder.")
-    for file in contexts.files(settings.home, private_only=True):
+    for file in context_files(settings.home, private_only=True):
         if file.resolve().is_relative_to(real):
             cause = f"{name} can't be granted, because it holds {file}, the private file of a context."
             raise CapabilityError("INVALID_GRANT", cause, "Name a narrower folder, or keep that file elsewhere.")

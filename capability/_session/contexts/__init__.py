@@ -1,10 +1,10 @@
 """Contexts: named sets of providers, policy and secrets. They only fill in a resolver's options."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from capability._options import Configuration, Options
-from capability._session.contexts.standing import DEFAULT, Standing, registry_path
+from capability._session.contexts.standing import Standing
+from capability._store.context_registry import DEFAULT, read
 
 VARIABLE = "CAPABILITY_CONTEXT"
 
@@ -13,10 +13,6 @@ def chosen(options: Options) -> str:
     """The name of the context that the options, else the environment, else `cap context use` select."""
     if name := (options.context or options.settings.environ.get(VARIABLE, "")).strip():
         return name.lower()
-    if not registry_path(options.settings.home).exists():
-        return DEFAULT
-    from capability._store.context_registry import read
-
     return read(options.settings.home).current
 
 
@@ -42,17 +38,3 @@ def applied(options: Options) -> Options:
         providers=own if options.providers is None else options.providers,
         context_policy=context.policy,
     )
-
-
-def files(home: Path, *, private_only: bool = False) -> list[Path]:
-    """Every providers, policy and environment file that a context relies on, or only the last kind."""
-    if not registry_path(home).exists():
-        return []
-    from capability._store.context_registry import read
-
-    contexts = read(home).contexts.values()
-    if private_only:
-        return [Path(one.env_file) for one in contexts if one.env_file]
-    named = [path for one in contexts for path in (one.providers, one.policy, one.env_file)]
-    named += [mark.loan.file for one in contexts for mark in one.abilities.values() if mark.loan]
-    return [Path(path) for path in named if path]

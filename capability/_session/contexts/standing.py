@@ -3,24 +3,16 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capability._model.errors import CapabilityError
+from capability._store.context_registry import DEFAULT, Context, Loan, Registry, read, registry_path
 from capability._system.settings import Settings
 
 if TYPE_CHECKING:
     from capability._host import Host
     from capability._model.ports import Source
     from capability._session.contexts.loans import Borrowed
-    from capability._store.context_registry import Context, Loan, Registry
-
-DEFAULT = "default"  # always exists, and is in use when no other is
-
-
-def registry_path(home: Path) -> Path:
-    """A file rather than a record in the store, because one `stat` then tells whether anything has changed."""
-    return home / "contexts.json"
 
 
 class _Reasons(dict[str, str]):
@@ -44,7 +36,7 @@ class Standing:
         self._ever_borrowed: set[str] = set()
         self._sources: dict[Loan, Borrowed] = {}
 
-    def context(self) -> "Context | None":
+    def context(self) -> Context | None:
         """The context's record; None if there never was one. Raises NOT_FOUND."""
         self._refresh()
         return self._registry.get(self._name) if self._registry else None
@@ -83,8 +75,6 @@ class Standing:
                 self._seen = stamp
 
     def _load(self) -> None:
-        from capability._store.context_registry import read
-
         registry = read(self._settings.home)
         loans = {id: mark.loan for id, mark in registry.get(self._name).abilities.items() if mark.loan}
         self._ever_borrowed |= loans.keys()  # a warm ability outlives its loan

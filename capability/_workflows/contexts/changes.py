@@ -8,9 +8,8 @@ from typing import Literal
 
 from capability._model.errors import CapabilityError
 from capability._model.text import timestamp
-from capability._session.contexts.standing import DEFAULT
 from capability._store import Store
-from capability._store.context_registry import Change, Context, Loan, Mark, Registry, editing
+from capability._store.context_registry import DEFAULT, Change, Context, Loan, Mark, Registry, editing
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,39}")
 _UNDO_STEPS = 100
