@@ -103,6 +103,13 @@ def slots(tree: Tree) -> list[Slot]:
     return [*sorted(slot for slot in found if isinstance(slot, int)), *(s for s in found if isinstance(s, str))]
 
 
+def parameters(tree: Tree, order: Sequence[str]) -> list[Slot]:
+    """What a function that runs a plan takes: every position up to the last that it reads, then names in order."""
+    used = slots(tree)
+    named = sorted((s for s in used if isinstance(s, str)), key=lambda s: order.index(s) if s in order else len(order))
+    return [*range(max((slot + 1 for slot in used if isinstance(slot, int)), default=0)), *named]
+
+
 def modules(tree: Tree) -> list[str]:
     """What a plan imports."""
     return sorted({node["module"] for node in walk(tree) if "module" in node})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -13,7 +14,7 @@ from capability._model.shapes import json_type
 from capability._proof.agreement import agreements
 from capability._proof.explorer import Explorer, Tried
 from capability._proof.findings import BoundPackage, Verdict
-from capability._proof.operations import RankedOperations, last_name
+from capability._proof.operations import last_name
 from capability._proof.scored_plans import BITS_PER_AGREEMENT, ScoredPlan, by_answer
 from capability._proof.search_space import SearchSpace
 from capability._proof.trial_protocol import PlanTester
@@ -33,11 +34,6 @@ def evidence(examples: Sequence[Example]) -> float:
     """About how many bits of luck an unrelated function would need to give these outputs."""
     outputs = {json_values.dumps(example.output): _bits(example) for example in examples}
     return sum(outputs.values()) + 0.5 * (len(examples) - len(outputs))
-
-
-def is_convincing(examples: Sequence[Example]) -> bool:
-    """Whether examples say so much that whatever fits them is the operation, whatever it is called."""
-    return evidence(examples) >= _CONVINCING_BITS
 
 
 def _bits(example: Example) -> float:
@@ -68,14 +64,10 @@ class ByExample:
     def __init__(self, need: Need) -> None:
         self._need = need
         self._evidence = evidence(need.examples)
+        self._is_convincing = self._evidence >= _CONVINCING_BITS  # whatever fits is the operation, however it is named
         # The example that the fewest wrong plans will fit leads, and a yes says more than a no.
         self._probe, *self._others = sorted(need.examples, key=lambda e: (-min(_bits(e), 40), e.output is not True))
         self._scored_plans: list[ScoredPlan] = []
-
-    @property
-    def sample(self) -> Any:
-        """The input that chains are explored on."""
-        return self._probe.input
 
     @property
     def settled(self) -> bool:
@@ -83,7 +75,7 @@ class ByExample:
         leading = self._leading()
         if len(leading) != 1 or (best := leading[0]).error:
             return False
-        if is_convincing(self._need.examples):
+        if self._is_convincing:
             return best.chain.complexity <= 2 or best.merit >= 3
         group = by_answer([scored for scored in self._scored_plans if not scored.error])[0]
         return len(group.packages()) > 1 or self._evidence + group.weight >= _CREDIBLE + 4
@@ -91,7 +83,7 @@ class ByExample:
     def may_yield_to(self, waiting: Sequence[Candidate]) -> bool:
         """Whether the examples are weak, and a package that matches the intent better has not had its turn."""
         best = max((fit.package.candidate.score for fit in self._scored_plans), default=math.inf)
-        return not is_convincing(self._need.examples) and any(other.score > best + 0.05 for other in waiting)
+        return not self._is_convincing and any(other.score > best + 0.05 for other in waiting)
 
     def outweighs(self, candidate: Candidate) -> bool:
         """Whether something fits already, from a package that matches the intent much better than this one."""
@@ -100,18 +92,18 @@ class ByExample:
 
     def examine(self, space: SearchSpace) -> str | None:
         """Search one package. Say why it will not serve, if it won't."""
-        explorer = Explorer(space.next_steps(self.sample), space.starters, self._probe)
+        explorer = Explorer(space.next_steps(self._probe.input), space.starters, self._probe)
         tester, fits = space.tester, list[ScoredPlan]()
         trials, seconds = space.budget(spare=bool(self._scored_plans))
-        size, horizon = 24, math.inf
-        while explorer.cost < horizon and tester.trials < trials and tester.seconds < seconds and not tester.is_late:
+        size = 24
+        while explorer.is_open and tester.trials < trials and tester.seconds < seconds and not tester.is_late:
             space.show_progress()
-            matches = [t for t in explorer.wave(size, seconds) if t.reply.has_value and self._matches(t)]
-            fits += self._weighed(space.package, space.api, tester, self._on_the_others(tester, explorer, matches))
+            matches = list(filter(explorer.fits, explorer.wave(size, seconds)))
+            fits += self._weighed(space.package, tester, self._on_the_others(tester, explorer, matches))
             size = min(2 * size, 400)
             if credible := [fit for fit in fits if self._is_credible(fit) and not fit.error]:
                 # Look a little further, for a simpler plan or a rival.
-                sure = is_convincing(self._need.examples) and max(fit.merit for fit in credible) >= 3
+                sure = self._is_convincing and max(fit.merit for fit in credible) >= 3
                 trials = min(trials, tester.trials + (100 if sure else 700))
                 seconds = min(seconds, tester.seconds + (0.5 if sure else 2))
                 size = min(size, 120 if sure else 400)
@@ -144,9 +136,6 @@ class ByExample:
             return sorted(self._scored_plans, key=lambda scored: -scored.merit)[:1]
         return [group.best for group in leaders(answering, lambda group: group.weight, _CLEAR_LEAD)]
 
-    def _matches(self, tried: Tried) -> bool:
-        return json_values.same(tried.reply.value, self._probe.output)
-
     def _is_credible(self, fit: ScoredPlan) -> bool:
         if symbol := self._need.symbol:
             wanted = words(symbol.replace(":", ".").rpartition(".")[2])
@@ -165,21 +154,19 @@ class ByExample:
             matches = kept
         return matches
 
-    def _weighed(
-        self, package: BoundPackage, api: RankedOperations, tester: PlanTester, fits: list[Tried]
-    ) -> list[ScoredPlan]:
+    def _weighed(self, package: BoundPackage, tester: PlanTester, fits: list[Tried]) -> list[ScoredPlan]:
         need, chains = self._need, [fit.chain for fit in fits[:_WEIGHED]]
         replies = tester.each([chain.tree for chain in chains], need.input, _CHECK_SECONDS) if need.has_input else []
         kinds = {json_type(example.output).replace("integer", "number") for example in need.examples}
         found = []
-        for position, (chain, agreement) in enumerate(zip(chains, agreements(api, chains), strict=True)):
+        for position, (chain, agreement) in enumerate(zip(chains, agreements(package.api, chains), strict=True)):
             merit = BITS_PER_AGREEMENT * agreement - chain.complexity
-            scored = ScoredPlan(package, chain, self.sample, agreement, merit)
+            scored = ScoredPlan(package, chain, self._probe.input, agreement, merit)
             if replies and (reply := replies[position]).has_value:
                 strange = json_type(reply.value).replace("integer", "number") not in kinds
-                scored = ScoredPlan(package, chain, self.sample, agreement, merit - 2 * strange, True, reply.value)
+                scored = replace(scored, merit=merit - 2 * strange, ran=True, output=reply.value)
             elif replies and replies[position].error:
-                scored = ScoredPlan(package, chain, self.sample, agreement, merit, error=replies[position].error)
+                scored = replace(scored, error=replies[position].error)
             found.append(scored)
         return found
 

@@ -60,16 +60,13 @@ class ByIntent:
         handicap = 0 if need.packages else 13 * (self._top_score - score)
         answered = sorted((t for t in tried if t.reply.has_value), key=lambda t: t.cost + self._doubt(t))[:_WEIGHED]
         chains = [t.chain for t in answered]
-        found = []
-        for t, agreement, choosy in zip(
-            answered, agreements(space.api, chains), self._choosy(space, chains), strict=True
-        ):
+        agreed, found = agreements(space.package.api, chains), []
+        for t, agreement, choosy in zip(answered, agreed, self._choosy(space, chains), strict=True):
             contrived = 1.5 * t.chain.complexity + 1.3 * (len(t.chain.operations) - 1 + t.chain.options)
             if need.out:  # opening a file and saving it are not choices
                 contrived = t.chain.complexity - 2 * trees.writes(t.chain.tree)
-            merit = (
-                BITS_PER_AGREEMENT * agreement - contrived - self._doubt(t) - handicap + self._shown(t) + 1.5 * choosy
-            )
+            merit = BITS_PER_AGREEMENT * agreement - contrived - self._doubt(t) - handicap + self._shown(t)
+            merit += 1.5 * choosy
             found.append(ScoredPlan(space.package, t.chain, need.input, agreement, merit, True, t.reply.value))
         self._scored_plans += found
         if any(scored.merit >= _OFFERED for scored in found):

@@ -12,7 +12,7 @@ from capability._proof.agreement import agreements, is_named
 from capability._proof.arguments import Arranger, given
 from capability._proof.findings import BoundPackage, Finding, Verdict
 from capability._proof.named_calls import command_name, direct
-from capability._proof.operations import RankedOperations, last_name
+from capability._proof.operations import last_name
 from capability._proof.scored_plans import BITS_PER_AGREEMENT
 from capability._proof.steps import Chain, Step
 from capability._ranking import terms
@@ -30,7 +30,7 @@ class ByReading:
     def __init__(self, need: Need) -> None:
         self._need = need
         sample = need.input if need.has_input or not need.examples else need.examples[0].input
-        self._arguments = by_slot(sample) if need.has_input or need.examples else None
+        self.arguments = by_slot(sample) if need.has_input or need.examples else None
         self._weighed: list[tuple[float, bool, Finding]] = []
 
     @property
@@ -43,38 +43,31 @@ class ByReading:
         """Whether the clear winner is one whose very name the intent says."""
         return self._is_clear() and self._weighed[0][1]
 
-    def examine(self, package: BoundPackage, api: RankedOperations) -> str | None:
+    def examine(self, package: BoundPackage) -> str | None:
         """Weigh one package. Say why it will not serve, if it won't."""
         dialect = _plans.dialect(package.language)
-        values = [given(slot, value) for slot, value in (self._arguments or {}).items()]
+        values = [given(slot, value) for slot, value in (self.arguments or {}).items()]
         options = [
             operation
-            for operation in api.of_kind("function", "static", "script")[: 10 * _WEIGHED]
-            if self._arguments is None or Arranger(dialect, operation).obvious(values)
+            for operation in package.api.of_kind("function", "static", "script")[: 10 * _WEIGHED]
+            if self.arguments is None or Arranger(dialect, operation).obvious(values)
         ]
         said = "It matches the intent best by its name and documentation."
-        self.weigh(package, api, options[:_WEIGHED], "ranked", said)
+        self.weigh(package, options[:_WEIGHED], "ranked", said)
         own = [entry for entry in self._weighed if entry[2].binding.locator == package.binding.locator]
         return None if own and own[0][0] >= _OFFERED else "none of its functions matches the intent and takes the input"
 
-    def weigh(
-        self,
-        package: BoundPackage,
-        api: RankedOperations,
-        options: Sequence[Operation],
-        assurance: Assurance,
-        said: str,
-    ) -> None:
+    def weigh(self, package: BoundPackage, options: Sequence[Operation], assurance: Assurance, said: str) -> None:
         """Enter some operations."""
-        dialect = _plans.dialect(package.language)
-        plans = [direct(dialect, operation, api.operations, self._arguments) for operation in options]
+        dialect, api = _plans.dialect(package.language), package.api
+        plans = [direct(dialect, operation, api.operations, self.arguments) for operation in options]
         chains = [Chain((), (Step(tree, operation),)) for tree, operation in zip(plans, options, strict=True)]
         for tree, operation, agreement in zip(plans, options, agreements(api, chains), strict=True):
             spelled = is_named(api, operation)
             length = len(terms(last_name(operation))) if spelled else 0
             merit = BITS_PER_AGREEMENT * agreement + min(length, 3) - 0.3 * operation.module.count(".")
             merit -= 3 * (operation.kind == "script" and command_name(operation) not in self._need.intent)
-            finding = package.finding(tree, operation, self._arguments or {}, assurance, said).scored(agreement)
+            finding = package.finding(tree, operation, self.arguments or {}, assurance, said).scored(agreement)
             self._weighed.append((merit, spelled, finding))
         self._weighed.sort(key=lambda entry: -entry[0])
 

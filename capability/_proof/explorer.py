@@ -46,9 +46,9 @@ class Explorer:
         self._push(0, next_steps.openings(starters))
 
     @property
-    def cost(self) -> float:
-        """The cost of the cheapest step that is still open."""
-        return self._frontier[0][0] if self._frontier else math.inf
+    def is_open(self) -> bool:
+        """Whether any step is left to try."""
+        return bool(self._frontier)
 
     def wave(self, size: int, seconds: float) -> list[Tried]:
         """Try the next chains, until the tester has used `seconds`. Return those that read every argument."""
@@ -103,7 +103,7 @@ class Explorer:
             if self._example and refused and chain.is_complete and not chain.options:
                 self._defer(1.2 * cost + 4, self._next_steps.options, chain)
             return
-        if trees.writes(chain.tree) or self._fits(tried):
+        if trees.writes(chain.tree) or self.fits(tried):
             return
         # Many chains give one same result, and many objects are of one class: each repeat is less worth following.
         content = hash(json_values.dumps(reply.value)) if reply.has_value else reply.text
@@ -114,11 +114,10 @@ class Explorer:
         if not (reply.has_value and reply.value in (None, "", [], {}) and not reply.object):
             self._extend(tried, 0.6 * cost + novelty + len(chain.operations))
 
-    def _fits(self, tried: Tried) -> bool:
-        reply, example = tried.reply, self._example
-        return bool(
-            example and tried.chain.is_complete and reply.has_value and json_values.same(reply.value, example.output)
-        )
+    def fits(self, tried: Tried) -> bool:
+        """Whether a chain read every argument and gave the example's output."""
+        (chain, reply, _), example = tried, self._example
+        return bool(example and chain.is_complete and reply.has_value and json_values.same(reply.value, example.output))
 
     def _count(self, key: object) -> int:
         self._results[key] += 1
@@ -145,11 +144,8 @@ class Explorer:
             endings = last_steps.finishes(dialect, reply, self._example.output)
         else:
             endings = last_steps.plain_finishes(dialect, reply, self._next_steps.api.intent)
-        for complexity, step in endings:
-            yield (
-                complexity * (1.5 if self._example and isinstance(self._example.output, bool) else 0.2),
-                chain.then(step, complexity),
-            )
+        price = 1.5 if self._example and isinstance(self._example.output, bool) else 0.2
+        return ((complexity * price, chain.then(step, complexity)) for complexity, step in endings)
 
     def _extend(self, tried: Tried, cost: float) -> None:
         chain, reply, _ = tried

@@ -1,19 +1,21 @@
 """What a search comes up with, and the binding that each result becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from capability import _plans
 from capability._model.binding import Assurance, Binding, Schema
 from capability._model.ports import Candidate, Operation
-from capability._model.selection import Report
 from capability._model.shapes import json_type
 from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._plans.arguments import signature
 from capability._plans.names import first_name, operation_id
 from capability._plans.tree import Slot, Tree
+from capability._proof.operations import RankedOperations
+from capability._ranking import Ranker
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """One winner, or rivals for the caller to choose from, or neither; and why each other package will not serve."""
+    """One winner, or rivals for the caller to choose from, or neither."""
 
     winner: Finding | None = None
     rivals: list[Finding] = field(default_factory=list)
-    report: Report = field(default_factory=Report)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class BoundPackage:
     candidate: Candidate
     binding: Binding
     language: str
+    operations: Sequence[Operation]
+    ranker: Ranker
+    intent: str
+
+    @cached_property
+    def api(self) -> RankedOperations:
+        """The operations, ranked for the intent."""
+        return RankedOperations(self.ranker, self.intent, self.candidate, self.operations)
 
     def finding(
         self,

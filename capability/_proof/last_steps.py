@@ -1,7 +1,7 @@
 """Last steps that turn a near result into the expected one. They are guessed by looking, and then tried."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -19,10 +19,8 @@ _LOOKED_AT = 30
 _PATH_LEVELS = 3
 
 
-def view(dialect: Dialect, name: str) -> Step | None:
-    """The step for one of a dialect's named conversions, if it has it."""
-    template = dialect.views(PREVIOUS).get(name)
-    return Step(template) if template else None
+def _steps(dialect: Dialect, wanted: Iterable[tuple[float, str]]) -> Iterator[tuple[float, Step]]:
+    return ((cost, Step(tree)) for cost, name in wanted if (tree := dialect.views(PREVIOUS).get(name)))
 
 
 def closeness(value: Any, expected: Any) -> float:
@@ -41,9 +39,7 @@ def closeness(value: Any, expected: Any) -> float:
 
 def finishes(dialect: Dialect, reply: TrialReply, expected: Any) -> Iterator[tuple[float, Step]]:
     """Steps that may make a result equal the expected output, each with its complexity."""
-    for complexity, name in _conversions(reply, expected):
-        if step := view(dialect, name):
-            yield complexity, step
+    yield from _steps(dialect, _conversions(reply, expected))
     if not reply.has_value:
         return
     value = reply.value
@@ -118,6 +114,4 @@ def plain_finishes(dialect: Dialect, reply: TrialReply, intent: str) -> Iterator
     kind = answer_kind(intent)
     wanted = [(1.5, "text")] if reply.text is not None and not reply.has_value else []
     wanted += [(1.0, "length")] if kind == "count" and reply.length is not None and reply.object else []
-    for complexity, name in wanted:
-        if step := view(dialect, name):
-            yield complexity, step
+    return _steps(dialect, wanted)

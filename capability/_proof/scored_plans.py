@@ -33,9 +33,8 @@ class ScoredPlan:
         """The plan as a binding."""
         operation = deciding(self.chain)
         found = self.package.finding(opened(self.chain.tree), operation, by_slot(self.sample), assurance, evidence)
-        return replace(
-            found, candidate=replace(found.candidate, score=self.agreement, tried=self.ran, output=self.output)
-        )
+        candidate = replace(found.candidate, score=self.agreement, tried=self.ran, output=self.output)
+        return replace(found, candidate=candidate)
 
 
 @dataclass(frozen=True)

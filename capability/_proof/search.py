@@ -10,20 +10,17 @@ from capability._model.binding import Binding
 from capability._model.need import Need
 from capability._model.ports import Candidate, Library, Operation, Prover, Runner
 from capability._model.selection import Mismatch, Report, rejected
-from capability._plans.arguments import by_slot
 from capability._proof.by_example import ByExample
 from capability._proof.by_intent import ByIntent
 from capability._proof.by_reading import ByReading
 from capability._proof.findings import BoundPackage, Finding, Verdict
 from capability._proof.named_calls import direct, is_unreadable, named, own_plan
-from capability._proof.operations import RankedOperations
 from capability._proof.search_space import SearchSpace
 from capability._run.trials import failed_example
 
 # Budgets are counted in trials and processor time, so that a busy machine finds the same plans. These are backstops.
 _NEED_SECONDS = 60
 _PACKAGE_SECONDS = 25
-_Why = str | Mismatch | None  # why a package will not serve, if it won't
 
 
 class Search:
@@ -32,12 +29,11 @@ class Search:
     def __init__(self, host: Host, need: Need) -> None:
         self._host, self._need = host, need
         self._end = time.monotonic() + _NEED_SECONDS
-        sample = need.input if need.has_input or not need.examples else need.examples[0].input
-        self._arguments = by_slot(sample) if need.has_input or need.examples else None
         self._named: Finding | None = None
         self._reading = ByReading(need)
+        self._arguments = self._reading.arguments
         self._trying = ByExample(need) if need.examples else ByIntent(need)
-        self._report = Report()
+        self.report = Report()  # why each other package will not serve
 
     @property
     def is_late(self) -> bool:
@@ -64,59 +60,59 @@ class Search:
 
     def examine(self, candidate: Candidate, binding: Binding, library: Library, runner: Runner | None) -> None:
         """Look for the plan in one package. With no runner nothing may run, and only its files are read."""
-        package = BoundPackage(candidate, binding, library.language)
-        if reason := self._examine(package, library.operations(binding), runner):
-            self._report += rejected(candidate, reason)
+        operations = library.operations(binding)
+        package = BoundPackage(candidate, binding, library.language, operations, self._host.ranker, self._need.intent)
+        if reason := self._examine(package, runner):
+            self.report += rejected(candidate, reason)
 
     def verdict(self) -> Verdict:
         """The decision, from all that was examined."""
         verdict = Verdict(self._named) if self._named else self._trying.verdict()
-        if not verdict.winner and not verdict.rivals:
-            verdict = self._reading.verdict()
-        return replace(verdict, report=self._report)
+        return verdict if verdict.winner or verdict.rivals else self._reading.verdict()
 
-    def _examine(self, package: BoundPackage, operations: Sequence[Operation], runner: Runner | None) -> _Why:
+    def _examine(self, package: BoundPackage, runner: Runner | None) -> str | Mismatch | None:
         need = self._need
         if need.call or need.symbol:
-            reason = self._as_told(package, operations, runner)
+            reason = self._as_told(package, runner)
             if not (reason and need.symbol and isinstance(runner, Prover)):
                 return reason
         elif not isinstance(runner, Prover) or not (need.examples or need.has_input):
             if runner and need.examples:
                 return "its source can't try examples"
-            return self._reading.examine(package, self._api(package, operations))
-        elif self._is_spelled_out(package, operations):
+            return self._reading.examine(package)
+        elif self._is_spelled_out(package):
             return None
         assert runner
         end = min(self._end, time.monotonic() + _PACKAGE_SECONDS * (3 if len(need.packages) == 1 else 1))
-        space = SearchSpace(self._host.ranker, need, package, operations, runner, end)
-        return self._trying.examine(space)
+        return self._trying.examine(SearchSpace(need, package, runner, end))
 
-    def _is_spelled_out(self, package: BoundPackage, operations: Sequence[Operation]) -> bool:
+    def _is_spelled_out(self, package: BoundPackage) -> bool:
         """In the one package that the caller named, an intent that is a function's name is as good as a symbol."""
         need = self._need
         if len(need.packages) == 1 and not need.examples and not need.out:
             reading = ByReading(need)
-            reading.examine(package, self._api(package, operations))
+            reading.examine(package)
             self._named = reading.verdict().winner if reading.is_spelled_out else None
         return bool(self._named)
 
-    def _as_told(self, package: BoundPackage, operations: Sequence[Operation], runner: Runner | None) -> _Why:
+    def _as_told(self, package: BoundPackage, runner: Runner | None) -> str | Mismatch | None:
         need, arguments = self._need, self._arguments
         if need.call:
-            tree = own_plan(_plans.dialect(package.language), need, operations, arguments)
+            tree = own_plan(_plans.dialect(package.language), need, package.operations, arguments)
             finding = package.finding(tree, None, arguments or {}, "named", "The caller wrote the call.")
         else:
-            if isinstance(runner, Prover) and is_unreadable(operations):
-                operations = SearchSpace(self._host.ranker, need, package, operations, runner, self._end).operations
-            meant = named(need.symbol or "", operations)
+            if isinstance(runner, Prover) and is_unreadable(package.operations):
+                package = SearchSpace(need, package, runner, self._end).package
+            meant = named(need.symbol or "", package.operations)
             said = "The caller named the operation."
             if len(meant) > 1 and runner and need.examples:
                 return "the symbol has several meanings"
             if len(meant) > 1:
-                self._reading.weigh(package, self._api(package, operations), meant, "named", said)
+                self._reading.weigh(package, meant, "named", said)
                 return None
-            tree = direct(_plans.dialect(package.language), meant[0], operations, arguments, writes=bool(need.out))
+            tree = direct(
+                _plans.dialect(package.language), meant[0], package.operations, arguments, writes=bool(need.out)
+            )
             finding = package.finding(tree, meant[0], arguments or {}, "named", said)
         if runner and need.examples:
             if failure := failed_example(runner, finding.binding, need):
@@ -124,6 +120,3 @@ class Search:
             finding = replace(finding, assurance="examples")
         self._named = finding.scored(1.0)
         return None
-
-    def _api(self, package: BoundPackage, operations: Sequence[Operation]) -> RankedOperations:
-        return RankedOperations(self._host.ranker, self._need.intent, package.candidate, operations)

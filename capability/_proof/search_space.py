@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,8 @@ from capability._proof.constants import Constants
 from capability._proof.findings import BoundPackage
 from capability._proof.named_calls import named
 from capability._proof.next_steps import NextSteps
-from capability._proof.operations import RankedOperations, reference
+from capability._proof.operations import reference
 from capability._proof.trial_protocol import PlanTester
-from capability._ranking import Ranker
 from capability._system.watch import report
 
 # Trials and processor seconds. A package that the caller named is all there is, so it gets more.
@@ -36,38 +34,25 @@ _LISTING_SECONDS = 2.0
 class SearchSpace:
     """What a search needs to explore a package."""
 
-    def __init__(
-        self,
-        ranker: Ranker,
-        need: Need,
-        package: BoundPackage,
-        operations: Sequence[Operation],
-        runner: Runner,
-        end: float,
-    ) -> None:
+    def __init__(self, need: Need, package: BoundPackage, runner: Runner, end: float) -> None:
         assert isinstance(runner, Prover)
-        self.package, self.runner, self._need, self._ranker = package, runner, need, ranker
+        self.runner, self._need = runner, need
         self._shown = -math.inf
         longest = max(len(json_values.dumps(value)) for value in (need.input, *(e.output for e in need.examples)))
         chars = min(_VALUE_CHARS + 8 * longest + _FILE_CHARS * bool(need.out), limits.OUTPUT_BYTES // 2)
         self.tester = PlanTester(runner, chars=chars, out=need.out and Path(need.out).name, deadline=end)
-        self.operations = [*operations, *self._compiled(operations)]
-
-    @cached_property
-    def api(self) -> RankedOperations:
-        """The operations, ranked."""
-        return RankedOperations(self._ranker, self._need.intent, self.package.candidate, self.operations)
+        self.package = replace(package, operations=[*package.operations, *self._compiled(package.operations)])
 
     @property
     def starters(self) -> list[Operation]:
         """What plans may begin with: anything, or only what the caller's symbol names."""
         if not self._need.symbol:
-            return self.api.starters()
-        meant = named(self._need.symbol, self.operations)
+            return self.package.api.starters()
+        meant = named(self._need.symbol, self.package.operations)
         owners = {
             (found.module, found.path.rpartition(".")[0]) for found in meant if found.kind in ("method", "property")
         }
-        classes = [found for found in self.operations if (found.module, found.path) in owners]
+        classes = [found for found in self.package.operations if (found.module, found.path) in owners]
         return [*classes, *(found for found in meant if found.kind not in ("method", "property", "script"))]
 
     def show_progress(self) -> None:
@@ -83,8 +68,8 @@ class SearchSpace:
     def next_steps(self, input: Any) -> NextSteps:
         """The steps on offer for an input's arguments."""
         dialect = _plans.dialect(self.package.language)
-        constants = Constants(self.api, dialect, [example.output for example in self._need.examples])
-        return NextSteps(self.tester, self.api, dialect, constants, input, by_slot(input), bool(self._need.out))
+        constants = Constants(self.package.api, dialect, [example.output for example in self._need.examples])
+        return NextSteps(self.tester, self.package.api, dialect, constants, input, by_slot(input), bool(self._need.out))
 
     def _compiled(self, operations: Sequence[Operation]) -> list[Operation]:
         """The functions of modules that can't be read, as running them shows."""

@@ -11,7 +11,9 @@ from capability._model.gap import Considered
 from capability._model.need import Need
 from capability._model.ports import Candidate, Library, Polyglot, Source
 from capability._model.selection import Chosen, Report, Selection, Unmet, rejected, searched
-from capability._proof import Search, Verdict, mentioned, shortlist
+from capability._proof.findings import Verdict
+from capability._proof.search import Search
+from capability._proof.shortlist import mentioned, shortlist
 from capability._resolve import prepared
 from capability._resolve.catalogue import Catalogue
 from capability._run.gate import ApprovalRequired, Denied, Refused
@@ -48,10 +50,10 @@ def selection_of(catalogue: Catalogue, verdict: Verdict) -> Selection:
         small = (binding.artifacts[0].size or 0) <= _WORTH_READING_BYTES
         if small and winner.operation and winner.operation.file and (library := library_of(source, binding)):
             binding = binding.replace(evidence=(*binding.evidence, *library.evidence(binding, winner.operation)))
-        return Chosen(source, winner.candidate, binding, winner.assurance, report=verdict.report)
+        return Chosen(source, winner.candidate, binding, winner.assurance)
     if verdict.rivals:
-        return catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals).after(verdict.report)
-    return Unmet(report=verdict.report)
+        return catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals)
+    return Unmet()
 
 
 class _Acquisition:
@@ -96,7 +98,7 @@ class _Acquisition:
                 break
         if self._errors and len(self._errors) == len(packages) and (need.packages or need.call or need.symbol):
             raise self._errors[0]
-        return selection_of(self._catalogue, self._search.verdict())
+        return selection_of(self._catalogue, self._search.verdict()).after(self._search.report)
 
     def _named(self) -> list[Candidate]:
         packages: list[Candidate] = []

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from capability._model.binding import Binding
@@ -12,7 +11,6 @@ from capability._model.need import Need
 from capability._model.ports import FolderBound
 from capability._model.selection import (
     Chosen,
-    Report,
     Selection,
     Unmet,
     Waiting,
@@ -90,7 +88,7 @@ def _search_known_packages(catalogue: Catalogue, need: Need, trials: Trials) -> 
     """Search the packages that met like needs. Their calls get no head start: those were proven for other words."""
     if need.symbol or need.call or not (known := proofs(catalogue.host.store)):
         return Unmet()
-    from capability._proof import Search
+    from capability._proof.search import Search
     from capability._resolve.acquisition import library_of, selection_of
 
     likeness = catalogue.host.ranker.similarity(need.intent, [proof.intent for proof in known])
@@ -110,7 +108,7 @@ def _search_known_packages(catalogue: Catalogue, need: Need, trials: Trials) -> 
             return required.waiting
         except CapabilityError:
             continue  # the need's own search has said what it lacks
-    found = selection_of(catalogue, replace(search.verdict(), report=Report()))
+    found = selection_of(catalogue, search.verdict())
     return found.after(searched("remembered", found.source.kind, 1)) if isinstance(found, Chosen) else found
 
 

@@ -6,7 +6,7 @@ from capability._model.binding import Binding
 from capability._model.text import inert
 from capability._plans import tree as trees
 from capability._plans.javascript.syntax import GLOBALS, Printer, identifier, literal, member, variable
-from capability._plans.tree import Slot, Tree
+from capability._plans.tree import Tree
 
 _IMPORTS = """import { realpathSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -101,11 +101,7 @@ def _function(binding: Binding, tree: Tree) -> str:
         taken.add(name)
         return name
 
-    slots = trees.slots(tree)
-    order = binding.contract.positional or ()
-    count = max((slot + 1 for slot in slots if isinstance(slot, int)), default=0)
-    named = sorted((s for s in slots if isinstance(s, str)), key=lambda s: order.index(s) if s in order else len(order))
-    wanted: list[Slot] = [*range(count), *named]
+    wanted = trees.parameters(tree, binding.contract.positional or ())
     parameters = {slot: free(variable(slot)) for slot in wanted}
     holders: dict[tuple[str, str], str] = {}
 

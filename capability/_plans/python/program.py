@@ -77,14 +77,9 @@ def _requirements(binding: Binding) -> str:
 
 
 def _function(binding: Binding, tree: Tree) -> str:
-    slots = trees.slots(tree)
-    count = max((slot + 1 for slot in slots if isinstance(slot, int)), default=0)
     taken = {"out", "item", "args", "kwargs", *(name.partition(".")[0] for name in trees.modules(tree))}
     taken |= {node["path"] for node in trees.walk(tree) if node.get("module") == "builtins"}
-    order = binding.contract.positional or ()
-    named = sorted((s for s in slots if isinstance(s, str)), key=lambda s: order.index(s) if s in order else len(order))
-    names: dict[trees.Slot, str] = {
-        slot: variable(slot) + "_" * (variable(slot) in taken) for slot in (*range(count), *named)
-    }
+    slots = trees.parameters(tree, binding.contract.positional or ())
+    names = {slot: variable(slot) + "_" * (variable(slot) in taken) for slot in slots}
     parameters = [*names.values(), *(["out"] if trees.writes(tree) else [])]
     return f"\n\ndef run({', '.join(parameters)}):\n    return {show(tree, names)}\n"
