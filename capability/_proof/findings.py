@@ -83,9 +83,8 @@ class BoundPackage:
             positional=order,
         )
         source = [f"{name} is defined at {operation.file}:{operation.line}."] if operation and operation.line else []
-        binding = self.binding.replace(
-            plan=plan, contract=contract, evidence=(*self.binding.evidence, *source, evidence)
-        )
+        said = (*self.binding.evidence, *source, evidence)
+        binding = self.binding.replace(plan=plan, contract=contract, evidence=said)
         candidate = replace(self.candidate, id=binding.id, name=name, call=plan.call, notices=binding.notices)
         candidate = replace(candidate, description=contract.description, contract=contract)
         return Finding(candidate, binding, assurance, operation)

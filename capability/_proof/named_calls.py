@@ -78,12 +78,8 @@ def direct(
 
     With `writes`, a function that requires one argument more than it is given gets the output path.
     """
-    if (
-        writes
-        and operation.kind == "function"
-        and operation.parameters
-        and _required(operation) == len(arguments or ()) + 1
-    ):
+    lacks_one = operation.parameters and _required(operation) == len(arguments or ()) + 1
+    if writes and operation.kind == "function" and lacks_one:
         call = Arranger(dialect, operation).obvious([*_values(arguments or {}, 0), Given(trees.OUT)])
         if call:
             return call.call(reference(operation))

@@ -96,9 +96,9 @@ class Search:
         return bool(self._named)
 
     def _as_told(self, package: BoundPackage, runner: Runner | None) -> str | Mismatch | None:
-        need, arguments = self._need, self._arguments
+        need, arguments, dialect = self._need, self._arguments, _plans.dialect(package.language)
         if need.call:
-            tree = own_plan(_plans.dialect(package.language), need, package.operations, arguments)
+            tree = own_plan(dialect, need, package.operations, arguments)
             finding = package.finding(tree, None, arguments or {}, "named", "The caller wrote the call.")
         else:
             if isinstance(runner, Prover) and is_unreadable(package.operations):
@@ -110,9 +110,7 @@ class Search:
             if len(meant) > 1:
                 self._reading.weigh(package, meant, "named", said)
                 return None
-            tree = direct(
-                _plans.dialect(package.language), meant[0], package.operations, arguments, writes=bool(need.out)
-            )
+            tree = direct(dialect, meant[0], package.operations, arguments, writes=bool(need.out))
             finding = package.finding(tree, meant[0], arguments or {}, "named", said)
         if runner and need.examples:
             if failure := failed_example(runner, finding.binding, need):

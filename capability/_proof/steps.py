@@ -67,9 +67,8 @@ class Chain:
         """This chain with a constant on one of its calls: by name, or as the next argument."""
         if name:
             call = self.steps[position].template
-            chain = self._with(
-                position, call | {"kwargs": dict(sorted((call.get("kwargs", {}) | {name: value}).items()))}
-            )
+            kwargs = dict(sorted((call.get("kwargs", {}) | {name: value}).items()))
+            chain = self._with(position, call | {"kwargs": kwargs})
         else:
             chain = self.with_arguments(position, [value])
         return replace(chain, complexity=self.complexity + complexity, options=self.options + 1)

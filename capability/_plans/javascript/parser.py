@@ -69,11 +69,8 @@ class _Reader:
                 return self._property(self.read(parts[0]), text_of(field("property")))
             case "subscript_expression" if not field("optional_chain"):
                 owner, key = self.read(parts[0]), self.read(parts[1])
-                return (
-                    self._property(owner, key["const"])
-                    if isinstance(key.get("const"), str)
-                    else {"item": key, "of": owner}
-                )
+                name = key.get("const")
+                return self._property(owner, name) if isinstance(name, str) else {"item": key, "of": owner}
             case "await_expression":
                 awaited = self.read(parts[0])
                 return awaited if "module" in awaited else {"await": awaited}
@@ -101,9 +98,8 @@ class _Reader:
             return trees.arg(name if name in self._named else ord(name) - ord("a"))
         if name in _GLOBALS or name == "out":
             return trees.OUT if name == "out" else trees.ref(GLOBALS, name)
-        remedy = (
-            f"The package is called {', '.join(sorted(self._modules, key=len)[:4])}; write its exports after a dot."
-        )
+        called = ", ".join(sorted(self._modules, key=len)[:4])
+        remedy = f"The package is called {called}; write its exports after a dot."
         raise CapabilityError("INVALID_CALL", f"The call uses {name}, which is not defined.", remedy)
 
     def _property(self, owner: Tree, name: str) -> Tree:
