@@ -14,13 +14,14 @@ from capability._model.hashing import digest
 from capability._model.need import Need
 from capability._model.numbers import as_double
 from capability._model.ports import (
-    ANY_PLATFORM,
     Candidate,
+    Content,
     Library,
     Operation,
     Outcome,
     Parameter,
     Prover,
+    Releases,
     Runner,
     Source,
 )
@@ -42,13 +43,13 @@ else:
 
 
 __all__ = [
-    "ANY_PLATFORM",
     "OPAQUE",
     "Artifact",
     "Authority",
     "Binding",
     "Candidate",
     "CapabilityError",
+    "Content",
     "Contract",
     "Host",
     "Isolation",
@@ -60,6 +61,7 @@ __all__ = [
     "Prover",
     "PythonFunction",
     "PythonRunner",
+    "Releases",
     "Runner",
     "Schema",
     "Settings",

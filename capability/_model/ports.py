@@ -34,6 +34,12 @@ class Candidate:
     data: Any = field(default=None, compare=False, repr=False)  # the source's own; never shown or stored
     deprecated: bool = False  # it then yields to a like candidate that is not
 
+    @classmethod
+    def of(cls, contract: Contract, source: str, kind: str, **fields: Any) -> "Candidate":
+        """The candidate for a tool whose contract is known."""
+        stated: dict[str, Any] = {"id": contract.id, "name": contract.name, "description": contract.description}
+        return cls(source=source, kind=kind, contract=contract, **stated | fields)
+
     def document(self) -> dict[str, Any]:
         """The candidate as JSON data."""
         fields: dict[str, Any] = {name: getattr(self, name) for name in ("id", "name", "source", "kind", "description")}
@@ -140,8 +146,7 @@ class Source(Protocol):
 class Library(Protocol):
     """A source whose bindings hold many operations, so that a call plan has to be found."""
 
-    @property
-    def language(self) -> str:
+    def language(self, binding: Binding, /) -> str:
         """The language of its plans: `python` or `javascript`."""
 
     def operations(self, binding: Binding, /) -> Sequence[Operation]:
@@ -151,34 +156,85 @@ class Library(Protocol):
         """Signs in its source that one operation reaches for files, the network, processes or the environment."""
 
 
-@runtime_checkable
-class Portable(Protocol):
-    """A source whose bindings can be locked for other machines and fetched ahead of use."""
+class Releases:
+    """What a binder knows of its packages' releases. A binder derives from this, and overrides what it can do."""
+
+    portable = False  # whether its bindings can be fetched ahead of use, and locked for other machines
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's verified bytes in the cache."""
 
     def platform(self) -> str:
         """The name of the platform that bindings are made for here, such as `python3.11-x86_64`."""
+        return ANY_PLATFORM
 
     def for_platform(self, binding: Binding, platform: str, /) -> Binding:
         """The same releases and plan, with the artifacts that another platform needs."""
+        return binding
 
+    def latest(self, binding: Binding, /) -> Binding | None:
+        """The same package at its newest release, asked for afresh, with no plan."""
+        return None
 
-@runtime_checkable
-class FolderBound(Protocol):
-    """A source whose bindings can depend on the working folder, as when a project has an index of its own."""
+    def attest(self, binding: Binding, /) -> Binding | None:
+        """The binding with the package's own contract, authority and licences, read from its bytes; none of them runs.
+
+        Raises LOCK_DRIFT if they are not the releases that it names, or not one closure. With None, a lock runs only
+        if binding again gives the same bytes.
+        """
+        return None
+
+    def replaced(self, binding: Binding, /) -> Sequence[str]:
+        """How the artifacts now differ at their origin, which a warm cache would hide."""
+        return ()
+
+    def advisories(self, binding: Binding, /) -> Sequence[str]:
+        """Known vulnerabilities and yanked, deprecated or archived status, a sentence each. Raises Unreachable."""
+        return ()
 
     def answers_here(self, binding: Binding, /) -> bool:
-        """Whether a remembered binding may answer a need in the working folder. Nothing is fetched."""
+        """Whether a remembered binding suits the working folder, which may have its own index. Nothing is fetched."""
+        return True
+
+    def inspect(self, reference: str, /) -> dict[str, Any] | None:
+        """What the registry says about `scheme:rest`, as JSON data, without binding it."""
+        return None
+
+    def coverage(self) -> dict[str, Any]:
+        """`available` (bool) on this machine; in words, `discovery`, `mining`, `binding`, `firstExecution`, `notes`."""
+        return {"available": True, "notes": "It loads."}
 
 
-@runtime_checkable
-class Inspectable(Protocol):
-    """A source that can describe a reference without binding it."""
+class Content:
+    """What a provider can tell without a call. A provider derives from this, and overrides what it can do."""
 
-    def inspect(self, reference: str, /) -> dict[str, Any]:
-        """What the registry says about `scheme:rest`, as JSON data."""
+    offers_reads = True  # False if no tool can be classified as a read, so that read-only use needn't start it
+    loadable = False  # whether its candidates have something to `load`
+
+    def known(self) -> Sequence[Candidate] | None:
+        """If `find` may start a program or send a request, the tools that it can list without doing either."""
+        return None
+
+    def load(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
+        """What a candidate such as a skill holds, or one supporting file, as JSON data. Text goes under `content`.
+
+        It may refer to the `visible` candidates, which are of any source, and to no others.
+        """
+        return {}
+
+    def answer(self, need: Need, /) -> tuple[Candidate, Any] | None:
+        """A tool that takes the intent as a question, scored by how well it would answer, and the input that asks."""
+        return None
+
+
+def releases_of(source: Source) -> Releases:
+    """The source, or the defaults if it has no such port."""
+    return source if isinstance(source, Releases) else Releases()
+
+
+def content_of(source: Source) -> Content:
+    """The source, or the defaults if it has no such port."""
+    return source if isinstance(source, Content) else Content()
 
 
 @runtime_checkable
@@ -190,98 +246,11 @@ class Searchable(Protocol):
 
 
 @runtime_checkable
-class Described(Protocol):
-    """A source that can say what it is able to do on this machine."""
-
-    def coverage(self) -> dict[str, Any]:
-        """`available` (bool), and in words `discovery`, `mining`, `binding`, `firstExecution` and `notes`."""
-
-
-@runtime_checkable
-class Classified(Protocol):
-    """A source whose configuration says whether it can offer a read, so that read-only use needn't start it."""
-
-    @property
-    def offers_reads(self) -> bool:
-        """Whether any of its tools may be classified as a read."""
-
-
-@runtime_checkable
-class Remote(Protocol):
-    """A source whose `find` may start a program or send a request."""
-
-    def known(self) -> Sequence[Candidate]:
-        """The tools that it can list without doing either."""
-
-
-@runtime_checkable
-class Readable(Protocol):
-    """A source whose candidates have content to load, such as skills."""
-
-    def read(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
-        """The candidate's content, or that of one supporting file, as JSON data. Text goes under `content`.
-
-        It may refer to the `visible` candidates, which are of any source, and to no others.
-        """
-
-
-@runtime_checkable
-class Answering(Protocol):
-    """A source with a tool that takes a question itself as its input, such as a search of documents."""
-
-    def answer(self, need: Need, /) -> tuple[Candidate, Any] | None:
-        """That tool, scored by how well it would answer the intent, and the input that asks it; None if it wouldn't."""
-
-
-@runtime_checkable
-class Upgradable(Protocol):
-    """A source that can look for a newer release of what it bound."""
-
-    def latest(self, binding: Binding, /) -> Binding:
-        """The same package at its newest release, asked for afresh, with no plan."""
-
-
-@runtime_checkable
-class Attesting(Protocol):
-    """A source that can tell what a lock's bytes really are. Any other must bind the same bytes again to run a lock."""
-
-    def attest(self, binding: Binding, /) -> Binding:
-        """The binding with the package's own contract, authority and licences, read from its bytes; none of them runs.
-
-        Raises LOCK_DRIFT if they are not the releases that it names, or not one closure.
-        """
-
-
-@runtime_checkable
-class Republishable(Protocol):
-    """A source whose origin can come to serve other bytes under the same name."""
-
-    def replaced(self, binding: Binding, /) -> Sequence[str]:
-        """How the artifacts now differ at their origin, which a warm cache would hide."""
-
-
-@runtime_checkable
-class Advising(Protocol):
-    """A source whose registry can speak against a release after it was bound."""
-
-    def advisories(self, binding: Binding, /) -> Sequence[str]:
-        """Known vulnerabilities and yanked, deprecated or archived status, a sentence each. Raises Unreachable."""
-
-
-@runtime_checkable
 class Sharing(Protocol):
     """A runner that can make many calls in one process, when a caller asks for speed over their separation."""
 
     def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
         """Yield how each call ended. If one ends the process, raise its failure; later inputs are not run."""
-
-
-@runtime_checkable
-class Polyglot(Protocol):
-    """A source whose bindings are libraries in more than one language."""
-
-    def library(self, binding: Binding, /) -> Library:
-        """The library that lists one binding's operations."""
 
 
 @runtime_checkable

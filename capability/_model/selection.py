@@ -126,13 +126,11 @@ def either(first: Selection, later: Selection) -> Selection:
 
 def candidate_of(binding: Binding, kind: str) -> Candidate:
     """Present a stored binding as a candidate."""
-    return Candidate(
+    return Candidate.of(
+        binding.contract,
+        binding.source,
+        kind,
         id=binding.id if binding.plan else binding.contract.id,
-        name=binding.contract.name,
-        source=binding.source,
-        kind=kind,
-        description=binding.contract.description,
-        contract=binding.contract,
         call=binding.plan.call if binding.plan else None,
         notices=binding.notices,
         score=1.0,

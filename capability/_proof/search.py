@@ -50,18 +50,20 @@ class Search:
         """Whether a package is still worth fetching."""
         return not self._trying.outweighs(candidate)
 
-    def check(self, library: Library, operations: Sequence[Operation], *, runs: bool) -> None:
+    def check(self, language: str, operations: Sequence[Operation], *, runs: bool) -> None:
         """Raise UNKNOWN_SYMBOL or INVALID_CALL, before anybody is asked to approve. Runs nothing."""
         need = self._need
         if need.call:
-            own_plan(_plans.dialect(library.language), need, operations, self._arguments)
+            own_plan(_plans.dialect(language), need, operations, self._arguments)
         elif need.symbol and not (runs and is_unreadable(operations)):
             named(need.symbol, operations)
 
     def examine(self, candidate: Candidate, binding: Binding, library: Library, runner: Runner | None) -> None:
         """Look for the plan in one package. With no runner nothing may run, and only its files are read."""
         operations = library.operations(binding)
-        package = BoundPackage(candidate, binding, library.language, operations, self._host.ranker, self._need.intent)
+        package = BoundPackage(
+            candidate, binding, library.language(binding), operations, self._host.ranker, self._need.intent
+        )
         if reason := self._examine(package, runner):
             self.report += rejected(candidate, reason)
 

@@ -95,15 +95,8 @@ class ApplicationSource:
             effects=(OPAQUE,) if effects is None else effects,
             **{key: get(key) for key in ("version", "output", "access", "positional") if get(key) is not None},
         )
-        return Candidate(
-            id=contract.id,
-            name=name,
-            source=self.id,
-            kind=self.kind,
-            description=contract.description,
-            contract=contract,
-            priority=getattr(self._provider, "priority", PRIORITY),
-            data=offer,
+        return Candidate.of(
+            contract, self.id, self.kind, priority=getattr(self._provider, "priority", PRIORITY), data=offer
         )
 
 

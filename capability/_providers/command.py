@@ -19,7 +19,7 @@ from capability._model.binding import Artifact, Binding, Contract
 from capability._model.errors import CapabilityError, disk_error, uncertain
 from capability._model.hashing import digest
 from capability._model.need import Need
-from capability._model.ports import Candidate, Outcome
+from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._providers import command_template as template
 from capability._providers import effects
@@ -94,7 +94,7 @@ class Config(ProgramConfig):
         return [word for group in self.args for word in group]
 
 
-class CommandSource:
+class CommandSource(Content):
     """Is its own runner: each call starts the program anew."""
 
     kind = "command"
@@ -120,10 +120,7 @@ class CommandSource:
             access=config.classify(name),
             metadata={"command": config.redact([config.command, *config.words])},
         )
-        fields = self._contract.model_dump(include={"id", "name", "description"})
-        self._candidates = (
-            Candidate(**fields, source=self.id, kind=self.kind, contract=self._contract, priority=config.priority),
-        )
+        self._candidates = (Candidate.of(self._contract, self.id, self.kind, priority=config.priority),)
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """The one tool. Raises Unreachable if its program is missing."""

@@ -9,7 +9,7 @@ from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.gap import Considered
 from capability._model.need import Need
-from capability._model.ports import Candidate, Library, Polyglot, Source
+from capability._model.ports import Candidate, Library, Source
 from capability._model.selection import Chosen, Report, Selection, Unmet, rejected, searched
 from capability._proof.findings import Verdict
 from capability._proof.search import Search
@@ -37,19 +37,13 @@ def acquire(catalogue: Catalogue, need: Need, trials: Trials, min_score: float =
     return selection.after(acquisition.learned)
 
 
-def library_of(source: Source, binding: Binding) -> Library | None:
-    """What lists a binding's operations, if it has several."""
-    library = source.library(binding) if isinstance(source, Polyglot) else source
-    return library if isinstance(library, Library) else None
-
-
 def selection_of(catalogue: Catalogue, verdict: Verdict) -> Selection:
     """A search's verdict as a selection."""
     if winner := verdict.winner:
         source, binding = catalogue.sources.of(winner.binding), winner.binding
         small = (binding.artifacts[0].size or 0) <= _WORTH_READING_BYTES
-        if small and winner.operation and winner.operation.file and (library := library_of(source, binding)):
-            binding = binding.replace(evidence=(*binding.evidence, *library.evidence(binding, winner.operation)))
+        if small and winner.operation and winner.operation.file and isinstance(source, Library):
+            binding = binding.replace(evidence=(*binding.evidence, *source.evidence(binding, winner.operation)))
         return Chosen(source, winner.candidate, binding, winner.assurance)
     if verdict.rivals:
         return catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals)
@@ -77,7 +71,7 @@ class _Acquisition:
             try:
                 if place := self._lighter_first(candidate, waiting):
                     waiting.insert(place, candidate)
-                elif isinstance(source, Library | Polyglot):
+                elif isinstance(source, Library):
                     self._examine(source, candidate, waiting)
                 else:
                     whole = prepared.bind(need, self._trials, source, candidate, "named" if need.packages else "ranked")
@@ -134,14 +128,14 @@ class _Acquisition:
 
     def _examine(self, source: Source, candidate: Candidate, later: Sequence[Candidate]) -> None:
         binding, trials = self._bind(candidate), self._trials
-        library, runs = library_of(source, binding), trials.terms.execute
-        assert library
+        runs = trials.terms.execute
+        assert isinstance(source, Library)
         trials.admission.admit(binding)
         if self._need.symbol or self._need.call:
-            self._search.check(library, library.operations(binding), runs=runs)
+            self._search.check(source.language(binding), source.operations(binding), runs=runs)
         with trials.open(source, binding, partial(self._admitted, later)) if runs else nullcontext() as runner:
             report(f"Examining {binding.locator}")
-            self._search.examine(candidate, binding, library, runner)
+            self._search.examine(candidate, binding, source, runner)
 
     def _bind(self, candidate: Candidate) -> Binding:
         if candidate.id not in self._bindings:

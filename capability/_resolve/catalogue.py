@@ -10,7 +10,7 @@ from capability._model.chains import chain_of
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.policy import Policy
-from capability._model.ports import Candidate, Classified, Source
+from capability._model.ports import Candidate, Source, content_of
 from capability._model.selection import Ambiguous, Chosen
 from capability._options import Options
 from capability._providers.sources import Listing, Sources
@@ -120,7 +120,7 @@ class Catalogue:
 
     def barred(self, source: Source) -> str:
         """Why nothing of a source could run, if that is so."""
-        if self.options.read_only and isinstance(source, Classified) and not source.offers_reads:
+        if self.options.read_only and not content_of(source).offers_reads:
             return "only reads are allowed, and none of its tools is classified as one"
         return self._policy.decide((), [f"source:{source.id}", f"source:{source.kind}"]).reason
 

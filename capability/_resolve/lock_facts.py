@@ -6,16 +6,16 @@ from typing import Any
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
-from capability._model.ports import Attesting, Library, Polyglot, Source
+from capability._model.ports import Library, Source, releases_of
 from capability._plans import names
 
 
 def attested(source: Source, binding: Binding) -> Binding:
     """A package's binding with true labels. Raises LOCK_DRIFT if the bytes are not the releases that it names."""
-    if not isinstance(source, Library | Polyglot):
+    if not isinstance(source, Library):
         binding = binding.replace(plan=None)
-    if isinstance(source, Attesting):
-        return with_call_of(binding, source.attest(binding))
+    if true := releases_of(source).attest(binding):
+        return with_call_of(binding, true)
     need = Need(intent=binding.locator, packages=(binding.locator,))
     package = source.bind(source.find(need)[0], need)
     if [(a.name, a.digest) for a in package.artifacts] != [(a.name, a.digest) for a in binding.artifacts]:

@@ -10,7 +10,7 @@ from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.lock import Entry, Locked, hash_of, wording
 from capability._model.need import Need
-from capability._model.ports import ANY_PLATFORM, Portable
+from capability._model.ports import ANY_PLATFORM, releases_of
 from capability._model.selection import Chosen, Report, Selection, Unmet, candidate_of, rejected, searched
 from capability._plans.dialect import plan
 from capability._providers.sources import Sources
@@ -61,9 +61,7 @@ def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assur
 def binding_here(sources: Sources, locked: Locked) -> Binding:
     """The build for this machine, as the lock labels it. Raises LOCK_DRIFT."""
     source = sources.of(locked.binding())
-    platform = ANY_PLATFORM
-    if platform not in locked.platforms and isinstance(source, Portable):
-        platform = source.platform()
+    platform = ANY_PLATFORM if ANY_PLATFORM in locked.platforms else releases_of(source).platform()
     if platform not in locked.platforms:
         cause = f"{locked.locator} is locked for {', '.join(locked.platforms)}, but this machine is {platform}."
         raise CapabilityError("LOCK_DRIFT", cause, f"Run `cap lock --platform {platform}`.")

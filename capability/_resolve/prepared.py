@@ -10,7 +10,7 @@ from capability._model.binding import Assurance
 from capability._model.effects import is_harmless
 from capability._model.lock import wording
 from capability._model.need import Need
-from capability._model.ports import Answering, Candidate, Remote, Source
+from capability._model.ports import Candidate, Source, content_of
 from capability._model.schemas import misfit
 from capability._model.selection import Ambiguous, Chosen, Rejection, Report, Selection, Unmet, Waiting, rejected
 from capability._providers.sources import Listing
@@ -73,7 +73,8 @@ def barred(catalogue: Catalogue, need: Need) -> Unmet:
     for source in [] if need.external_only else catalogue.sources.providers:
         if reason := catalogue.barred(source):
             with suppress(Exception):  # its trouble is beside the point
-                tools = Listing([(source, source.known() if isinstance(source, Remote) else source.find(need))])
+                known = content_of(source).known()
+                tools = Listing([(source, source.find(need) if known is None else known)])
                 choice = choose(catalogue.host.ranker, need, catalogue.rank(need.intent, tools, _WEIGHED))
                 rivals = [] if need.examples else choice.rivals
                 if meant := choice.best or (choice.misfit and choice.misfit[0]) or next(iter(rivals), None):
@@ -118,7 +119,7 @@ def _answer(catalogue: Catalogue, need: Need, sources: list[Source]) -> tuple[Ca
     """The tool that best answers the intent as a question, with the input that asks it."""
     if need.examples:
         return None
-    answers = filter(None, (source.answer(need) for source in sources if isinstance(source, Answering)))
+    answers = filter(None, (content_of(source).answer(need) for source in sources))
     visible = [answer for answer in answers if answer[0].id not in catalogue.options.hidden()]
     return max(visible, key=lambda answer: answer[0].score, default=None)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
-from capability._model.ports import FolderBound
+from capability._model.ports import Library, releases_of
 from capability._model.selection import (
     Chosen,
     Selection,
@@ -89,7 +89,7 @@ def _search_known_packages(catalogue: Catalogue, need: Need, trials: Trials) -> 
     if need.symbol or need.call or not (known := proofs(catalogue.host.store)):
         return Unmet()
     from capability._proof.search import Search
-    from capability._resolve.acquisition import library_of, selection_of
+    from capability._resolve.acquisition import selection_of
 
     likeness = catalogue.host.ranker.similarity(need.intent, [proof.intent for proof in known])
     ranked = sorted(zip(likeness, known, strict=True), key=lambda pair: -pair[0])
@@ -101,9 +101,9 @@ def _search_known_packages(catalogue: Catalogue, need: Need, trials: Trials) -> 
     for chosen in packages.values():
         package, source = _package_of(chosen.binding), chosen.source
         try:
-            if library := library_of(source, package):
+            if isinstance(source, Library):
                 with trials.open(source, package) as runner:
-                    search.examine(candidate_of(package, source.kind), package, library, runner)
+                    search.examine(candidate_of(package, source.kind), package, source, runner)
         except ApprovalRequired as required:
             return required.waiting
         except CapabilityError:
@@ -130,7 +130,7 @@ def _usable(catalogue: Catalogue, need: Need, trials: Trials, known: list[Proof]
         try:
             source = catalogue.sources.of(binding)
             trials.admission.admit(binding)
-            if isinstance(source, FolderBound) and not source.answers_here(binding):
+            if not releases_of(source).answers_here(binding):
                 continue
         except CapabilityError:
             continue

@@ -4,7 +4,7 @@ from typing import Any
 
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
-from capability._model.ports import Candidate, Readable
+from capability._model.ports import Candidate, Content
 from capability._model.text import clip
 from capability._resolve.catalogue import not_found
 from capability._resolve.intake import build_need
@@ -45,9 +45,9 @@ def info(session: Session, candidate_id: str, *, file: str | None = None) -> dic
         return {"id": binding.id, "call": binding.call, "binding": binding.document()}
     listing = session.catalogue.lookup(need := build_need(candidate_id), candidate_id)
     for source, [candidate] in listing.found:
-        if isinstance(source, Readable):
+        if isinstance(source, Content) and source.loadable:
             visible = [one for one in session.catalogue.prepared(need).candidates if one.id not in hidden]
-            return candidate.document() | source.read(candidate, file, visible)
+            return candidate.document() | source.load(candidate, file, visible)
         if file:
             raise CapabilityError("NOT_FOUND", f"{candidate.id} has no supporting files.")
         return candidate.document() | ({"manifest": candidate.contract.manifest()} if candidate.contract else {})

@@ -5,7 +5,7 @@ from typing import Any
 
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
-from capability._model.ports import Inspectable, Library, Operation
+from capability._model.ports import Library, Mineable, Operation, releases_of
 from capability._model.selection import leaders
 from capability._model.text import clip
 from capability._plans import signature
@@ -34,9 +34,9 @@ def npm_reference(name: str, version: str | None) -> str:
 def inspect(session: Session, reference: str) -> dict[str, Any]:
     """What the registry says about the release that would be bound."""
     source = session.sources.named(reference.partition(":")[0])
-    if not isinstance(source, Inspectable):
+    if (said := releases_of(source).inspect(reference)) is None:
         raise _not_python(reference)
-    return source.inspect(reference)
+    return said
 
 
 def mine(session: Session, reference: str, query: str | None, limit: int | None) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def _not_python(reference: str) -> CapabilityError:
 
 def _bound(session: Session, reference: str) -> tuple[Library, Binding]:
     source, need = session.sources.named(reference.partition(":")[0]), build_need("mine", packages=[reference])
-    if not isinstance(source, Library):
+    if not isinstance(source, Library) or isinstance(source, Mineable):
         raise _not_python(reference)
     return source, source.bind(source.find(need)[0], need)
 

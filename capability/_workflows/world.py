@@ -6,7 +6,7 @@ from typing import Any
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._model.ports import Candidate, Described, Mineable, Source
+from capability._model.ports import Candidate, Mineable, Source, releases_of
 from capability._model.resolution import Resolution
 from capability._model.version import __version__
 from capability._providers.unusable import Unusable
@@ -163,7 +163,7 @@ def _described(session: Session, source: Source) -> dict[str, Any]:
     if isinstance(source, Unusable):
         return _entry(source.id, source.kind, False, notes=source.reason)
     try:
-        said = source.coverage() if isinstance(source, Described) else {"available": True, "notes": "It loads."}
+        said = releases_of(source).coverage()
     except CapabilityError as error:
         said = {"available": False, "notes": session.host.secrets.scrub(error.message)}
     return _entry(source.id, source.kind, **said)

@@ -22,7 +22,6 @@ from capability.protocol import (
 
 class FolderBinder:
     id = kind = "folder"
-    language = "python"
 
     def __init__(self, host):
         self.host = host
@@ -41,6 +40,9 @@ class FolderBinder:
             authority=Authority(complete=False, effects=(OPAQUE,), contained=True),
             evidence=(f"It holds {', '.join(modules)}.",),
         )
+
+    def language(self, binding):
+        return "python"
 
     def operations(self, binding):
         return [

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from capability._artifacts.git import Snapshot, open_commit
 from capability.protocol import (
-    ANY_PLATFORM,
     Binding,
     Candidate,
     CapabilityError,
     Host,
-    Library,
     Need,
+    Operation,
+    Releases,
     Runner,
     Unreachable,
     limits,
@@ -28,10 +28,11 @@ if TYPE_CHECKING:
     from capability_binders.github._projects import Project
 
 
-class GitHubBinder:
+class GitHubBinder(Releases):
     """Mines any git repository, and binds one only through a published package that matches its commit."""
 
     id = kind = "github"
+    portable = True  # but for no particular platform: another's wheel is not the one that was compared
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -73,11 +74,20 @@ class GitHubBinder:
         """Pin the commit, lock the package that it declares, and compare the two."""
         return self._bind(self._wanted(candidate.id), need)
 
-    def library(self, binding: Binding, /) -> Library:
-        """The package's operations, in the package's language."""
-        from capability_binders.github._forge import ForgedLibrary
+    def language(self, binding: Binding, /) -> str:
+        """The package's language."""
+        binder, package = self._forge.unwrapped(binding)
+        return binder.language(package)
 
-        return ForgedLibrary(self._forge, binding)
+    def operations(self, binding: Binding, /) -> Sequence[Operation]:
+        """What is public in the package."""
+        binder, package = self._forge.unwrapped(binding)
+        return binder.operations(package)
+
+    def evidence(self, binding: Binding, operation: Operation, /) -> Sequence[str]:
+        """Signs in the package that an operation reaches outside itself."""
+        binder, package = self._forge.unwrapped(binding)
+        return binder.evidence(package, operation)
 
     def open(self, binding: Binding, /) -> Runner:
         """Open the package. The repository is not needed again."""
@@ -95,14 +105,6 @@ class GitHubBinder:
         """Whether a remembered binding's package came from the index that the working folder uses."""
         binder, package = self._forge.unwrapped(binding)
         return binder.answers_here(package)
-
-    def platform(self) -> str:
-        """No particular one: another platform's wheel would be other files than those that were compared."""
-        return ANY_PLATFORM
-
-    def for_platform(self, binding: Binding, platform: str, /) -> Binding:
-        """The binding as it is."""
-        return binding
 
     def advisories(self, binding: Binding, /) -> Sequence[str]:
         """What the package's registry says against it now."""

@@ -13,7 +13,6 @@ from capability.protocol import (
     Host,
     Isolation,
     Need,
-    Operation,
     Outcome,
     Runner,
     Unreachable,
@@ -120,24 +119,6 @@ class Forge:
         else:
             with closing(self._pypi.lay_out(package.artifacts[:1])) as site:
                 yield site.wheels[0].path
-
-
-class ForgedLibrary:
-    """Lists a forged binding's operations from the package, which is what will run."""
-
-    def __init__(self, forge: Forge, binding: Binding) -> None:
-        self._forge = forge
-        self.language = forge.unwrapped(binding)[0].language
-
-    def operations(self, binding: Binding, /) -> Sequence[Operation]:
-        """What is public in the package."""
-        binder, package = self._forge.unwrapped(binding)
-        return binder.operations(package)
-
-    def evidence(self, binding: Binding, operation: Operation, /) -> Sequence[str]:
-        """Signs in the package that an operation reaches outside itself."""
-        binder, package = self._forge.unwrapped(binding)
-        return binder.evidence(package, operation)
 
 
 class ForgedRunner:

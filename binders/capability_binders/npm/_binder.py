@@ -8,7 +8,7 @@ from typing import Any
 
 from capability._providers import index_files
 from capability._ranking import atlas
-from capability.protocol import Binding, Candidate, CapabilityError, Host, Need, Operation, Runner, report
+from capability.protocol import Binding, Candidate, CapabilityError, Host, Need, Operation, Releases, Runner, report
 from capability_binders._shared import packages, project_index
 from capability_binders.npm._attesting import attest, difference
 from capability_binders.npm._binding import Surveyor
@@ -19,11 +19,11 @@ from capability_binders.npm._references import Wanted, parse_reference
 from capability_binders.npm._supply import Supply
 
 
-class NpmBinder:
+class NpmBinder(Releases):
     """Binds tarballs from the user's npm registries, with everything that they need."""
 
     id = kind = "npm"
-    language = "javascript"
+    portable = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -56,6 +56,10 @@ class NpmBinder:
     def latest(self, binding: Binding, /) -> Binding:
         """The same package at its newest release, asked of the registry afresh. The result has no plan."""
         return self._bind(replace(parse_reference(binding.locator), specifier=""), named=True, refresh=True)
+
+    def language(self, binding: Binding, /) -> str:
+        """The language of its plans."""
+        return "javascript"
 
     def operations(self, binding: Binding, /) -> Sequence[Operation]:
         """What the package exports, and its commands."""

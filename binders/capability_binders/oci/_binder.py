@@ -18,6 +18,7 @@ from capability.protocol import (
     Contract,
     Host,
     Need,
+    Releases,
     Runner,
     Unreachable,
     clip,
@@ -47,10 +48,11 @@ _CONNECTED = Authority(
 )
 
 
-class OciBinder:
+class OciBinder(Releases):
     """Binds an image to its digest, and runs it as a command."""
 
     id = kind = "oci"
+    portable = True
 
     def __init__(self, host: Host) -> None:
         self._host = host

@@ -18,6 +18,7 @@ from capability.protocol import (
     Host,
     Need,
     Operation,
+    Releases,
     Runner,
     limits,
     report,
@@ -40,11 +41,11 @@ if TYPE_CHECKING:  # a repeated need only opens a binding, so what talks to an i
 _WORTH_COMPILING_BYTES = 500 * limits.KIB  # a smaller closure compiles faster than a sandbox starts
 
 
-class PyPIBinder:
+class PyPIBinder(Releases):
     """Binds wheels from the user's package indexes, with everything that they need."""
 
     id = kind = "pypi"
-    language = "python"
+    portable = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -70,6 +71,10 @@ class PyPIBinder:
     def latest(self, binding: Binding, /) -> Binding:
         """The same package at its newest release, asked of the index afresh. The result has no plan."""
         return self._bind(replace(parse_reference(binding.locator), specifier=""), named=True, refresh=True)
+
+    def language(self, binding: Binding, /) -> str:
+        """The language of its plans."""
+        return "python"
 
     def operations(self, binding: Binding, /) -> Sequence[Operation]:
         """What is public in the package, or in its dependencies if it has no code of its own."""

@@ -22,6 +22,7 @@ from capability.protocol import (
     Host,
     Need,
     Operation,
+    Releases,
     Runner,
     clip,
     digest,
@@ -33,11 +34,10 @@ from capability_binders.pypi._programs import run_program
 _PROGRAM = "standard_library"
 
 
-class StandardLibraryBinder:
+class StandardLibraryBinder(Releases):
     """Binds a module by the hashes of its files and of the interpreter. Nothing is downloaded."""
 
     id = kind = "python"
-    language = "python"
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -74,6 +74,10 @@ class StandardLibraryBinder:
         """The same module in the interpreter that the sandbox has now."""
         need = Need(intent=binding.locator, packages=(binding.locator,))
         return self.bind(self.find(need)[0], need)
+
+    def language(self, binding: Binding, /) -> str:
+        """The language of its plans."""
+        return "python"
 
     def operations(self, binding: Binding, /) -> Sequence[Operation]:
         """What is public in the module and its submodules, compiled ones included."""

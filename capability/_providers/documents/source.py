@@ -11,7 +11,7 @@ from capability._model.binding import Artifact, Authority, Behavior, Binding, Co
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.need import Need
-from capability._model.ports import Candidate, Outcome
+from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
 from capability._providers.documents.config import Config
@@ -49,7 +49,7 @@ class _Match(NamedTuple):
     score: float
 
 
-class DocumentSource:
+class DocumentSource(Content):
     """Is its own runner. Every search sees the files as they are then."""
 
     kind = "documents"
@@ -69,8 +69,7 @@ class DocumentSource:
             behavior=Behavior(idempotent=True),
             access="read",
         )
-        fields = contract.model_dump(include={"id", "name", "description"})
-        self._tool = Candidate(**fields, source=self.id, kind=self.kind, contract=contract, priority=config.priority)
+        self._tool = Candidate.of(contract, self.id, self.kind, priority=config.priority)
         self._candidates = (self._tool,)
 
     def find(self, need: Need, /) -> Sequence[Candidate]:

@@ -10,7 +10,7 @@ from capability._model import limits, pages
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.need import Need
-from capability._model.ports import Candidate, Outcome
+from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
 from capability._providers.changes import Changes
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _SLOW_FAILURE_SECONDS = 10
 
 
-class McpSource:
+class McpSource(Content):
     """Finds and binds from the cached catalogue, and checks the live one before every call."""
 
     kind = "mcp"

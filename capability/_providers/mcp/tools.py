@@ -75,13 +75,10 @@ def _candidate(config: Config, tool: dict[str, Any], id: str, version: str) -> C
         notices.append("The providers file classifies it as read, but the server says that it changes things.")
     if task_only := _object(tool, "execution").get("taskSupport") == "required":
         notices.append("The server runs it only as an MCP task, which this client does not start.")
-    return Candidate(
-        id=id,
-        name=name,
-        source=config.id,
-        kind="mcp",
-        description=description,
-        contract=contract,
+    return Candidate.of(
+        contract,
+        config.id,
+        "mcp",
         priority=config.priority,
         executable=not task_only,
         notices=tuple(notices),

@@ -163,13 +163,10 @@ class IndexSource:
 
     def _candidate(self, offers: list[Offer], warnings: list[str]) -> Candidate:
         contract = offers[0].listed.manifest.contract()
-        return Candidate(
-            id=contract.id,
-            name=contract.name,
-            source=self.id,
-            kind=self.kind,
-            description=contract.description,
-            contract=contract,
+        return Candidate.of(
+            contract,
+            self.id,
+            self.kind,
             executable=False,
             notices=(f"Install it with `cap install {contract.id} --index {shown(offers[0].index)}`.", *warnings),
             data=offers,

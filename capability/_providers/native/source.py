@@ -73,12 +73,4 @@ class NativeSource:
         self.dependencies.close()
 
     def _candidate(self, contract: Contract, **fields: Any) -> Candidate:
-        return Candidate(
-            id=contract.id,
-            name=contract.name,
-            source=self.id,
-            kind=self.kind,
-            description=contract.description,
-            contract=contract,
-            **fields,
-        )
+        return Candidate.of(contract, self.id, self.kind, **fields)

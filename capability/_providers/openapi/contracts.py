@@ -86,13 +86,11 @@ class _Importer:
         )
         deprecated = operation.node.get("deprecated") is True
         notices = ["The document marks it as deprecated."] * deprecated
-        return Candidate(
-            id=id,
+        return Candidate.of(
+            contract,
+            self._config.id,
+            "openapi",
             name=operation.name,
-            source=self._config.id,
-            kind="openapi",
-            description=contract.description,
-            contract=contract,
             priority=self._config.priority,
             notices=(*notices, *([f"It can't be called. {operation.problem}"] if operation.problem else [])),
             data=Imported(self._document, operation, endpoint),

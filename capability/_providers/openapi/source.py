@@ -12,7 +12,7 @@ from capability._model import limits, schemas
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.need import Need
-from capability._model.ports import Candidate, Outcome
+from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._providers.config import locate
 from capability._providers.openapi import bindings, contracts, replies, requests, security, servers
@@ -26,7 +26,7 @@ from capability._system.watch import report
 _FETCHED_SECONDS = 300  # how long a long-lived process goes on using a document that it fetched
 
 
-class OpenApiSource:
+class OpenApiSource(Content):
     """The operations of one document. A file is read again when it changes."""
 
     kind = "openapi"

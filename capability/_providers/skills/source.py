@@ -10,7 +10,7 @@ from capability._model.binding import Artifact, Authority, Binding, Contract
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.need import Need
-from capability._model.ports import Candidate
+from capability._model.ports import Candidate, Content
 from capability._model.text import clip
 from capability._providers.changes import Changes
 from capability._providers.inventory import Inventory
@@ -23,10 +23,11 @@ from capability._ranking.embedding import patiently
 _NAMED_FILES = 10
 
 
-class SkillSource:
+class SkillSource(Content):
     """Serves the skills of one shelf from their stored copies."""
 
     kind = "skills"
+    loadable = True
 
     def __init__(self, config: Config, shelf: Shelf) -> None:
         self.id, self.shelf = config.id, shelf
@@ -61,7 +62,7 @@ class SkillSource:
         cause = f"{binding.contract.id} is a skill, and skills are never run."
         raise CapabilityError("NOT_EXECUTABLE", cause, f"Load it with `cap info {binding.contract.id}`.")
 
-    def read(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
+    def load(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
         """A skill with its list of files and its relations among the visible skills; or one of its files."""
         held: Held = candidate.data
         skill = held.skill

@@ -9,7 +9,14 @@ from capability._host import Host
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
-from capability._model.ports import Answering, Candidate, Classified, Outcome, Readable, Runner, Source
+from capability._model.ports import (
+    Candidate,
+    Content,
+    Outcome,
+    Runner,
+    Source,
+    content_of,
+)
 from capability._model.receipt import Isolation
 from capability._providers import config_file, config_sources
 from capability._providers.unusable import Unusable
@@ -18,7 +25,7 @@ from capability._store.context_registry import Context, Loan
 from capability._system.settings import Settings
 
 
-class Borrowed:
+class Borrowed(Content):
     """Offers only `ids`. The provider has a host of its own, so no other provider can name its variables."""
 
     def __init__(self, id: str, provider: Source, host: Host) -> None:
@@ -26,11 +33,8 @@ class Borrowed:
         self.ids: frozenset[str] = frozenset()
         self._provider, self._host = provider, host
         self._offered: list[Candidate] = []
-
-    @property
-    def offers_reads(self) -> bool:
-        """Whether any of its tools may be classified as a read."""
-        return not isinstance(self._provider, Classified) or self._provider.offers_reads
+        self._content = content_of(provider)
+        self.offers_reads, self.loadable = self._content.offers_reads, self._content.loadable
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """The shared tools that the provider still has."""
@@ -42,8 +46,12 @@ class Borrowed:
 
     def answer(self, need: Need, /) -> tuple[Candidate, Any] | None:
         """The provider's tool for a question, if it has one and that is shared."""
-        found = self._provider.answer(need) if self.ids and isinstance(self._provider, Answering) else None
+        found = self._content.answer(need) if self.ids else None
         return (replace(found[0], source=self.id), found[1]) if found and found[0].id in self.ids else None
+
+    def load(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
+        """What the provider holds for a candidate."""
+        return self._content.load(candidate, file, visible)
 
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """The provider's binding, under this source's id."""
@@ -79,12 +87,6 @@ class _Runner:
         self._runner.close()
 
 
-class _BorrowedReading(Borrowed):
-    def read(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
-        assert isinstance(self._provider, Readable)
-        return self._provider.read(candidate, file, visible)
-
-
 def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, taken: Container[str]) -> Borrowed:
     """The source for a loan, given settings that hold no context's secrets. A fault of the lender's costs only it."""
     host = Host(settings)
@@ -96,7 +98,7 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
     except CapabilityError as error:
         provider = Unusable(loan.provider, "providers", "invalid", f"In the context {loan.context}: {error.message}")
     id = f"{loan.provider}@{loan.context}" if loan.provider in taken else loan.provider
-    return (_BorrowedReading if isinstance(provider, Readable) else Borrowed)(id, provider, host)
+    return Borrowed(id, provider, host)
 
 
 def _provider(host: Host, loan: Loan) -> Source:

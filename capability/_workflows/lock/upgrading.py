@@ -7,7 +7,7 @@ from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.lock import Entry, hash_of
 from capability._model.need import Example, Need
-from capability._model.ports import Library, Upgradable
+from capability._model.ports import Library, releases_of
 from capability._model.resolution import Resolution
 from capability._resolve.lock_facts import misstatements, with_call_of
 from capability._resolve.locked import binding_here
@@ -82,8 +82,8 @@ def _with_evidence(session: Session, need: Need, binding: Binding) -> Binding:
 
 def _newest(session: Session, need: Need, old: Binding) -> Binding:
     source = session.sources.of(old)
-    if isinstance(source, Upgradable):
-        return with_call_of(old, source.latest(old))
+    if latest := releases_of(source).latest(old):
+        return with_call_of(old, latest)
     if source not in session.sources.providers:
         return old
     refresh(source)

@@ -9,7 +9,7 @@ from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.lock import Entry, Locked, is_legible, wording
 from capability._model.need import Need
-from capability._model.ports import ANY_PLATFORM, Advising, Portable, Republishable, Source
+from capability._model.ports import ANY_PLATFORM, Source, releases_of
 from capability._model.selection import Unmet
 from capability._providers.changes import Checkable
 from capability._resolve.lock_facts import attested, misstatements
@@ -99,10 +99,10 @@ def widened(session: Session, locked: Locked, platforms: Sequence[str]) -> Locke
     builds = {name: locked.binding(name) for name in locked.platforms}
     for platform in platforms:
         if platform not in builds and _runtime(platform) == _runtime(next(iter(builds))):
-            source = session.sources.of(locked.binding())
-            if isinstance(source, Portable):
+            releases = releases_of(session.sources.of(locked.binding()))
+            if releases.portable:
                 report(f"Locking {locked.locator} for {platform}")
-                builds[platform] = source.for_platform(locked.binding(), platform)
+                builds[platform] = releases.for_platform(locked.binding(), platform)
     return Locked.of(builds)
 
 
@@ -114,10 +114,10 @@ def fetch(session: Session, entry: Entry) -> list[Binding]:
             continue
         binding = binding_here(session.sources, locked)
         session.runtime.admit(need_of(entry), binding)
-        if isinstance(source := session.sources.of(binding), Portable):
+        if releases_of(source := session.sources.of(binding)).portable:
             report(f"Fetching {binding.locator}")
             session.runtime.admit(need_of(entry), binding := attested(source, binding))
-            source.fetch(binding)
+            releases_of(source).fetch(binding)
             fetched.append(binding)
     return fetched
 
@@ -147,8 +147,7 @@ def _differences(session: Session, locked: Locked, here: Binding) -> Iterator[st
                 yield from misstatements(binding, attested(source, reprinted(binding)))
         else:
             yield from misstatements(binding, here)
-        if isinstance(source, Republishable):
-            yield from source.replaced(binding)
+        yield from releases_of(source).replaced(binding)
 
 
 def notices(session: Session, entry: Entry) -> Iterator[Finding]:
@@ -160,8 +159,7 @@ def notices(session: Session, entry: Entry) -> Iterator[Finding]:
         if session.options.settings.offline or not binding.plan:
             continue
         try:
-            source = session.sources.of(binding)
-            found = source.advisories(binding) if isinstance(source, Advising) else ()
+            found = releases_of(session.sources.of(binding)).advisories(binding)
         except CapabilityError as error:
             found = [f"Nothing could be learned about {binding.locator}. {error}"]
         yield from (Finding(entry.intent, "notice", notice) for notice in found)
