@@ -66,7 +66,7 @@ def test_what_is_written_fits_the_published_schemas():
 def test_the_protocol_promises_these_names_and_no_others():
     promised = """Artifact Authority Binding Candidate CapabilityError Contract Host Isolation Need OPAQUE Outcome
         PythonFunction Runner Source Unreachable
-        ANY_PLATFORM Content Library Operation Parameter Prover PythonRunner Releases Schema Settings
+        Content Library Operation Parameter Prover PythonRunner Releases Schema Settings
         as_double checkpoint clip digest disk disk_error inert json_values limits report summary timestamp"""
     assert sorted(protocol.__all__) == sorted(promised.split())
     assert all(hasattr(protocol, name) for name in protocol.__all__)
