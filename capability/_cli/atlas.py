@@ -4,16 +4,16 @@ from pathlib import Path
 
 import click
 
+from capability import _atlas
+from capability._atlas import entries, team
+from capability._atlas.importing import read_entries
 from capability._cli.options import json_option
 from capability._cli.render import emit, showing_progress, table
 from capability._cli.running import chosen_options, open_host
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate
-from capability._ranking import atlas as _atlas
 from capability._ranking import terms
-from capability._ranking.atlas import entries, team
-from capability._ranking.atlas.importing import read_entries
 from capability._session import contexts
 from capability._system.settings import Settings
 

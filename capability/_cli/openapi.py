@@ -11,8 +11,8 @@ from capability._cli.render import emit, showing_progress, table
 from capability._cli.running import chosen_options
 from capability._host import Host
 from capability._model.text import clip, inert
-from capability._providers.config_entry import Entry
-from capability._providers.config_sources import validate
+from capability._providers.config.creating import validate
+from capability._providers.config.entry import Entry
 from capability._providers.openapi import Config, contracts, create
 from capability._providers.openapi.document import mapping, text
 from capability._session.contexts import applied

@@ -11,10 +11,11 @@ from capability._cli.render import emit, showing_progress, table
 from capability._cli.running import chosen_options, open_host
 from capability._model.errors import CapabilityError
 from capability._model.text import clip, inert
-from capability._providers import health, index_files, trust
-from capability._providers.config import locate
-from capability._providers.config_entry import Entry
-from capability._providers.inventory import Inventory
+from capability._providers import health
+from capability._providers.config import index_files, trust
+from capability._providers.config.entry import Entry
+from capability._providers.config.models import locate
+from capability._providers.health import Inventory
 from capability._workflows.providers import import_mcp, survey
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}

@@ -31,15 +31,15 @@ def survey(host: "Host", providers: Providers) -> list["Source"]:
     if providers is None and path is None:
         return []
 
-    from capability._providers import config_file, config_sources, trust
+    from capability._providers.config import creating, reading, trust
 
     if path is not None:
         entries = trust.read_if_trusted(host, path)
-        return [entries] if isinstance(entries, Unusable) else config_sources.create(host, entries)
+        return [entries] if isinstance(entries, Unusable) else creating.create(host, entries)
     if isinstance(providers, Mapping):
-        return config_sources.create(host, config_file.entries_of(providers, None, host.settings.nameable))
+        return creating.create(host, reading.entries_of(providers, None, host.settings.nameable))
     assert providers is not None
-    return config_sources.create(host, config_file.read(Path(providers), host.settings.nameable))
+    return creating.create(host, reading.read(Path(providers), host.settings.nameable))
 
 
 def named(host: "Host", providers: Providers) -> Providers:

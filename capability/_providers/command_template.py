@@ -11,7 +11,7 @@ from capability._model import schemas
 from capability._model.binding import Schema
 from capability._model.errors import CapabilityError
 from capability._model.numbers import Spelled
-from capability._providers.config import Section
+from capability._providers.config.models import Section
 
 _SLOT = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|\{([A-Za-z_][\w-]*)\}")
 _SCHEMA_KEYS = {"type", "description", "enum", "default", "minimum", "maximum", "pattern", "max_length"}

@@ -1,12 +1,12 @@
-"""The state of each provider, found by asking it now."""
+"""The state of each provider, found by asking it now, and what a source reports for that."""
 
 import contextvars
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from capability._host import Host
 from capability._model import json_values
@@ -14,8 +14,6 @@ from capability._model.errors import CapabilityError, Unreachable
 from capability._model.hashing import digest
 from capability._model.need import Need
 from capability._model.ports import Candidate, Source
-from capability._providers.changes import Changes, Checkable
-from capability._providers.inventory import Gathering, Inventory
 from capability._providers.unusable import Unusable
 from capability._system import disk
 from capability._system.watch import watching
@@ -23,6 +21,64 @@ from capability._system.watch import watching
 Mode = Literal["list", "check", "refresh"]
 
 _ANYTHING = Need(intent="")
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """The names of tools or skills, by what happened to them."""
+
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    total: int = 0  # how many the original has now
+
+    @classmethod
+    def between(cls, kept: Mapping[str, Any], current: Mapping[str, Any]) -> "Changes":
+        """Compare two mappings from a name to its definition, or to a digest of it."""
+        return cls(
+            added=tuple(sorted(current.keys() - kept.keys())),
+            removed=tuple(sorted(kept.keys() - current.keys())),
+            changed=tuple(sorted(name for name in kept.keys() & current.keys() if kept[name] != current[name])),
+            total=len(current),
+        )
+
+
+@runtime_checkable
+class Checkable(Protocol):
+    """A source that answers `find` from a copy. Both methods raise as `find` does."""
+
+    def changes(self) -> Changes:
+        """Compare the original with the copy, and leave the copy as it is. With no copy yet, everything is added."""
+
+    def refresh(self) -> None:
+        """Replace the copy with the original."""
+
+
+class Skipped(NamedTuple):
+    """A file or folder that was left out. The reason is a clause, as in "it has no description"."""
+
+    path: str
+    reason: str
+
+    def document(self) -> dict[str, str]:
+        """This as JSON data."""
+        return {"path": self.path, "reason": self.reason}
+
+
+@dataclass(frozen=True, slots=True)
+class Inventory:
+    """`facts` are JSON fields that say where a source's content comes from."""
+
+    facts: dict[str, Any] = field(default_factory=dict)
+    skipped: tuple[Skipped, ...] = ()
+
+
+@runtime_checkable
+class Gathering(Protocol):
+    """A source that reads whatever lies in some folders."""
+
+    def inventory(self) -> Inventory:
+        """What the latest `find` or comparison met. It applies no change."""
 
 
 @dataclass(frozen=True)

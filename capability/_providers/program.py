@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from capability._model.errors import Unreachable
-from capability._providers.config import LocalPath, ProviderConfig, Text, locate
+from capability._providers.config.models import LocalPath, ProviderConfig, Text, locate
 
 _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._providers.inventory import Skipped
+from capability._providers.health import Skipped
 from capability._store.context_registry import context_files
 from capability._system.watch import checkpoint
 

@@ -62,7 +62,7 @@ def named_software(
     oci: str | None = None,
     oci_args: Sequence[str] = (),
 ) -> tuple[list[str], Any]:
-    """The packages and input that the 1.x arguments stand for."""
+    """The packages and input that the arguments of `metabolize` stand for."""
     if (python_version and not python) or (oci_args and not oci):
         raise CapabilityError("INVALID_INPUT", "A Python version needs its package, and image arguments their image.")
     packages = [f"pypi:{python}{f'=={python_version}' if python_version else ''}"] if python else []

@@ -10,7 +10,7 @@ from capability._host import Host
 from capability._model import exchange
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
-from capability._providers import clients, config_file, config_sources
+from capability._providers.config import clients, creating, reading
 from capability._resolve.catalogue import not_found
 from capability._session.session import Session
 from capability._system import disk
@@ -62,7 +62,7 @@ def _sources(
 
 def validate(path: Path, settings: Settings) -> tuple[str | None, list[str]]:
     """The kind of document that a file holds, and what is wrong with it."""
-    data = config_file.parse(disk.read_text(path), path)
+    data = reading.parse(disk.read_text(path), path)
     if isinstance(data, dict) and data.keys() & {"providers", *clients.KEYS}:
         return "providers", _provider_issues(path, settings)
     if kind := exchange.kind_of(data) or ("manifest" if isinstance(data, dict) and "id" in data else None):
@@ -75,7 +75,7 @@ def _provider_issues(path: Path, settings: Settings) -> list[str]:
     unset = dict.fromkeys(re.findall(r"\$\{(\w+)\}", disk.read_text(path)), "https://unset.invalid")
     host = Host(replace(settings, environ={**unset, **settings.environ}))
     try:
-        sources = config_sources.create(host, config_file.read(path, host.settings.environ))
+        sources = creating.create(host, reading.read(path, host.settings.environ))
     except CapabilityError as error:
         return [host.secrets.scrub(error.message)]
     for source in sources:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from capability import _providers
 from capability._host import Host
 from capability._options import Options
-from capability._providers import config_sources, health, skills
-from capability._providers.config_entry import Entry
+from capability._providers import health, skills
+from capability._providers.config import creating
+from capability._providers.config.entry import Entry
 from capability._providers.unusable import Unusable
 from capability._session.contexts import applied
 
@@ -31,7 +32,7 @@ def import_mcp(host: Host, entry: Entry) -> dict[str, Any]:
     """An MCP `server`, its `tools`, and their manifests as `capabilities`."""
     from capability._providers.mcp.source import McpSource
 
-    config = config_sources.configure(host, entry, *entry.expand(host.settings.nameable))
+    config = creating.configure(host, entry, *entry.expand(host.settings.nameable))
     with closing(McpSource(host, config)) as source:
         catalogue = source.relist()
     named = config.model_copy(update={"namespace": config.namespace or catalogue.server.get("name")})

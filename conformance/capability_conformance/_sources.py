@@ -190,14 +190,15 @@ class _Examination:
                 _verdict("observed-effects", _hidden(calling)),
             )
         if self._subject.is_binder and not exposed:
-            yield _verdict("verifies-bytes", self._forgery(binding))
+            yield _verdict("verifies-bytes", self._forgery(trials, binding))
 
-    def _forgery(self, binding: Binding) -> Iterator[str]:
+    def _forgery(self, trials: Trials, binding: Binding) -> Iterator[str]:
         own, *others = binding.artifacts
         algorithm, _, value = own.digest.partition(":")
         forged = _stored(binding.replace(artifacts=(own.replace(digest=f"{algorithm}:{value[::-1]}"), *others)))
         try:
-            self._source.open(forged).close()
+            with trials.open(self._source, forged):
+                pass
         except CapabilityError:
             return
         yield "it opened a binding whose digest is not that of its bytes"

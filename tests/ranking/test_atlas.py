@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
+from capability import _atlas
+from capability._atlas import entries, team
+from capability._atlas.importing import read_entries
 from capability._host import Host
 from capability._model.errors import CapabilityError
-from capability._ranking import atlas
-from capability._ranking.atlas import entries, team
-from capability._ranking.atlas.importing import read_entries
 
 EXPECTED = [
     entries.AtlasEntry("pypi", "acme-tax", ("compute VAT, net or gross", "validate a tax number"), 1200),
@@ -46,21 +46,21 @@ def test_the_shipped_atlas_keeps_its_rules():
     ],
 )
 def test_an_unknown_name_is_shown_the_known_one_it_resembles(name, near):
-    assert not atlas.knows(Host(), "pypi", name)
-    assert atlas.lookalikes(Host(), "pypi", name)[0] == near
+    assert not _atlas.knows(Host(), "pypi", name)
+    assert _atlas.lookalikes(Host(), "pypi", name)[0] == near
 
 
 def test_known_and_unrelated_names_have_no_lookalike():
-    assert atlas.knows(Host(), "pypi", "Python_Slugify")
-    assert atlas.lookalikes(Host(), "pypi", "Python_Slugify") == atlas.lookalikes(Host(), "pypi", "acme-tax") == []
+    assert _atlas.knows(Host(), "pypi", "Python_Slugify")
+    assert _atlas.lookalikes(Host(), "pypi", "Python_Slugify") == _atlas.lookalikes(Host(), "pypi", "acme-tax") == []
 
 
 def test_a_teams_phrases_join_the_shipped_ones_in_a_running_process(home):
     host = Host()
-    before = atlas.candidates(host, "pypi")
-    assert atlas.candidates(host, "pypi") is before
+    before = _atlas.candidates(host, "pypi")
+    assert _atlas.candidates(host, "pypi") is before
     team.add(home, [entries.checked("Humanize", ["word a delay for the status page"])])
-    old, new = ({each.id: each for each in found} for found in (before, atlas.candidates(host, "pypi")))
+    old, new = ({each.id: each for each in found} for found in (before, _atlas.candidates(host, "pypi")))
     assert new.keys() == old.keys()
     assert new["pypi:humanize"].phrases == (*old["pypi:humanize"].phrases, "word a delay for the status page")
 
@@ -70,7 +70,7 @@ def test_added_packages_are_found_and_can_be_removed(cap):
     best = cap("atlas", "search", "sales tax of a purchase", "--scheme", "python").json["candidates"][0]
     assert (best["id"], best["does"]) == ("python:acme.tax", ["compute the VAT on an order"])
     assert cap("atlas", "remove", "python:acme.tax").code == 0
-    assert not atlas.knows(Host(), "python", "acme.tax")
+    assert not _atlas.knows(Host(), "python", "acme.tax")
 
 
 @pytest.mark.parametrize(

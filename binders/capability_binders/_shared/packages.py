@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from capability import _atlas
 from capability._artifacts import ArtifactCache, size_text
-from capability._ranking import atlas
 from capability.protocol import (
     OPAQUE,
     Authority,
@@ -85,13 +85,13 @@ def young_notices(title: str, published: datetime | None, days: float) -> Iterat
 
 def stranger_notices(host: Host, scheme: str, name: str, first_upload: datetime | None) -> Iterator[str]:
     """The age of a package that the atlas doesn't know, and the known names that it could be mistaken for."""
-    if atlas.knows(host, scheme, name):
+    if _atlas.knows(host, scheme, name):
         return
     if first_upload:
         yield f"{name} is not in the atlas. It was first published {_ago(first_upload)} ({first_upload:%F})."
     else:
         yield f"{name} is not in the atlas, and the index does not give its age."
-    if near := atlas.lookalikes(host, scheme, name):
+    if near := _atlas.lookalikes(host, scheme, name):
         yield f"Its name is nearly the same as {', '.join(near)}. Check that {name} is the one you mean."
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capability._providers import index_files
-from capability._ranking import atlas
+from capability import _atlas
+from capability._providers.config import index_files
 from capability.protocol import Binding, Candidate, CapabilityError, Host, Need, Operation, Releases, Runner, report
 from capability_binders._shared import packages, project_index
 from capability_binders.npm._attesting import attest, difference
@@ -34,7 +34,7 @@ class NpmBinder(Releases):
         find_npm(self._host.settings.environ)
         if not need.packages:
             index_files.trusted(self._host, self.id)
-        known = atlas.candidates(self._host, self.id)
+        known = _atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
             name = parse_reference(reference).name
@@ -145,7 +145,7 @@ class NpmBinder(Releases):
             available, notes = True, f"Binds for {self.platform()}. Install scripts never run."
         except CapabilityError as error:
             available, notes = False, error.message
-        known = len(atlas.candidates(self._host, self.id))
+        known = len(_atlas.candidates(self._host, self.id))
         return {
             "available": available,
             "discovery": f"{known} packages in the atlas, any package by name, or live search when it is turned on",

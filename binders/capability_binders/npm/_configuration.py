@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability._providers import index_files
+from capability._providers.config import index_files
 from capability._system.http import basic, origin
 from capability.protocol import CapabilityError, Host, clip, disk, inert
 from capability_binders.npm._npm import project, run_npm

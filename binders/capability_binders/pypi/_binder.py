@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
-from capability._providers import index_files
-from capability._ranking import atlas
+from capability import _atlas
+from capability._providers.config import index_files
 from capability.protocol import (
     Artifact,
     Binding,
@@ -55,7 +55,7 @@ class PyPIBinder(Releases):
         """One candidate for each named package, or else the atlas. Raises UNTRUSTED_INDEX."""
         if not need.packages:
             index_files.trusted(self._host, self.id)
-        known = atlas.candidates(self._host, self.id)
+        known = _atlas.candidates(self._host, self.id)
         found = []
         for reference in need.packages:
             wanted = parse_reference(reference)
@@ -191,7 +191,7 @@ class PyPIBinder(Releases):
             available, notes = False, error.message
         return {
             "available": available,
-            "discovery": f"{len(atlas.candidates(self._host, self.id))} packages in the atlas, or any package by name",
+            "discovery": f"{len(_atlas.candidates(self._host, self.id))} packages in the atlas, or any package by name",
             "mining": "the public API, read from source and stubs without importing it",
             "binding": "the whole dependency closure as wheels, each by SHA-256",
             "firstExecution": "in the sandbox, after approval",

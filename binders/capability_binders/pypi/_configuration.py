@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from capability._providers import index_files
+from capability._providers.config import index_files
 from capability.protocol import CapabilityError, Host
 from capability_binders.pypi._pip import pip_options
 from capability_binders.pypi._places import Layer, Place, from_pip, from_uv_file, from_uv_variables, uv_tables

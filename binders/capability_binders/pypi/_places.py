@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from capability._providers.index_files import is_on, uv_files_are_named, uv_indexes
+from capability._providers.config.index_files import is_on, uv_files_are_named, uv_indexes
 from capability.protocol import CapabilityError, disk
 from capability_binders.pypi._pip import config_folders
 

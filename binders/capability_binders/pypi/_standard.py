@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from capability import _atlas
 from capability._artifacts import ArtifactCache, Tree, unpack_tar
-from capability._ranking import atlas
 from capability.protocol import (
     OPAQUE,
     Artifact,
@@ -45,7 +45,7 @@ class StandardLibraryBinder(Releases):
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """One candidate for each named module, or else the atlas."""
-        known = atlas.candidates(self._host, self.id)
+        known = _atlas.candidates(self._host, self.id)
         entries = {item.id: item for item in known} if need.packages else {}
         return [
             entries.get(reference) or Candidate(id=reference, name=_name(reference), source=self.id, kind=self.kind)
@@ -124,7 +124,7 @@ class StandardLibraryBinder(Releases):
             available, notes = False, error.message
         return {
             "available": available,
-            "discovery": f"{len(atlas.candidates(self._host, self.id))} modules in the atlas, or any module by name",
+            "discovery": f"{len(_atlas.candidates(self._host, self.id))} modules in the atlas, or any module by name",
             "mining": "the public API, from source and from the signatures of compiled modules",
             "binding": "the module and its interpreter, each by SHA-256",
             "firstExecution": "in the sandbox, after approval",

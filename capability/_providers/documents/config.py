@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from capability._providers.config import LocalPath, ProviderConfig, Text
+from capability._providers.config.models import LocalPath, ProviderConfig, Text
 from capability._providers.walking import GENERATED
 
 _EXTENSIONS = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".adoc")

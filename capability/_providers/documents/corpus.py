@@ -12,7 +12,7 @@ from capability._model import limits
 from capability._model.errors import CapabilityError, Unreachable
 from capability._providers.documents.config import Config
 from capability._providers.documents.passages import Passage, passages
-from capability._providers.inventory import Skipped
+from capability._providers.health import Skipped
 from capability._providers.walking import File, is_inside, private_files, reason_of, shown, walk
 from capability._ranking import Entry
 from capability._ranking.embedding import patiently

@@ -18,7 +18,7 @@ from capability._providers.documents.config import Config
 from capability._providers.documents.corpus import Corpus, Document, Reading
 from capability._providers.documents.passages import Passage
 from capability._providers.documents.questions import question_in
-from capability._providers.inventory import Inventory
+from capability._providers.health import Inventory
 from capability._providers.walking import is_inside, shown
 from capability._ranking import words
 

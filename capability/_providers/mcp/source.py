@@ -13,7 +13,7 @@ from capability._model.need import Need
 from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
-from capability._providers.changes import Changes
+from capability._providers.health import Changes
 from capability._providers.mcp import results, tools
 from capability._providers.mcp.catalogue import Catalogue, CatalogueCache
 from capability._providers.mcp.config import Config

@@ -7,7 +7,7 @@ from typing import Any
 from capability._model.binding import Artifact, Authority, Behavior, Binding, Contract
 from capability._model.hashing import digest
 from capability._model.ports import Candidate
-from capability._providers import effects
+from capability._providers.config import effects
 from capability._providers.mcp.catalogue import Catalogue
 from capability._providers.mcp.config import Config
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._providers.config import ProviderConfig, Seconds, Section, Text
+from capability._providers.config.models import ProviderConfig, Seconds, Section, Text
 from capability._system import http
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from capability._model.binding import Access, Authority, Behavior, Contract, Schema
 from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate
-from capability._providers import effects
+from capability._providers.config import effects
 from capability._providers.openapi import bodies, media, servers
 from capability._providers.openapi.config import Config
 from capability._providers.openapi.document import Document, mapping, text

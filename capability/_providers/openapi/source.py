@@ -14,7 +14,7 @@ from capability._model.errors import CapabilityError, Unreachable
 from capability._model.need import Need
 from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
-from capability._providers.config import locate
+from capability._providers.config.models import locate
 from capability._providers.openapi import bindings, contracts, replies, requests, security, servers
 from capability._providers.openapi.config import Config
 from capability._providers.openapi.contracts import Imported

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from capability._model.errors import CapabilityError
-from capability._providers.config import ProviderConfig, Text, locate
+from capability._providers.config.models import ProviderConfig, Text, locate
 
 _REMOTE = re.compile(r"\w[\w+]*://|\w[\w.-]*@\w[\w.-]*:")
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
-from capability._providers.inventory import Skipped
+from capability._providers.health import Skipped
 from capability._providers.skills.discovery import Bundle, discover
 from capability._providers.skills.marks import Marks
 from capability._providers.walking import reason_of, shown

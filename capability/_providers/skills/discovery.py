@@ -10,7 +10,7 @@ from functools import partial
 
 from capability._model import limits
 from capability._providers import walking
-from capability._providers.inventory import Skipped
+from capability._providers.health import Skipped
 from capability._providers.walking import File, Item, Listing
 from capability._system import credential_files
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from capability._providers.config import locate
+from capability._providers.config.models import locate
 
 _FOLDERS = (".agents/skills", ".claude/skills")
 _AGENT_HOMES = {"CODEX_HOME": ".codex", "HERMES_HOME": ".hermes"}

@@ -13,8 +13,8 @@ from capability._host import Host
 from capability._model import limits
 from capability._model.errors import CapabilityError, Unreachable, disk_error
 from capability._model.hashing import digest
-from capability._providers.config import locate
-from capability._providers.inventory import Skipped
+from capability._providers.config.models import locate
+from capability._providers.health import Skipped
 from capability._providers.skills.config import Config
 from capability._providers.skills.copies import Contents, Copy, Export
 from capability._providers.skills.shelf import Stock

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from capability._providers.inventory import Skipped
+from capability._providers.health import Skipped
 from capability._providers.skills.copies import Contents, Copy, Skill
 from capability._ranking.text import words
 

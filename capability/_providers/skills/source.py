@@ -12,8 +12,7 @@ from capability._model.hashing import digest
 from capability._model.need import Need
 from capability._model.ports import Candidate, Content
 from capability._model.text import clip
-from capability._providers.changes import Changes
-from capability._providers.inventory import Inventory
+from capability._providers.health import Changes, Inventory
 from capability._providers.skills.config import Config
 from capability._providers.skills.copies import Skill, text_of
 from capability._providers.skills.relations import follow

@@ -18,7 +18,7 @@ from capability._model.ports import (
     content_of,
 )
 from capability._model.receipt import Isolation
-from capability._providers import config_file, config_sources
+from capability._providers.config import creating, reading
 from capability._providers.unusable import Unusable
 from capability._session.contexts.environment import overlaid
 from capability._store.context_registry import Context, Loan
@@ -102,7 +102,7 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
 
 
 def _provider(host: Host, loan: Loan) -> Source:
-    entries = config_file.read(Path(loan.file), host.settings.nameable)
+    entries = reading.read(Path(loan.file), host.settings.nameable)
     if not (named := [entry for entry in entries if str(entry.fields.get("id")) == loan.provider]):
         raise CapabilityError("INVALID_CONFIG", f"{loan.file} no longer has the provider {loan.provider}.")
-    return config_sources.create(host, named)[0]
+    return creating.create(host, named)[0]

@@ -11,7 +11,7 @@ from capability._model.lock import Entry, Locked, is_legible, wording
 from capability._model.need import Need
 from capability._model.ports import ANY_PLATFORM, Source, releases_of
 from capability._model.selection import Unmet
-from capability._providers.changes import Checkable
+from capability._providers.health import Checkable
 from capability._resolve.lock_facts import attested, misstatements
 from capability._resolve.locked import binding_here, reprinted, restore
 from capability._run.terms import Terms

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._providers.config import locate
-from capability._providers.config_entry import Entry
+from capability._providers.config.entry import Entry
+from capability._providers.config.models import locate
 from capability._providers.program import SCRIPTS
 
 _NODE = ("package.json", "package-lock.json", ".npmrc")

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from capability._model import json_values
 from capability._model.errors import CapabilityError
-from capability._providers import clients
-from capability._providers.config import LocalPath, Section, locate
-from capability._providers.config_entry import Entry
-from capability._providers.config_sources import validate
+from capability._providers.config import clients
+from capability._providers.config.creating import validate
+from capability._providers.config.entry import Entry
+from capability._providers.config.models import LocalPath, Section, locate
 from capability._system import disk
 
 # An unclosed string or comment is matched and kept whole, so that no text is scanned twice.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from capability._model.errors import CapabilityError
-from capability._providers.config_entry import Entry
+from capability._providers.config.entry import Entry
 
 KEYS = ("mcpServers", "servers", "mcp_servers", "inputs")
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from capability._atlas import team
+from capability._atlas.entries import AtlasEntry, key, shipped
 from capability._host import Host
 from capability._model.ports import Candidate
-from capability._ranking.atlas import team
-from capability._ranking.atlas.entries import AtlasEntry, key, shipped
 
 _SHOWN = 3
 _CONFUSABLE = str.maketrans("01i5", "olls")

@@ -8,13 +8,13 @@ from capability._host import Host
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.text import timestamp
-from capability._providers import index_files
-from capability._providers.index_files import INDEX_TRUST, IndexFile, identity, trust_key
+from capability._providers.config import index_files
+from capability._providers.config.index_files import INDEX_TRUST, IndexFile, identity, trust_key
 from capability._providers.unusable import Unusable
 from capability._system import disk
 
 if TYPE_CHECKING:
-    from capability._providers.config_entry import Entry
+    from capability._providers.config.entry import Entry
 
 _KIND = "providers-trust"
 
@@ -67,15 +67,15 @@ def read_if_trusted(host: Host, path: Path) -> "list[Entry] | Unusable":
 
 
 def _code(host: Host, entries: "list[Entry]", path: Path) -> dict[str, str]:
-    from capability._providers import started_files
+    from capability._providers.config import started_files
 
     return started_files.digests(entries, path.parent, host.settings.nameable)
 
 
 def _entries(host: Host, text: str, path: Path) -> "list[Entry]":
-    from capability._providers import config_file
+    from capability._providers.config import reading
 
-    return config_file.entries_of(config_file.parse(text, path), path, host.settings.environ)
+    return reading.entries_of(reading.parse(text, path), path, host.settings.environ)
 
 
 def _digest(entries: "list[Entry]") -> str:

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from capability._atlas.entries import AtlasEntry, checked, invalid, key, split
 from capability._model.errors import CapabilityError, disk_error
-from capability._ranking.atlas.entries import AtlasEntry, checked, invalid, key, split
 from capability._system import disk, locks
 
 _FILE = "atlas.json"

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from capability._atlas.entries import AtlasEntry, checked, invalid
 from capability._model import json_values
 from capability._model.errors import CapabilityError
 from capability._ranking import words
-from capability._ranking.atlas.entries import AtlasEntry, checked, invalid
 from capability._system import disk
 
 _FIELDS = {

@@ -15,7 +15,7 @@ from capability._host import Host
 from capability._model.errors import CapabilityError
 from capability._model.ports import Source
 from capability._model.text import Secrets
-from capability._providers.config_entry import Entry, Found
+from capability._providers.config.entry import Entry, Found
 from capability._providers.unusable import Unusable
 
 # Each is a module of this package with `Config`, a `ProviderConfig`, and `create(host, config) -> Source`.
