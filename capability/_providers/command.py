@@ -24,7 +24,7 @@ from capability._model.receipt import Isolation
 from capability._providers import command_template as template
 from capability._providers.config import effects
 from capability._providers.config.models import Seconds, Text
-from capability._providers.program import ProgramConfig
+from capability._providers.config.program import ProgramConfig
 from capability._system import watch
 from capability._system.process import Program
 

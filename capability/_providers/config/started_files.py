@@ -12,7 +12,7 @@ from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._providers.config.entry import Entry
 from capability._providers.config.models import locate
-from capability._providers.program import SCRIPTS
+from capability._providers.config.program import SCRIPTS
 
 _NODE = ("package.json", "package-lock.json", ".npmrc")
 _PYTHON = ("pyproject.toml", "uv.toml", "uv.lock")

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._providers.config.models import LocalPath, Seconds, Text
-from capability._providers.program import ProgramConfig
+from capability._providers.config.program import ProgramConfig
 from capability._system import http
 
 
