@@ -146,8 +146,8 @@ class Source(Protocol):
 class Library(Protocol):
     """A source whose bindings hold many operations, so that a call plan has to be found."""
 
-    def language(self, binding: Binding, /) -> str:
-        """The language of its plans: `python` or `javascript`."""
+    def language(self, binding: Binding | None, /) -> str:
+        """The language of a binding's plans, `python` or `javascript`. For None, that of all, or empty if it varies."""
 
     def operations(self, binding: Binding, /) -> Sequence[Operation]:
         """Fetch the bytes and list what is public in them, without running any."""

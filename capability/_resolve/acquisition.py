@@ -109,7 +109,11 @@ class _Acquisition:
         self.learned += listing.report
         if min_score and all(candidate.score < min_score for candidate in ranked):
             return []
-        foreign = {source.id for source, _ in listing.found if getattr(source, "language", None) != "python"}
+        foreign = {
+            source.id
+            for source, _ in listing.found
+            if not (isinstance(source, Library) and source.language(None) == "python")
+        }
         if spoken := [one for one in mentioned(need, listing.candidates) if one.id not in catalogue.options.hidden()]:
             ranked = [*spoken, *(candidate for candidate in ranked if all(candidate.id != one.id for one in spoken))]
         packages, reason = shortlist(catalogue.host.ranker, need, ranked, foreign)

@@ -74,8 +74,10 @@ class GitHubBinder(Releases):
         """Pin the commit, lock the package that it declares, and compare the two."""
         return self._bind(self._wanted(candidate.id), need)
 
-    def language(self, binding: Binding, /) -> str:
+    def language(self, binding: Binding | None, /) -> str:
         """The package's language."""
+        if not binding:
+            return ""
         binder, package = self._forge.unwrapped(binding)
         return binder.language(package)
 

@@ -57,7 +57,7 @@ class NpmBinder(Releases):
         """The same package at its newest release, asked of the registry afresh. The result has no plan."""
         return self._bind(replace(parse_reference(binding.locator), specifier=""), named=True, refresh=True)
 
-    def language(self, binding: Binding, /) -> str:
+    def language(self, binding: Binding | None, /) -> str:
         """The language of its plans."""
         return "javascript"
 

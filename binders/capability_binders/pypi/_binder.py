@@ -72,7 +72,7 @@ class PyPIBinder(Releases):
         """The same package at its newest release, asked of the index afresh. The result has no plan."""
         return self._bind(replace(parse_reference(binding.locator), specifier=""), named=True, refresh=True)
 
-    def language(self, binding: Binding, /) -> str:
+    def language(self, binding: Binding | None, /) -> str:
         """The language of its plans."""
         return "python"
 

@@ -75,7 +75,7 @@ class StandardLibraryBinder(Releases):
         need = Need(intent=binding.locator, packages=(binding.locator,))
         return self.bind(self.find(need)[0], need)
 
-    def language(self, binding: Binding, /) -> str:
+    def language(self, binding: Binding | None, /) -> str:
         """The language of its plans."""
         return "python"
 
