@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from capability._atlas import team
-from capability._atlas.entries import AtlasEntry, key, shipped
+from capability._atlas.entries import AtlasEntry, key, shipped, shipped_imports
 from capability._host import Host
 from capability._model.ports import Candidate
 
@@ -24,6 +24,26 @@ def candidates(host: Host, scheme: str) -> Sequence[Candidate]:
 def knows(host: Host, scheme: str, name: str) -> bool:
     """Whether a name, in any spelling that its registry treats as the same, is in the atlas."""
     return key(scheme, name) in {key(scheme, known.name) for known in candidates(host, scheme)}
+
+
+def package_of_import(host: Host, scheme: str, module: str) -> str | None:
+    """The name of the one package that is recorded as providing a module, or None. Nothing is inferred from a name.
+
+    For `pypi`, give the whole dotted name: `google.protobuf` for `from google import protobuf`. A team's record is
+    taken before a shipped one. For `npm`, give the specifier, whose first part is the package by Node's own rule.
+    """
+    if scheme == "npm":
+        name = "/".join(module.split("/")[: 2 if module.startswith("@") else 1])
+        return name if knows(host, scheme, name) else None
+    if scheme != "pypi":
+        return None
+    records = ({entry.name: entry.imports for entry in team.read(host.settings.home)}, shipped_imports())
+    while module:
+        for record in records:
+            if providers := [name for name, modules in record.items() if module in modules]:
+                return providers[0] if len(providers) == 1 else None
+        module = module.rpartition(".")[0]
+    return None
 
 
 def lookalikes(host: Host, scheme: str, name: str) -> list[str]:

@@ -23,12 +23,13 @@ _CALL = re.compile(r"\w\((?!e?s\))[^()]*\)")  # but not "file(s)"
 
 
 class AtlasEntry(NamedTuple):
-    """A package, what a caller can get done with it, and its place by downloads if that is known."""
+    """A package, what a caller can get done with it, and, if known, its place by downloads and its modules."""
 
     scheme: str
     name: str
     does: tuple[str, ...]
     rank: int | None = None
+    imports: tuple[str, ...] = ()
 
     @property
     def reference(self) -> str:
@@ -41,8 +42,12 @@ class AtlasEntry(NamedTuple):
         return key(self.scheme, self.name)
 
     def joined(self, later: "AtlasEntry") -> "AtlasEntry":
-        """This entry with another's phrases added, and its rank if it has one."""
-        return self._replace(does=tuple(dict.fromkeys(self.does + later.does)), rank=later.rank or self.rank)
+        """This entry with another's phrases and modules added, and its rank if it has one."""
+        return self._replace(
+            does=tuple(dict.fromkeys(self.does + later.does)),
+            rank=later.rank or self.rank,
+            imports=tuple(dict.fromkeys(self.imports + later.imports)),
+        )
 
 
 def key(scheme: str, name: str) -> str:
@@ -64,7 +69,9 @@ def split(reference: str, default: str = "") -> tuple[str, str]:
     return scheme, name
 
 
-def checked(reference: str, does: Iterable[str], rank: int | None = None, scheme: str = "") -> AtlasEntry:
+def checked(
+    reference: str, does: Iterable[str], rank: int | None = None, imports: Iterable[str] = (), scheme: str = ""
+) -> AtlasEntry:
     """An entry from what a person typed. Raises INVALID_ATLAS."""
     scheme, name = split(reference, scheme)
     phrases = tuple(dict.fromkeys(" ".join(phrase.split()) for phrase in does if phrase.strip()))
@@ -77,7 +84,13 @@ def checked(reference: str, does: Iterable[str], rank: int | None = None, scheme
             raise invalid(f"A phrase for {name} is not valid Unicode.")
         if _CALL.search(phrase):
             raise invalid(f"{phrase!r} holds a call.", f"Say in words what {name} is for; calls are found by proof.")
-    return AtlasEntry(scheme, name, phrases, rank)
+    modules = tuple(dict.fromkeys(module for text in imports for module in re.findall(r"[^\s,;|]+", text)))
+    if modules and scheme != "pypi":
+        raise invalid(f"{scheme}:{name} is imported by its own name.", "Give `imports` only for a PyPI project.")
+    for module in modules:
+        if not _NAMES["python"].fullmatch(module):
+            raise invalid(f"{clip(module, 80)!r} is not a module's name.", "Give it as it follows `import`.")
+    return AtlasEntry(scheme, name, phrases, rank, modules)
 
 
 def invalid(cause: str, remedy: str = "") -> CapabilityError:
@@ -88,8 +101,17 @@ def invalid(cause: str, remedy: str = "") -> CapabilityError:
 @cache
 def shipped(scheme: str) -> tuple[AtlasEntry, ...]:
     """The entries of `data/<scheme>/*.toml`."""
+    imports = shipped_imports() if scheme == "pypi" else {}
     return tuple(
-        AtlasEntry(scheme, name, tuple(fields["does"]), fields.get("rank"))
+        AtlasEntry(scheme, name, tuple(fields["does"]), fields.get("rank"), imports.get(name, ()))
         for path in sorted(DATA.glob(f"{scheme}/*.toml"))
         for name, fields in tomllib.loads(path.read_text("utf-8"))["packages"].items()
     )
+
+
+@cache
+def shipped_imports() -> dict[str, tuple[str, ...]]:
+    """The modules of each PyPI project in `data/imports.toml`."""
+    document = tomllib.loads((DATA / "imports.toml").read_text("utf-8"))
+    own = {name: (name.replace("-", "_"),) for name in document["own_name"].split()}
+    return own | {name: tuple(modules) for name, modules in document["other_names"].items()}

@@ -18,6 +18,7 @@ _FIELDS = {
     **dict.fromkeys(("does", "phrase", "phrases"), "does"),
     **dict.fromkeys(("description", "summary"), "description"),
     **dict.fromkeys(("scheme", "ecosystem", "registry"), "scheme"),
+    **dict.fromkeys(("imports", "import", "modules", "module"), "imports"),
     "rank": "rank",
 }
 _DELIMITERS = ",;\t|"
@@ -92,7 +93,7 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
             fields = {_field(cell) for cell in cells}
             if "name" in fields and fields & {"does", "description"}:
                 return number, delimiter, [cell.strip() for cell in cells]
-    raise invalid(f"{path} has no row of headings.", "Start it with `name,does`; `scheme` and `rank` are optional.")
+    raise invalid(f"{path} has no row of headings.", "Start it with `name,does`; other columns are optional.")
 
 
 def _package(record: Record) -> AtlasEntry:
@@ -101,7 +102,8 @@ def _package(record: Record) -> AtlasEntry:
         raise invalid("The entry has no `name`.")
     if not isinstance(name, str) or not isinstance(scheme, str | None):
         raise invalid("`name` and `scheme` must be text.")
-    return checked(name, _phrases(record, "does") or _phrases(record, "description"), _rank(rank), scheme or "")
+    does = _phrases(record, "does") or _phrases(record, "description")
+    return checked(name, does, _rank(rank), _phrases(record, "imports"), scheme or "")
 
 
 def _single(record: Record, field: str) -> Any:

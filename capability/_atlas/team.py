@@ -10,6 +10,7 @@ from capability._system import disk, locks
 
 _FILE = "atlas.json"
 _VERSION = 1
+_STORED = ("does", "rank", "imports")
 
 
 def stamp(home: Path) -> object:
@@ -30,9 +31,13 @@ def read(home: Path) -> list[AtlasEntry]:
     try:
         if document["atlasVersion"] > _VERSION:
             raise invalid(f"{path} was written by a later release.", "Upgrade Capability.")
-        entries = [(reference, entry["does"], entry.get("rank")) for reference, entry in document["packages"].items()]
-        if not all(isinstance(does, list) and isinstance(rank, int | None) for _, does, rank in entries):
-            raise TypeError
+        entries = [
+            (reference, entry["does"], entry.get("rank"), entry.get("imports", []))
+            for reference, entry in document["packages"].items()
+        ]
+        for _, does, rank, imports in entries:
+            if not (isinstance(does, list) and isinstance(rank, int | None) and isinstance(imports, list)):
+                raise TypeError
         return [checked(*entry) for entry in entries]
     except (TypeError, KeyError, AttributeError):
         raise invalid(f"{path} is not an atlas file.", "Repair it or move it away.") from None
@@ -67,7 +72,7 @@ def _editing(home: Path) -> Iterator[dict[str, AtlasEntry]]:
         stored = {package.key: package for package in read(home)}
         yield stored
         packages = {
-            package.reference: {"does": package.does} | ({"rank": package.rank} if package.rank else {})
+            package.reference: {field: value for field in _STORED if (value := getattr(package, field))}
             for package in stored.values()
         }
         disk.write_document(home / _FILE, {"atlasVersion": _VERSION, "packages": packages})

@@ -59,10 +59,13 @@ def search(query: tuple[str, ...], schemes: tuple[str, ...], limit: int) -> None
 @click.argument("phrases", nargs=-1)
 @click.option("--does", multiple=True, metavar="PHRASE", help="Another way to give a phrase.")
 @click.option("--rank", type=click.IntRange(min=1), help="Its popularity, 1 being the most; it breaks near ties.")
+@click.option("--imports", multiple=True, metavar="MODULE", help="A module that it provides, for scripts.")
 @json_option
-def add(package: str, phrases: tuple[str, ...], does: tuple[str, ...], rank: int | None) -> None:
+def add(
+    package: str, phrases: tuple[str, ...], does: tuple[str, ...], rank: int | None, imports: tuple[str, ...]
+) -> None:
     """Add PACKAGE (a PyPI name, npm:NAME or python:MODULE) with PHRASES on what a caller can get done."""
-    _store([entries.checked(package, phrases + does, rank)])
+    _store([entries.checked(package, phrases + does, rank, imports)])
 
 
 @atlas.command("import")
@@ -71,7 +74,7 @@ def add(package: str, phrases: tuple[str, ...], does: tuple[str, ...], rank: int
 def import_(files: tuple[Path, ...]) -> None:
     """Add every entry in CSV or JSON Lines FILES, or none if one is faulty.
 
-    The fields are `name` and `does`, and optionally `scheme` and `rank`.
+    The fields are `name` and `does`, and optionally `scheme`, `rank` and `imports`.
     """
     _store([package for file in files for package in read_entries(file)])
 
@@ -87,7 +90,7 @@ def remove(package: str) -> None:
 
 def _store(packages: list[entries.AtlasEntry]) -> None:
     stored = team.add(Settings.from_environment().home, packages)
-    listed = [{"id": package.reference, "does": package.does, "rank": package.rank} for package in stored]
+    listed = [{"id": each.reference, "does": each.does, "rank": each.rank, "imports": each.imports} for each in stored]
     said = stored[0].reference if len(stored) == 1 else f"{len(stored):,} packages"
     emit({"added": len(stored), "packages": listed}, lambda: click.echo(f"Added {said}."))
 

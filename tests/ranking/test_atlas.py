@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import tomllib
 from collections import Counter
@@ -30,7 +31,7 @@ def test_the_shipped_atlas_keeps_its_rules():
     assert [key for key, count in Counter(package.key for package in packages).items() if count > 1] == []
     assert [package.name for package in packages if not 2 <= len(package.does) <= 40] == []
     for package in packages:  # no bad name, repeated phrase or call expression
-        assert entries.checked(package.reference, package.does, package.rank) == package
+        assert entries.checked(package.reference, package.does, package.rank, package.imports) == package
     assert len(entries.shipped("pypi")) >= 1000
     assert len(entries.shipped("python")) >= 30
 
@@ -53,6 +54,46 @@ def test_an_unknown_name_is_shown_the_known_one_it_resembles(name, near):
 def test_known_and_unrelated_names_have_no_lookalike():
     assert _atlas.knows(Host(), "pypi", "Python_Slugify")
     assert _atlas.lookalikes(Host(), "pypi", "Python_Slugify") == _atlas.lookalikes(Host(), "pypi", "acme-tax") == []
+
+
+def test_import_names_belong_to_entries_and_agree_with_installed_projects():
+    imports = entries.shipped_imports()
+    assert imports.keys() <= {package.name for package in entries.shipped("pypi")}
+    compared = 0
+    for project in importlib.metadata.distributions():
+        paths = ["/".join((*file.parts[:-1], file.name.partition(".")[0], "")) for file in project.files or ()]
+        for module in imports.get(entries.key("pypi", project.name).removeprefix("pypi:"), ()):
+            assert any(path.startswith(module.replace(".", "/") + "/") for path in paths), (project.name, module)
+            compared += 1
+    assert compared >= 10
+
+
+@pytest.mark.parametrize(
+    ("scheme", "module", "package"),
+    [
+        ("pypi", "PIL.Image", "pillow"),
+        ("pypi", "yaml", "pyyaml"),
+        ("pypi", "numpy", "numpy"),
+        ("pypi", "google.protobuf.json_format", "protobuf"),
+        ("pypi", "google.cloud", None),
+        ("pypi", "pillow", None),  # a project's name, but not a module of it
+        ("pypi", "pil", None),
+        ("pypi", "colour", None),  # two projects provide it
+        ("npm", "semver/functions/gt", "semver"),
+        ("npm", "@acme/semver", None),
+    ],
+)
+def test_an_import_has_a_package_only_where_one_is_recorded(scheme, module, package):
+    assert _atlas.package_of_import(Host(), scheme, module) == package
+
+
+def test_a_team_records_the_modules_of_its_packages(cap, tmp_path):
+    (tmp_path / "ours.csv").write_text("name,does,modules\nacme-yaml,read settings,yaml; acme.settings\nacme,greet,\n")
+    assert cap("atlas", "import", tmp_path / "ours.csv").code == 0
+    assert cap("atlas", "add", "acme-tax", "compute VAT", "--imports", "acme.tax").code == 0
+    assert cap("atlas", "add", "acme-tax", "compute VAT", "--imports", "acme-tax").code == 1
+    found = [_atlas.package_of_import(Host(), "pypi", name) for name in ("yaml", "acme.settings", "acme.tax", "acme")]
+    assert found == ["acme-yaml", "acme-yaml", "acme-tax", None]
 
 
 def test_a_teams_phrases_join_the_shipped_ones_in_a_running_process(home):
