@@ -33,6 +33,7 @@ class Candidate:
     output: Any = None  # what it returned for the caller's input, if tried
     data: Any = field(default=None, compare=False, repr=False)  # the source's own; never shown or stored
     deprecated: bool = False  # it then yields to a like candidate that is not
+    topics: tuple[str, ...] = ()  # headings that its source files it under, such as an API's tags and path
 
     @classmethod
     def of(cls, contract: Contract, source: str, kind: str, **fields: Any) -> "Candidate":

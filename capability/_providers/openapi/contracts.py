@@ -13,7 +13,7 @@ from capability._providers.openapi import bodies, media, servers
 from capability._providers.openapi.config import Config
 from capability._providers.openapi.document import Document, mapping, text
 from capability._providers.openapi.operations import Operation, Parameter, operations, successes
-from capability._providers.openapi.prose import describe
+from capability._providers.openapi.prose import describe, topics
 from capability._providers.openapi.requests import Endpoint
 from capability._providers.openapi.schemas import Schemas
 from capability._providers.openapi.security import Placed, Security
@@ -95,6 +95,7 @@ class _Importer:
             notices=(*notices, *([f"It can't be called. {operation.problem}"] if operation.problem else [])),
             data=Imported(self._document, operation, endpoint),
             deprecated=deprecated,
+            topics=topics(operation),
         )
 
     def _input(self, operation: Operation, accept: str) -> tuple[Endpoint, Schema]:

@@ -20,11 +20,21 @@ def describe(operation: Operation) -> str:
     return clip(description, _DESCRIPTION_CHARS) or f"{_sentence(operation)} ({operation.route})"
 
 
+def topics(operation: Operation) -> tuple[str, ...]:
+    """The operation's tags, and the nouns of its path."""
+    tags = operation.node.get("tags")
+    return *(tag for tag in (tags if isinstance(tags, list) else ()) if isinstance(tag, str)), *_nouns(operation)
+
+
+def _nouns(operation: Operation) -> list[str]:
+    return [word for word in words(TEMPLATE.sub(" ", operation.path)) if not _ROUTING.fullmatch(word)]
+
+
 def _sentence(operation: Operation) -> str:
     said = words(text(operation.node, "operationId"))
     if not said:
         segments = [segment for segment in operation.path.split("/") if segment]
-        nouns = [word for word in words(TEMPLATE.sub(" ", operation.path)) if not _ROUTING.fullmatch(word)]
+        nouns = _nouns(operation)
         key = TEMPLATE.search(segments[-1]) if segments else None
         many = not key and bool(nouns) and re.search(r"[^sui]s$", nouns[-1])
         verb = _VERBS.get(operation.method, "list" if many else "get")
