@@ -8,16 +8,20 @@ from capability._model import limits
 from capability._model.errors import CapabilityError
 
 _BATCH = 2048
+_CONTAINERS = (dict, list, tuple)
+_SMALL = 100  # parts; no more than the levels of nesting, so that a small value is never too deep
 
 
 class Batch(NamedTuple):
-    """Some parts of a value, all from one depth."""
+    """Some parts of a value."""
 
     parts: list[Any]
     types: set[type]
 
     def of(self, *kinds: type) -> list[Any]:
         """The parts that are instances of these classes."""
+        if len(self.parts) <= _SMALL:
+            return [part for part in self.parts if isinstance(part, kinds)]
         wanted = {found for found in self.types if issubclass(found, kinds)}
         if len(wanted) == len(self.types):
             return self.parts
@@ -33,6 +37,9 @@ def batches(value: Any, levels: int = 2 * limits.NESTING_LEVELS) -> Iterator[Bat
 
     The default depth leaves room for the documents that a caller's value is put in.
     """
+    if parts := _if_small(value):
+        yield Batch(parts, set(map(type, parts)))
+        return
     waiting: list[Iterator[Any]] = [iter((value,))]
     while waiting:
         if not (parts := list(islice(waiting[-1], _BATCH))):
@@ -42,6 +49,17 @@ def batches(value: Any, levels: int = 2 * limits.NESTING_LEVELS) -> Iterator[Bat
             raise too_deep("A value")
         yield (batch := Batch(parts, set(map(type, parts))))
         waiting.append(chain.from_iterable(chain(batch.of(list, tuple), map(dict.values, batch.of(dict)))))
+
+
+def _if_small(value: Any) -> list[Any]:
+    """Every part of a value that has few, as most have; a batch for each depth would cost them ten times as much."""
+    parts = [value]
+    for part in parts:
+        if isinstance(part, _CONTAINERS):
+            if len(parts) + len(part) > _SMALL:
+                return []
+            parts += part.values() if isinstance(part, dict) else part
+    return parts
 
 
 def holds(value: Any, *kinds: type) -> bool:
