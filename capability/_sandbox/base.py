@@ -30,6 +30,8 @@ _PYTHON_VARIABLES = {
     "PYTHONHASHSEED": "0",
     # Native thread pools don't survive a fork, and their buffers would count against the memory limit.
     **{f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")},
+    # Nor does the thread in which jemalloc tidies up. Its setting is named after the prefix that it was built with.
+    **{f"{prefix}MALLOC_CONF": "background_thread:false" for prefix in ("", "JE_ARROW_", "_RJEM_")},
 }
 _PYTHON_OPTIONS = ("-S", "-s", "-P", "-B", "-X", "utf8")  # -S: no site module, so no .pth file runs
 

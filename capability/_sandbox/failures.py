@@ -17,12 +17,18 @@ _SIGNS = {
     "tasks": r"can't start new thread|can't fork|Resource temporarily unavailable|\bEAGAIN\b|thread_create",
     "memory": r"Cannot allocate memory|\bENOMEM\b|bad_alloc",
 }
+_LACKS = {
+    r"landlock mode cannot start processes": "Use threads, or a machine that has Docker or user namespaces.",
+    r"No module named 'pkg_resources'": "A script gets it by having `setuptools<81` among its dependencies.",
+}
 _EXHAUSTED = re.compile(rb"out of memory|Fatal .*(OOM|invalid size)|bad_alloc|node::OOM")
 _VERDICT = re.compile(rb"\ncapability: past the limit on (scratch|tasks|memory)\n\Z")  # see launcher/supervise.py
 
 
 def limit_named(said: str, open_files: int = limits.OPEN_FILES) -> str:
     """A sentence on the limit that a failed program's words point to, or nothing."""
+    if lack := next((remedy for sign, remedy in _LACKS.items() if re.search(sign, said)), None):
+        return lack
     met = next((name for name, sign in _SIGNS.items() if re.search(sign, said, re.IGNORECASE)), None)
     return f"The sandbox's limit is {_amount(met, open_files)}." if met else ""
 

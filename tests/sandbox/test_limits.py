@@ -90,7 +90,8 @@ def test_a_refusal_names_its_limit(backend, tmp_path, monkeypatch, language):
     with Resolver() as resolver:
         use = resolver.need("use", packages=[package], symbol="use", approved=True).ability
         for what, limit in named.items():
-            with pytest.raises(CapabilityError, match=f"limit is {limit}"):
+            said = "cannot start processes" if (backend, what) == ("landlock", "processes") else f"limit is {limit}"
+            with pytest.raises(CapabilityError, match=said):
                 use(what)
         assert use("nothing") is None
         monkeypatch.setattr(limits, "CALL_SECONDS", 0.2)

@@ -53,6 +53,9 @@ _NETWORK = "connect bind listen accept accept4 sendmmsg recvmmsg"
 # Landlock doesn't govern these, so they are safe only where every reachable file is the guest's own or read-only.
 _WITH_OWN_ROOT = "chmod fchmod fchmodat utimensat truncate setsid setpgid"
 _SIGNALS = "kill tkill tgkill"
+# Programs carry on without these if the file system is said to lack them, but not if they are forbidden.
+_UNSUPPORTED = "fallocate listxattr llistxattr flistxattr"
+_NO_SUPPORT = 95  # Linux's EOPNOTSUPP
 
 _CLONE_THREAD, _CLONE_PARENT, _CLONE_NAMESPACES = 0x10000, 0x8000, 0x7E020000
 _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN = 0x1, 0x20, 0x100
@@ -79,6 +82,7 @@ def allow_list(*, own_root: bool, counted_forks: bool, network: bool) -> Rules:
     rules |= {name: [Rule()] if network else [] for name in _NETWORK.split()}
     rules |= {name: [Rule()] if own_root else [] for name in _WITH_OWN_ROOT.split()}
     rules |= {name: [Rule(action=_ALLOW if own_root else _ASK_SUPERVISOR)] for name in _SIGNALS.split()}
+    rules |= {name: [Rule(action=_FAIL | _NO_SUPPORT)] for name in _UNSUPPORTED.split()}
     return rules | {
         "clone": [Rule(0, cloning, _CLONE_THREAD), Rule(0, cloning, 0, fork)],
         "fork": [Rule(action=fork)],
@@ -149,5 +153,6 @@ def docker_profile(*, network: bool) -> dict[str, Any]:
                 {"index": argument, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": value}
                 for argument, mask, value in rule.tests()
             ]
-            calls.append({"names": [name], "action": "SCMP_ACT_ALLOW", "args": tests})
+            refusal = {} if rule.action == _ALLOW else {"action": "SCMP_ACT_ERRNO", "errnoRet": rule.action - _FAIL}
+            calls.append({"names": [name], "action": "SCMP_ACT_ALLOW", "args": tests} | refusal)
     return {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": calls}

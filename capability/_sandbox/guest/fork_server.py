@@ -36,7 +36,11 @@ _REHEARSALS = 10
 _BLANK = bytes(64 * 1024)
 _buffer = memoryview(bytearray(_BLANK))
 _scratch = os.getcwd()
-_scratch_mode = os.stat(_scratch).st_mode
+_own_processes = os.getpid() == 1  # and so its own file system; neither holds in landlock mode
+_SHARED_MEMORY = "/dev/shm"
+_wiped = [_scratch, _SHARED_MEMORY] if _own_processes and os.path.ismount(_SHARED_MEMORY) else [_scratch]
+_modes = [os.stat(folder).st_mode for folder in _wiped]
+_fork = os.fork
 _decode, _encode = json.JSONDecoder().decode, json.JSONEncoder(separators=(",", ":")).encode
 _prctl = ctypes.CDLL(None).prctl
 _input, _output = os.dup(0), os.dup(1)
@@ -52,7 +56,7 @@ def main() -> None:
     os.close(null)
     sys.set_int_max_str_digits(0)
     start = _decode(_read(_input, _header()[1]).decode())
-    for name in os.environ.keys() - set(start["variables"]):  # an image brings variables of its own
+    for name in os.environ.keys() - {*start["variables"], "LD_LIBRARY_PATH"}:  # an image brings variables of its own
         del os.environ[name]
     server = os.getpid()
     try:
@@ -69,6 +73,8 @@ def main() -> None:
 def _set_up(setup: "Any") -> "Handle":
     package = sys.modules[_PACKAGE] = type(sys)(_PACKAGE)
     package.__path__ = [sys.argv[1], __file__.rpartition("/")[0]]  # modules beside this one are shared by all handlers
+    __import__(f"{_PACKAGE}.comforts")
+    package.comforts.provide(sys.argv[2:], landlock=not _own_processes)
     __import__(f"{_PACKAGE}.handler")
     sys.path += sys.argv[2:]
     del sys.argv[1:]
@@ -86,7 +92,7 @@ class _Server:
 
     def run(self) -> None:
         _kill_others()
-        if self._offsets is None or _has_threads() or not self._wipe():
+        if self._offsets is None or _has_threads() or not self._wipe() or _has_shared_memory():
             self._serve_alone()
         for _ in range(_REHEARSALS):
             self._rehearse()
@@ -99,6 +105,10 @@ class _Server:
             fork = self._fork()
         except OSError:
             self._serve_alone()
+        if _has_native_threads(fork[0]):  # asked after a fork, at which some libraries end their threads
+            os.kill(fork[0], signal.SIGKILL)
+            os.waitpid(fork[0], 0)
+            self._serve_alone()
         _send(b"Y", b"0")
         while True:
             code = self._relay(*fork)
@@ -109,22 +119,21 @@ class _Server:
 
     def _serve_alone(self) -> "NoReturn":
         """Answer one request in this process, when forks are refused or would share something with each other."""
+        self._restore_signals()
         _send(b"Y", b"1")
         self._answer(_read(_input, _header()[1]), lambda line: _send(b"D", line))
 
     def _fork(self) -> tuple[int, int, int]:
         """Start the next call's process ahead of its request."""
         (requests, to_fork), (from_fork, replies) = os.pipe(), os.pipe()
-        if child := os.fork():
+        if child := _fork():
             os.close(requests)
             os.close(replies)
             return child, to_fork, from_fork
         try:
-            _prctl(
-                _SET_DEATH_SIGNAL, 9, 0, 0, 0
-            )  # without namespaces, nothing else ends it if the supervisor is killed
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, self._on_child or signal.SIG_DFL)
+            # Without namespaces, nothing else ends it if the supervisor is killed.
+            _prctl(_SET_DEATH_SIGNAL, 9, 0, 0, 0)
+            self._restore_signals()
             for descriptor in (_input, _output, to_fork, from_fork, self._exits, self._exit_alarm):
                 os.close(descriptor)
             for generator in self._generators:
@@ -136,6 +145,10 @@ class _Server:
             self._answer(request, lambda line: _write(replies, line))
         finally:
             os._exit(1)
+
+    def _restore_signals(self) -> None:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, self._on_child or signal.SIG_DFL)
 
     def _rehearse(self) -> None:
         """Handle the handler's harmless sample request, if it has one.
@@ -209,8 +222,9 @@ class _Server:
             for descriptor, offset in (self._offsets or {}).items():
                 os.lseek(descriptor, offset, os.SEEK_SET)
             os.chdir(_scratch)
-            _empty(_scratch)
-            return os.stat(_scratch).st_mode == _scratch_mode
+            for folder in _wiped:
+                _empty(folder)
+            return [os.stat(folder).st_mode for folder in _wiped] == _modes
         except (OSError, RecursionError):
             return False
 
@@ -234,6 +248,22 @@ def _has_threads() -> bool:
     return len(sys._current_frames()) > 1
 
 
+def _has_native_threads(newest: int) -> bool:
+    """Whether a library has threads of its own. A fork would lack them, and wait for ever for their work or locks."""
+    with contextlib.suppress(OSError):
+        return os.stat("/proc/self/task").st_nlink > 3
+    for task in range(2, newest if _own_processes else 0):  # with no /proc: every other process was killed
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(task, 0)
+            return True
+    return False
+
+
+def _has_shared_memory() -> bool:
+    """Whether a wiped folder still holds data, such as a semaphore, which only a mapping can be keeping."""
+    return _own_processes and any(space.f_bfree < space.f_blocks for space in map(os.statvfs, _wiped))
+
+
 def _random_generators() -> "list[Any]":
     """Generators made during setup, which would otherwise give every call the same numbers."""
     found: list[Any] = [sys.modules["numpy.random"]] if "numpy.random" in sys.modules else []
@@ -244,7 +274,7 @@ def _random_generators() -> "list[Any]":
 
 def _kill_others() -> None:
     """As the first process of a namespace, end all the rest. Elsewhere a fork can start no process."""
-    if os.getpid() == 1:
+    if _own_processes:
         with contextlib.suppress(ProcessLookupError, ChildProcessError):
             os.kill(-1, signal.SIGKILL)
             while True:

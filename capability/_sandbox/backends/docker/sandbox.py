@@ -186,6 +186,7 @@ class DockerSandbox(Sandbox):
                 variables=launch.variables() | dict.fromkeys(SCRATCH_VARIABLES, GUEST_SCRATCH),
                 region=launch.region,
                 network=launch.grants.network,
+                more_scratch=["/dev/shm"] if launch.runtime == "python" else [],  # the fork server wipes it
                 folder=GUEST_SCRATCH,
                 user=user,
                 limits=launch.limits(),

@@ -65,6 +65,7 @@ def enter_own_root(
     os.makedirs(root + scratch)
     options = f"mode=1777,size={scratch_bytes},nr_inodes=65536"
     call("mount", "tmpfs", root + scratch, "tmpfs", _NO_SUID | _NO_DEVICES | _NO_EXEC, options)
+    os.symlink(scratch, root + "/dev/shm")  # where the C library keeps semaphores and shared memory
     # There is no /proc, but the loader reads this link to find libraries that lie beside the interpreter.
     os.makedirs(root + "/proc/self")
     os.symlink(executable, root + "/proc/self/exe")

@@ -48,7 +48,7 @@ def main() -> "NoReturn":
     listener = int.from_bytes(handed[0][2][:4], sys.byteorder) if handed else None
     if disk_scratch and plan["as_nobody"]:
         confine.use_files_as(confine.NOBODY)  # in a container, root may not look into another user's processes
-    status = Supervisor(guest, plan["owner"], plan["bounds"], plan["signalling"], disk_scratch).run(signals, listener)
+    status = Supervisor(guest, plan, disk_scratch).run(signals, listener)
     if disk_scratch:
         if plan["as_nobody"]:
             confine.use_files_as(0)

@@ -9,6 +9,10 @@ import time
 from .confine import call, words
 from .scratch import Hidden, held_bytes
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _TICK_SECONDS = 0.1
 _HIDDEN_TICKS = 10  # a process that is starting or ending cannot be looked into for a moment
 _KILL = 9
@@ -19,11 +23,12 @@ _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 class Supervisor:
     """The guest's parent. The guest leads a process group that it cannot leave, or a namespace that ends with it."""
 
-    def __init__(self, guest: int, owner: int, bounds: dict[str, int], signalling: list[int], scratch: str) -> None:
+    def __init__(self, guest: int, plan: "dict[str, Any]", scratch: str) -> None:
         self._guest = guest
-        self._owner = owner
-        self._bounds = bounds
-        self._signalling = signalling
+        self._owner: int = plan["owner"]
+        self._bounds: dict[str, int] = plan["bounds"]
+        self._signalling: list[int] = plan["signalling"]
+        self._in_namespace: bool = plan["own_root"]
         self._scratch = scratch
         self._hidden_ticks = 0
 
@@ -89,19 +94,29 @@ class Supervisor:
             return False
 
     def _may_fork(self, asker: int) -> bool:
-        """Only the first process forks, and it has one child at a time: enough for a fork server, and no more."""
+        """In a namespace, up to the bound. Elsewhere only the first process forks, and has one child at a time."""
+        if self._in_namespace:
+            return sum(map(len, self._tasks().values())) < self._bounds["tasks"]
         return asker == self._guest and _read(f"/proc/{asker}/task/{asker}/children") == []
+
+    def _tasks(self) -> dict[int, list[str]]:
+        """The threads of each of the guest's processes."""
+        tasks: dict[int, list[str]] = {}
+        waiting = [self._guest]
+        while waiting:
+            process = waiting.pop()
+            tasks[process] = _names(f"/proc/{process}/task")
+            for task in tasks[process]:
+                waiting += map(int, _read(f"/proc/{process}/task/{task}/children") or [])
+        return tasks
 
     def _limit_passed(self) -> str | None:
         """Resource limits bound each process; this bounds their sum."""
-        pages, waiting = 0, [self._guest]
-        tasks: dict[int, list[str]] = {}
-        while waiting:
-            process = waiting.pop()
-            tasks[process], resident = _names(f"/proc/{process}/task"), 0
-            for task in tasks[process]:  # the first thread may have ended, and then reports no memory
+        pages, tasks = 0, self._tasks()
+        for process, threads in tasks.items():
+            resident = 0
+            for task in threads:  # the first thread may have ended, and then reports no memory
                 resident = resident or int((_read(f"/proc/{process}/task/{task}/statm") or [b"0", b"0"])[1])
-                waiting += map(int, _read(f"/proc/{process}/task/{task}/children") or [])
             pages += resident
         used = {"memory": pages * _PAGE_BYTES, "tasks": sum(map(len, tasks.values())), "scratch": self._on_disk(tasks)}
         return next((name for name, bound in self._bounds.items() if used[name] > bound), None)
