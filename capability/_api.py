@@ -12,6 +12,7 @@ from capability._model.need import ABSENT
 from capability._model.ports import Candidate
 from capability._model.resolution import Resolution
 from capability._options import Configuration, Options
+from capability._providers.script.languages import read_script
 from capability._resolve.intake import build_need
 from capability._run.budget import Budget
 from capability._run.terms import Terms
@@ -69,6 +70,8 @@ class Resolver:
         packages: Iterable[str] = (),
         symbol: str | None = None,
         call: str | None = None,
+        script: str | os.PathLike[str] | None = None,
+        remember: bool = False,
         id: str | None = None,
         effects: Iterable[str] | None = None,
         out: str | Path | None = None,
@@ -79,6 +82,7 @@ class Resolver:
     ) -> Resolution:
         """Resolve a need. Without `execute`, nothing runs.
 
+        `script` is your own code for it, as text or a Path; with `remember`, it answers this need here from then on.
         `approved` is the host's consent to this need and to later calls of its ability: never pass a model's word
         for it. A run that fails is a `failed` resolution; a mistake in the need or the set-up raises CapabilityError.
         """
@@ -92,6 +96,8 @@ class Resolver:
             call=call,
             out=out,
             id=id,
+            script=None if script is None else read_script(script),
+            remember=bool(remember) or None,
         )
         terms = Terms(execute=execute, approved=approved is True, idempotency_key=idempotency_key, budget=self._budget)
         with watching(progress):

@@ -1,5 +1,7 @@
 """`cap need`."""
 
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -7,12 +9,17 @@ import click
 from capability._cli.options import approve_option, need_options, read_need, session_options
 from capability._cli.render import finish
 from capability._cli.running import command_terms, open_session, resolve
+from capability._model import limits
+from capability._model.need import Script
+from capability._providers.script.languages import read_script
 from capability._run.budget import Budget
 
 
 @click.command()
 @click.argument("intent")
 @need_options
+@click.option("--script", metavar="FILE|-", help="Run this script, with its dependencies. It asks for execution.")
+@click.option("--remember", is_flag=True, help="Let the script answer this need in this folder from now on.")
 @click.option("--symbol", metavar="NAME", help="Use this function.")
 @click.option("--call", metavar="EXPR", help="Use this call, as in 'PIL.Image.open(a).resize(b).save(out)'.")
 @click.option("--id", metavar="ID", help="Use a candidate that was offered earlier.")
@@ -45,7 +52,7 @@ def need(intent: str, **flags: Any) -> None:
         raise click.UsageError("--each can't go with --input, --out or --idempotency-key.")
     if any(batch.values()) and not flags["each"]:
         raise click.UsageError("--workers, --share-process and --cluster go with --each.")
-    asked = read_need(intent, flags, out=flags["out"])
+    asked = read_need(intent, flags, out=flags["out"], script=_script(flags), remember=flags["remember"] or None)
     budget = Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"])
     terms = command_terms(asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget)
     with open_session(
@@ -57,3 +64,12 @@ def need(intent: str, **flags: Any) -> None:
             run_each(session, asked, terms, flags["each"], **batch)
         else:
             finish(resolve(session, asked, terms))
+
+
+def _script(flags: dict[str, Any]) -> Script | None:
+    if flags["script"] != "-":
+        return None if flags["script"] is None else read_script(Path(flags["script"]))
+    values = [flags["input_"], *(text for pair in flags["examples"] for text in pair)]
+    if "-" in values or getattr(flags["each"], "name", None) == "<stdin>":
+        raise click.UsageError("Standard input can hold the script or data, but not both.")
+    return read_script(sys.stdin.buffer.read(limits.SCRIPT_BYTES + 1).decode(errors="surrogateescape"))

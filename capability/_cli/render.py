@@ -107,6 +107,8 @@ def show_value(value: Any) -> None:
 
 def show_resolution(resolution: Resolution) -> None:
     """Print the outcome first, then how it came about."""
+    if resolution.stdout:
+        click.secho(inert(resolution.stdout.rstrip("\n")), dim=True)
     if resolution.status == "executed":
         show_value(resolution.result)
     elif resolution.error:

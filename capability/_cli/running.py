@@ -54,8 +54,8 @@ def open_store() -> AbstractContextManager[Store]:
 
 
 def command_terms(need: Need, approved: bool, **more: Any) -> Terms:
-    """On the command line, an input or an example asks for execution."""
-    return Terms(execute=need.has_input or bool(need.examples), approved=approved, **more)
+    """On the command line, an input, an example or a script asks for execution."""
+    return Terms(execute=need.has_input or bool(need.examples or need.script), approved=approved, **more)
 
 
 def resolve(session: Session, need: Need, terms: Terms) -> Resolution:

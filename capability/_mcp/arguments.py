@@ -31,6 +31,8 @@ SCHEMAS: dict[str, Schema] = {
     "examples": {"type": "array", "items": {"type": "object"}},
     "packages": _described(_TEXTS, "Only these: pypi:NAME, python:MODULE, npm:NAME"),
     "call": _described(_TEXT, "An exact call in one of packages, as in math.gcd(a, b)"),
+    "script": _described(_TEXT, "Your own code for the job"),
+    "remember": _described(_FLAG, "Let the script answer this query from now on"),
     "id": _described(_TEXT, "A candidate offered earlier"),
     "out": _described(_TEXT, "File for the result"),
     "idempotencyKey": _described(_TEXT, "Runs at most once per key"),

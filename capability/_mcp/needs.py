@@ -9,6 +9,7 @@ from capability._mcp.service import CallScope
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT
 from capability._model.resolution import Resolution
+from capability._providers.script.languages import read_script
 from capability._resolve.intake import build_need
 from capability._run.terms import Terms
 from capability._workflows import browse
@@ -64,6 +65,8 @@ def resolve(
         packages=arguments.get("packages", []),
         folders=allowances.options.folders or (),
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
+        script=read_script(arguments["script"]) if "script" in arguments else None,
+        remember=arguments.get("remember") or None,
     )
     for reference in asked.packages:
         allowances.check_reference(reference)

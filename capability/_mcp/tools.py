@@ -124,7 +124,7 @@ _TOOLS = (
         needs.need,
         ("query",),
         (
-            *("input", "execute", "examples", "packages", "call", "id"),
+            *("input", "execute", "examples", "script", "remember", "packages", "call", "id"),
             *("out", "idempotencyKey", "handle", "offset", "approved", "externalOnly"),
         ),
         unlisted=("symbol", "effects"),

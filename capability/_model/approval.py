@@ -20,6 +20,8 @@ class Subject(Model):
     contained: bool
     artifacts: tuple[Artifact, ...]
     notices: tuple[str, ...] = ()
+    script: str | None = Field(default=None, description="A script's whole text.")
+    grants: tuple[str, ...] | None = Field(default=None, description="What a script's header asks for, in words.")
     input_hash: str | None = Field(default=None, description="Of the scope and the input, however that was spelled.")
 
 

@@ -7,11 +7,13 @@ from pydantic import Field, computed_field
 
 from capability._model.base import Model
 from capability._model.hashing import digest
+from capability._model.need import Script
 from capability._model.text import timestamp
 
 OPAQUE = "custom:external.opaque-effects"
 UNVETTED = "It is an unvetted hit of a live search: anyone can publish under such a name and description."
 COMPOSITION = "composition"
+SCRIPT = "script"
 Access = Literal["read", "write", "external_write", "destructive"]
 Assurance = Literal["named", "examples", "consensus", "ranked"]
 Schema = dict[str, Any]
@@ -73,7 +75,7 @@ class Authority(Model):
 
 
 class Plan(Model):
-    """How arguments reach the code: an expression tree as data, and its printed form."""
+    """How arguments reach the code: an expression tree as data, or a script's `text`; and its printed form."""
 
     language: str
     call: str
@@ -97,7 +99,7 @@ class Binding(Model):
 
     @cached_property
     def scope(self) -> str:
-        """The digest of the bytes and their authority, whatever the plan. It keys approvals and workers."""
+        """The digest of the bytes and their authority, whatever the plan. It keys approvals and permits."""
         artifacts = [[artifact.name, artifact.digest] for artifact in self.artifacts]
         authority = [self.authority.complete, self.authority.contained, sorted(self.authority.effects)]
         return digest([self.source, self.locator, artifacts, authority, self.details])
@@ -117,6 +119,18 @@ class Binding(Model):
     def steps(self) -> list[str]:
         """For a composite, its steps' digests."""
         return list(self.details["steps"]) if self.source == COMPOSITION else []
+
+    @cached_property
+    def script(self) -> Script | None:
+        """The script that is its plan, if one is."""
+        if self.plan and isinstance(text := self.plan.tree.get("text"), str):
+            return Script(text=text, language=self.plan.language)
+        return None
+
+    @property
+    def is_own_script(self) -> bool:
+        """Whether it is a script that a caller gave, rather than one that a provider holds."""
+        return self.source == SCRIPT and self.script is not None
 
     @property
     def call(self) -> str:

@@ -31,6 +31,13 @@ class FiledExample(Example):
     """An example that was read from a file rather than typed, which a lock therefore does not write out."""
 
 
+class Script(Model):
+    """A call plan that the caller wrote."""
+
+    text: str
+    language: str = "python"
+
+
 class Need(Model):
     """An outcome that a caller asks for. Its files are loaded: `{"$file": name, "$bytes": ...}`."""
 
@@ -44,6 +51,8 @@ class Need(Model):
     effects: tuple[str, ...] | None = Field(default=None, description="The most that may happen outside a sandbox.")
     symbol: str | None = None
     call: str | None = None
+    script: Script | None = None
+    remember: bool | None = Field(default=None, description="Let the script answer this need again, unproven.")
     out: str | None = Field(default=None, description="The absolute path of a file that takes the result.")
     # These tell the resolver where to look, and are no part of the need's document.
     files: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # where its files were read from

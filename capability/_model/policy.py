@@ -16,7 +16,7 @@ CHANGES = (
     *("process.spawn", "email.send", "secrets.read", "custom:*"),
 )
 _WRITES = frozenset({"filesystem.write", "git.commit", "git.push", "database.write", "email.send"})
-LABELS = ("source:", "tool:", "access:", "package:", "license:", "out:")
+LABELS = ("source:", "tool:", "access:", "package:", "license:", "out:", "host:")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Policy:
         decisions = [self.decide(["filesystem.read"])] if reads else []
         return strictest([*decisions, *([self.decide(["filesystem.write"], [f"out:{out}"])] if out else [])])
 
+    def decide_host(self, host: str) -> Decision:
+        """Judge a script's `HOST[:PORT]` or `*.DOMAIN`, which only a rule on hosts allows."""
+        return strictest(policy._host_alone(host) for policy in (self, self.beside) if policy)
+
     def check_sources(self, known: Callable[[], Collection[str]]) -> None:
         """Raise INVALID_CONFIG for a restriction that nearly spells one of these sources' names, and so misses it.
 
@@ -69,6 +73,18 @@ class Policy:
     def _restrictions(self, *prefixes: str) -> list[str]:
         own = [pattern for pattern in self.deny + self.require_approval if pattern.startswith(prefixes)]
         return own + (self.beside._restrictions(*prefixes) if self.beside else [])
+
+    def _host_alone(self, host: str) -> Decision:
+        def rules(patterns: Sequence[str]) -> list[str]:
+            return [pattern.removeprefix("host:").lower() for pattern in patterns if pattern.startswith("host:")]
+
+        def meets(rule: str) -> bool:  # a rule on one name restricts the whole domain that holds it
+            return _takes_in(rule, host) or _takes_in(host, rule) or _takes_in(host.partition(":")[0], rule)
+
+        if any(map(meets, rules(self.deny))):
+            return Decision("deny", f"the policy denies host:{host}")
+        is_allowed = any(_takes_in(rule, host) for rule in rules(self.allow))
+        return Decision("allow" if is_allowed and not any(map(meets, rules(self.require_approval))) else "ask")
 
     def _alone(self, effects: Sequence[str], own: Sequence[str], inherited: Sequence[str]) -> Decision:
         labels = [*own, *inherited]
@@ -104,19 +120,29 @@ def access_of(binding: Binding) -> Access | None:
 def labels(binding: Binding, kind: str) -> tuple[list[str], list[str]]:
     """What a policy can call a binding: its own labels, then those that can only restrict it.
 
-    Those are its dependencies, its licences, its source's kind and the first part of its id.
+    Those are its dependencies, its licences, its source's kind and the first part of its id. A script is no package,
+    so all that it imports are dependencies.
     """
-    packages = [package_label(f"package:{artifact.name}") for artifact in binding.artifacts]
-    own = [f"source:{binding.source}", f"tool:{binding.contract.id}", *packages[:1]]
+    artifacts, itself = (binding.artifacts[1:], 0) if binding.script else (binding.artifacts, 1)
+    packages = [package_label(f"package:{artifact.name}") for artifact in artifacts]
+    own = [f"source:{binding.source}", f"tool:{binding.contract.id}", *packages[:itself]]
     if access := access_of(binding):
         own.append(f"access:{access}")
     licences = []
-    for artifact in binding.artifacts:
+    for artifact in artifacts:
         text = artifact.license or "unknown"
         terms = [term for term in re.split(r"[\s(),;]+", text) if term not in ("", "AND", "OR", "WITH")]
         licences += [f"license:{term}" for term in (text, *terms)]
     licences += [re.sub(r"(-only|-or-later|\+)$", "", licence) for licence in licences]
-    return own, [*packages[1:], *licences, f"source:{kind}", f"source:{binding.contract.id.partition('/')[0]}"]
+    origins = [kind, binding.contract.id.partition("/")[0]]
+    origins += [artifact.name.partition(":")[0] for artifact in artifacts if binding.script]
+    return own, [*packages[itself:], *licences, *(f"source:{origin}" for origin in origins)]
+
+
+def _takes_in(outer: str, inner: str) -> bool:
+    """Whether one host pattern holds all that another does. Without a port, it holds every port."""
+    (name, _, port), (other, _, other_port) = outer.partition(":"), inner.partition(":")
+    return port in ("", other_port) and (other.endswith(name[1:]) if name.startswith("*") else name == other)
 
 
 def _refuse_near(pattern: str, near: Sequence[str]) -> None:

@@ -93,6 +93,7 @@ class Outcome:
     value: Any
     notes: tuple[str, ...] = ()
     metadata: dict[str, Any] | None = None
+    stdout: str | None = None  # what a script printed; it goes to the caller
 
 
 class Runner(Protocol):

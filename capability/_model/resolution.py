@@ -28,6 +28,7 @@ class Resolution:
     error: Failure | None = None
     next: str | None = None
     notes: tuple[str, ...] = ()
+    stdout: str | None = None
     candidate: Candidate | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
     approval: Approval | None = field(default=None, repr=False)
@@ -43,7 +44,7 @@ class Resolution:
         fields: dict[str, Any] = {"status": self.status, "intent": self.intent}
         if self.status == "executed":
             fields["result"] = self.result
-        fields |= {name: value for name in ("call", "assurance", "next") if (value := getattr(self, name))}
+        fields |= {name: value for name in ("call", "assurance", "next", "stdout") if (value := getattr(self, name))}
         if self.notes:
             fields["notes"] = list(self.notes)
         if self.candidates:

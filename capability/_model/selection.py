@@ -9,6 +9,7 @@ from capability._model.binding import Assurance, Binding
 from capability._model.gap import Considered
 from capability._model.need import ABSENT
 from capability._model.ports import Candidate, Source
+from capability._model.receipt import Failure
 
 T = TypeVar("T")
 
@@ -111,6 +112,7 @@ class Unmet(_Reported):
     """Nothing serves."""
 
     denial: str = ""  # why what does fit may not run; then nothing is sought in its place
+    error: Failure | None = None  # how the caller's own script failed an example, which is no gap
 
 
 Selection = Chosen | Ambiguous | Waiting | Unmet

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 from capability import _providers
 from capability._host import Host
 from capability._model import limits
-from capability._model.binding import UNVETTED, Binding
+from capability._model.binding import SCRIPT, UNVETTED, Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.gap import Considered
-from capability._model.ports import Candidate, Searchable, Source
+from capability._model.ports import Candidate, Searchable, Source, releases_of
 from capability._model.selection import Report
 from capability._model.text import clip
 from capability._options import Options
@@ -26,6 +26,8 @@ from capability._system.watch import checkpoint
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
+
+    from capability._providers.script.source import ScriptSource
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Sources:
     def names(self) -> set[str]:
         """What `source:` can mean here."""
         named = {name.lower() for source in self.providers for name in (source.id, source.kind)}
-        return named | {*self.schemes, "app"}
+        return named | {*self.schemes, "app", SCRIPT}
 
     def lists_all(self, source: Source) -> bool:
         """Whether a provider lists all its tools. One of the application's, or of another context, may show a few."""
@@ -91,6 +93,13 @@ class Sources:
         from importlib.metadata import entry_points
 
         return {entry.name: entry for entry in entry_points(group="capability.binders")}
+
+    @cached_property
+    def scripts(self) -> "ScriptSource":
+        """The source of the scripts that callers give."""
+        from capability._providers.script.source import ScriptSource
+
+        return ScriptSource(self._host, self.named)
 
     def named(self, scheme: str) -> Source:
         """The binder of a scheme such as `pypi`."""
@@ -121,13 +130,21 @@ class Sources:
         return list(map(loaded, self.schemes))
 
     def is_package(self, binding: Binding) -> bool:
-        """Whether a binder made a binding. A provider may share a binder's name, but not the form of its locators."""
-        return binding.locator.startswith(f"{binding.source}:") and binding.source in self.schemes
+        """Whether a binding is bytes that can be fetched and checked: a binder's, or a caller's script.
+
+        A provider may share a binder's name, but not the form of its locators.
+        """
+        is_bound = binding.is_own_script or binding.source in self.schemes
+        return is_bound and binding.locator.startswith(f"{binding.source}:")
+
+    def platform_of(self, binding: Binding) -> str:
+        """The name of the platform that such a binding is made for on this machine."""
+        return self.scripts.platform_of(binding) if binding.is_own_script else releases_of(self.of(binding)).platform()
 
     def of(self, binding: Binding) -> Source:
         """The source that made a binding. Raises STALE_BINDING if it is not set up here."""
         if self.is_package(binding):
-            return self.named(binding.source)
+            return self.scripts if binding.is_own_script else self.named(binding.source)
         for source in self.providers:
             if source.id == binding.source:
                 return source

@@ -15,6 +15,7 @@ from capability._run.trials import Trials
 from capability._store.gaps import keep_gap
 
 _UNTRIED = "The examples were not tried: that happens only on execution, and only where it is harmless."
+_CORRECT = "Read the error, then correct the script or what it was given."
 _CHECK = "Check whether it took effect; to run it again, use a new idempotency key."
 
 
@@ -29,10 +30,11 @@ class Answers:
         told: dict[str, Any] = {"receipt": run.receipt, "ability": ability}
         if run.error:
             advice = "Read the error, then correct the input or pick another operation."
+            advice = _CORRECT if chosen.binding.is_own_script else advice
             if run.error.code == "UNCERTAIN":
                 advice = "Check whether the call took effect. Do not repeat it before you know."
-            return self._bound(need, chosen, "failed", run.notes, error=run.error, next=advice, **told)
-        return self._bound(need, chosen, "executed", run.notes, result=run.value, **told)
+            return self._bound(need, chosen, "failed", run.notes, next=advice, **_failure(run.error), **told)
+        return self._bound(need, chosen, "executed", run.notes, result=run.value, stdout=run.stdout, **told)
 
     def ready(self, trials: Trials, chosen: Chosen, ability: Ability) -> Resolution:
         """A binding was chosen, and not asked to run."""
@@ -56,6 +58,10 @@ class Answers:
             approval = trials.admission.request(selection)
             advice = f"A person must run `cap approvals approve {approval.id}`; then repeat this call unchanged."
             return self._answer(need, "approval_required", report, approval=approval, receipt=receipt, next=advice)
+        if error := selection.error:
+            scrub = self._host.secrets.scrub
+            error = error.replace(message=scrub(error.message), details=scrub(error.details))
+            return self._answer(need, "failed", report, receipt=receipt, next=_CORRECT, **_failure(error))
         gap = describe_gap(need, report, self._sources.providers, self._host.secrets)
         keep_gap(self._host.store, gap)
         return self._answer(need, "unresolved", report, gap=gap, receipt=receipt, next=_gap_advice(need, selection))
@@ -89,6 +95,13 @@ class Answers:
         notes = [*report.notes, *filter(None, [self._host.ranking_note if report.considered else None])]
         fields |= {"considered": tuple(dict.fromkeys(report.considered)), "report": report}
         return Resolution(status=status, intent=need.intent, notes=tuple(self._host.secrets.scrub(notes)), **fields)
+
+
+def _failure(error: Failure) -> dict[str, Any]:
+    """A resolution's `error`, with what a script had printed beside it rather than in it."""
+    details = dict(error.details or {})
+    printed = details.pop("printed", None)
+    return {"error": error.replace(details=details or None), "stdout": printed}
 
 
 def _gap_advice(need: Need, unmet: Unmet) -> str:

@@ -95,7 +95,7 @@ class Lifecycle:
 
     def ability(self, need: Need, terms: Terms, chosen: Chosen) -> Ability:
         """A choice as a callable, on the same approval and budget."""
-        blank = Need(intent=need.intent, effects=need.effects, has_input=True)
+        blank = Need(intent=need.intent, effects=need.effects, script=need.script, has_input=True)
         same = Terms(execute=True, approved=terms.approved, budget=terms.budget)
         bound = blank, same, replace(chosen, input=ABSENT, report=Report())
         return Ability(chosen.binding, partial(self._call_again, *bound), partial(self._call_each, *bound))

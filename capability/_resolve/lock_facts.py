@@ -12,6 +12,8 @@ from capability._plans import names
 
 def attested(source: Source, binding: Binding) -> Binding:
     """A package's binding with true labels. Raises LOCK_DRIFT if the bytes are not the releases that it names."""
+    if binding.is_own_script and (script := releases_of(source).attest(binding)):
+        return script
     if not isinstance(source, Library):
         binding = binding.replace(plan=None)
     if true := releases_of(source).attest(binding):
@@ -26,7 +28,7 @@ def attested(source: Source, binding: Binding) -> Binding:
 
 def with_call_of(binding: Binding, package: Binding) -> Binding:
     """A package as its source describes it, with a locked binding's plan and what that takes and gives."""
-    if not binding.plan:
+    if not binding.plan or package.script:
         return package
     name, tree = binding.contract.name, binding.plan.tree
     if not names.uses(tree, name):

@@ -10,7 +10,7 @@ from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.lock import Entry, Locked, hash_of, wording
 from capability._model.need import Need
-from capability._model.ports import ANY_PLATFORM, releases_of
+from capability._model.ports import ANY_PLATFORM
 from capability._model.selection import Chosen, Report, Selection, Unmet, candidate_of, rejected, searched
 from capability._plans.dialect import plan
 from capability._providers.sources import Sources
@@ -23,6 +23,8 @@ from capability._store.uses import asking
 
 def select(catalogue: Catalogue, need: Need, trials: Trials, entries: Sequence[Entry]) -> Selection:
     """The locked binding for a need, with no search. Raises LOCK_DRIFT if it can't run as it was locked."""
+    if need.script:
+        entries = [entry for entry in entries if [one.binding().script for one in entry.bindings] == [need.script]]
     if need.id:
         tried = [(e, restore(catalogue, trials, e, "named")) for e in entries if _may_have_id(e, need.id)]
         tried = [(e, one) for e, one in tried if isinstance(one, Unmet) or need.id in _ids(one.binding)]
@@ -60,8 +62,8 @@ def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assur
 
 def binding_here(sources: Sources, locked: Locked) -> Binding:
     """The build for this machine, as the lock labels it. Raises LOCK_DRIFT."""
-    source = sources.of(locked.binding())
-    platform = ANY_PLATFORM if ANY_PLATFORM in locked.platforms else releases_of(source).platform()
+    sources.of(locked.binding())
+    platform = ANY_PLATFORM if ANY_PLATFORM in locked.platforms else sources.platform_of(locked.binding())
     if platform not in locked.platforms:
         cause = f"{locked.locator} is locked for {', '.join(locked.platforms)}, but this machine is {platform}."
         raise CapabilityError("LOCK_DRIFT", cause, f"Run `cap lock --platform {platform}`.")
@@ -70,7 +72,9 @@ def binding_here(sources: Sources, locked: Locked) -> Binding:
 
 def reprinted(binding: Binding) -> Binding:
     """A binding whose call is printed afresh, since the tree is what runs."""
-    return binding.replace(plan=plan(binding.plan.language, binding.plan.tree)) if binding.plan else binding
+    if not binding.plan or binding.is_own_script:
+        return binding
+    return binding.replace(plan=plan(binding.plan.language, binding.plan.tree))
 
 
 def _matching(need: Need, entries: Sequence[Entry]) -> list[Entry]:

@@ -19,6 +19,7 @@ from capability._model.selection import (
     rejected,
     searched,
 )
+from capability._resolve import scripts
 from capability._resolve.catalogue import Catalogue
 from capability._run.gate import ApprovalRequired
 from capability._run.trials import Trials
@@ -32,7 +33,12 @@ _LIKE_ENOUGH = 0.25  # between two intents, for one's package to be searched for
 def keep(catalogue: Catalogue, need: Need, chosen: Chosen, *, for_locks: bool) -> None:
     """Remember how a need was met. One that holds a secret is not kept, or that would reach the store and a lock."""
     host, asked = catalogue.host, asking(need)
-    if not catalogue.options.locked and host.secrets.scrub(asked) == asked:
+    if catalogue.options.locked or host.secrets.scrub(asked) != asked:
+        return
+    if chosen.binding.is_own_script:
+        if for_locks:
+            scripts.keep(catalogue, need, chosen)
+    elif not any(step.binding.is_own_script for step in chosen.steps):  # a chain is no way for one into a lock
         if chosen.is_new:
             remember(host.store, need, chosen)
         if for_locks:
@@ -125,6 +131,8 @@ def _usable(catalogue: Catalogue, need: Need, trials: Trials, known: list[Proof]
     """The proofs whose bindings are of a package that the need allows, and may still run here."""
     for proof in known:
         binding = catalogue.host.store.bindings.get(proof.binding)
+        if proof.folder:  # a script, which scripts.py recalls
+            continue
         if not binding or (need.packages and not any(_means(ref, proof, binding) for ref in need.packages)):
             continue
         try:

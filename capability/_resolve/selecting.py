@@ -1,12 +1,13 @@
-"""The order in which places are looked in: the lock or an id; else a chain, prepared tools, memory and packages."""
+"""The order in which places are looked in: the lock, an id or a script; else a chain, tools, memory and packages."""
 
 from collections.abc import Sequence
 
 from capability._model.chains import steps_of
+from capability._model.errors import CapabilityError
 from capability._model.lock import Entry
 from capability._model.need import Need
 from capability._model.selection import Ambiguous, Chosen, Selection, Unmet, Waiting, either
-from capability._resolve import packages, prepared
+from capability._resolve import packages, prepared, scripts
 from capability._resolve.catalogue import Catalogue
 from capability._run.trials import Trials
 
@@ -14,6 +15,8 @@ from capability._run.trials import Trials
 def select(catalogue: Catalogue, trials: Trials, lock: Sequence[Entry] | None, *, recall: bool) -> Selection:
     """What serves the need of `trials`. Without `recall`, nothing remembered counts."""
     need = trials.need
+    if need.script and (need.id or need.symbol or need.call):
+        raise CapabilityError("INVALID_INPUT", "A script can't go with an id, a symbol or a call.", "Give one of them.")
     if denial := catalogue.bars_files(need):
         return Unmet(denial)
     if lock is not None:
@@ -21,7 +24,22 @@ def select(catalogue: Catalogue, trials: Trials, lock: Sequence[Entry] | None, *
 
         return locked.select(catalogue, need, trials, lock)
     if need.id:
-        return prepared.pick(catalogue, need, trials, need.id)
+        picked = prepared.pick(catalogue, need, trials, need.id)
+        if isinstance(picked, Chosen) and picked.binding.is_own_script:
+            return scripts.picked(picked, need, trials)
+        return picked
+    if need.script:
+        return scripts.given(catalogue, need, trials)
+    if not (recall and (known := scripts.recall(catalogue, need, trials))):
+        return _search(catalogue, need, trials, recall)
+    return (
+        either(known, _search(catalogue, need, trials, recall))
+        if isinstance(known, Unmet) and not known.denial
+        else known
+    )
+
+
+def _search(catalogue: Catalogue, need: Need, trials: Trials, recall: bool) -> Selection:
     if not (need.symbol or need.call) and len(steps := steps_of(need.intent, asked=need.is_chain)) > 1:
         return _chain(catalogue, need, trials, steps, recall)
     selection: Selection = Unmet()

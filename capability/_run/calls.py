@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -53,6 +53,7 @@ class Run:
     value: Any = None
     notes: tuple[str, ...] = ()
     error: Failure | None = None  # with the text and details that a receipt leaves out
+    stdout: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +112,7 @@ def invalid_input(operation: str, schema: Any, problems: list[str]) -> Capabilit
 
 def _as_data(outcome: Outcome) -> Outcome:
     try:
-        return Outcome(json_values.result(outcome.value), outcome.notes, outcome.metadata)
+        return replace(outcome, value=json_values.result(outcome.value))
     except CapabilityError as error:
         raise CapabilityError("INVALID_OUTPUT", f"The result can't be returned. {error}") from None
 

@@ -11,12 +11,12 @@ from capability._model.binding import OPAQUE, Binding
 from capability._model.effects import effects_of, is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
-from capability._model.policy import Decision, Policy, access_of, covers, labels, strictest
+from capability._model.policy import Decision, Policy, access_of, covers, labels, package_label, strictest
 from capability._model.receipt import Consent
 from capability._model.selection import Waiting
 from capability._options import Options
 from capability._providers.sources import Sources
-from capability._run import guarded_files, requests
+from capability._run import guarded_files, requests, script_grants
 from capability._run.terms import Terms
 
 _SEAL = object()
@@ -73,7 +73,9 @@ class Gate:
         for name in (*names, *(artifact.name for artifact in binding.artifacts)):
             if name.lower() in hidden:
                 raise Refused(binding.locator, hidden[name.lower()])
-        if not options.acquire and self._sources.is_package(binding):
+        if binding.is_own_script:
+            self.admit_packages([artifact.name for artifact in binding.artifacts[1:]])
+        elif not options.acquire and self._sources.is_package(binding):
             raise Refused(binding.locator, "it is a package, and only prepared tools are allowed")
         if options.read_only and (need.out or not (is_harmless(binding) or access_of(binding) == "read")):
             raise Refused(binding.locator, "only reads are allowed, and it is not classified as one")
@@ -86,15 +88,29 @@ class Gate:
             raise Refused(binding.locator, decision.reason)
         return decision
 
+    def admit_packages(self, names: Sequence[str]) -> None:
+        """Raise Refused if a caller's script may not have these packages, each `scheme:name`, whatever their bytes."""
+        for name in names:
+            if not self.options.acquire:
+                raise Refused("The script", f"it needs {name}, and acquiring packages is turned off")
+            named = [package_label(f"package:{name}"), f"source:{name.partition(':')[0]}"]
+            if reason := self.options.hidden().get(name.lower()) or self._policy.decide((), (), named).reason:
+                raise Refused("The script", reason)
+
+    def has_its_hosts(self, binding: Binding) -> bool:
+        """Whether the policy itself allows every host that a binding's script lists, if there are any."""
+        return all(self._policy.decide_host(host).verdict == "allow" for host in script_grants.hosts(binding))
+
     def _decide(self, binding: Binding) -> Decision:
         # An ability asks the same question on every call.
         if (last := self._last) and last[0] is binding:
             return last[1]
-        if faults := soundness.faults(binding):
+        if faults := soundness.faults(binding) or script_grants.faults(binding):
             decision = Decision("deny", f"its binding is unsound: {faults[0]}")
         else:
             kind = next((one.kind for one in self._sources.providers if one.id == binding.source), binding.source)
             decision = self._policy.decide(binding.authority.effects, *labels(binding, kind))
+            decision = strictest([decision, script_grants.decide(self._policy, binding)])
         self._last = binding, decision
         return decision
 
@@ -111,6 +127,10 @@ class Admission:
         """Raise Refused if no approval could let a binding run for this need."""
         self._gate.admit(self._need, binding)
 
+    def admit_packages(self, names: Sequence[str]) -> None:
+        """Raise Refused if the need's script may not have these packages, before any index is asked."""
+        self._gate.admit_packages(names)
+
     def authorize(self, binding: Binding, others: Callable[[], Iterable[Binding]] = tuple) -> Permit:
         """The permit for a binding. Raises Refused or ApprovalRequired.
 
@@ -122,7 +142,7 @@ class Admission:
         warnings = guarded_files.warnings(need, gate.options.folders, gate.host.configured)
         if allowed and not (warnings or self._terms.must_ask):
             consent = Consent(by="policy")
-        elif self._terms.approved:
+        elif self._is_approved_by_caller(binding):
             consent = Consent(by="caller")
         elif grant := self._grant(binding, may_be_standing=not warnings):
             consent = Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)
@@ -161,8 +181,14 @@ class Admission:
         spent = [subject for grant in self._grants if not grant.standing for subject in grant.subjects]
         return requests.pending(self._gate.host, self._context, self._need, [*spent, *waiting.subjects], waiting.shown)
 
+    def _is_approved_by_caller(self, binding: Binding) -> bool:
+        """The caller's consent covers the hosts of a script only if the caller gave that script in this call."""
+        return self._terms.approved and (binding.script == self._need.script or self._gate.has_its_hosts(binding))
+
     def _is_preapproved(self, binding: Binding) -> bool:
-        sandboxed = self._gate.options.approve_sandboxed and binding.authority.contained
+        # A script's tools don't count against it, since each call of one passes the gate by itself.
+        is_closed = binding.authority.contained or bool(binding.script and not script_grants.hosts(binding))
+        sandboxed = self._gate.options.approve_sandboxed and is_closed
         return sandboxed and set(effects_of(binding, self._need)) <= {OPAQUE}
 
     def _grant(self, binding: Binding, *, may_be_standing: bool) -> Approval | None:

@@ -1,4 +1,4 @@
-"""Warm runners, kept by binding scope."""
+"""Warm runners, kept by binding scope or, for scripts, by environment."""
 
 import threading
 import time
@@ -11,6 +11,7 @@ from pathlib import Path
 from capability._model import limits
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
 from capability._model.ports import Runner, Source
 from capability._run.gate import Permit
 from capability._system.watch import checkpoint
@@ -18,10 +19,16 @@ from capability._system.watch import checkpoint
 
 @dataclass
 class _Idle:
-    scope: str
+    key: str
     folder: Path | None
     runner: Runner
     since: float
+
+
+def _environment(binding: Binding) -> str:
+    """The same for all of a source's scripts that have the same packages. Their runner is told each script afresh."""
+    packages = [artifact.digest for artifact in binding.artifacts[1:]]
+    return digest([binding.source, binding.plan and binding.plan.language, packages, binding.details])
 
 
 class Pool:
@@ -41,7 +48,8 @@ class Pool:
             raise TypeError(f"The permit is not for {binding.locator}.")
         # What came from a project's own index is checked against the working folder when it is opened.
         folder = Path.cwd() if binding.details.get("index") == "project" else None
-        runner, sound = self._take(binding, folder), False
+        key = _environment(binding) if binding.script else binding.scope
+        runner, sound = self._take(key, binding, folder), False
         try:
             runner = runner or source.open(binding)
             yield runner
@@ -50,7 +58,7 @@ class Pool:
             sound = error.code != "STALE_BINDING"
             raise
         finally:
-            self._give_back(binding.scope, folder, runner, sound)
+            self._give_back(key, folder, runner, sound)
 
     def close(self) -> None:
         """Close idle runners now, and lent ones when they come back."""
@@ -60,24 +68,24 @@ class Pool:
                 self._sweeper.cancel()
         self._trim()
 
-    def _take(self, binding: Binding, folder: Path | None) -> Runner | None:
+    def _take(self, key: str, binding: Binding, folder: Path | None) -> Runner | None:
         with self._changed:
-            while binding.authority.contained and self._lent[binding.scope] >= limits.WORKERS_PER_BINDING:
+            while binding.authority.contained and self._lent[key] >= limits.WORKERS_PER_BINDING:
                 self._changed.wait(0.1)
                 checkpoint()
             if self._closed:
                 raise CapabilityError("CLOSED", "The resolver is closed.", "Call abilities inside its `with` block.")
-            self._lent[binding.scope] += 1
+            self._lent[key] += 1
             for position in reversed(range(len(self._idle))):
-                if (self._idle[position].scope, self._idle[position].folder) == (binding.scope, folder):
+                if (self._idle[position].key, self._idle[position].folder) == (key, folder):
                     return self._idle.pop(position).runner
             return None
 
-    def _give_back(self, scope: str, folder: Path | None, runner: Runner | None, sound: bool) -> None:
+    def _give_back(self, key: str, folder: Path | None, runner: Runner | None, sound: bool) -> None:
         with self._changed:
-            self._lent -= Counter([scope])
+            self._lent -= Counter([key])
             if runner and sound:
-                self._idle.append(_Idle(scope, folder, runner, time.monotonic()))
+                self._idle.append(_Idle(key, folder, runner, time.monotonic()))
             self._changed.notify_all()
         if runner and not sound:
             runner.close()

@@ -77,7 +77,8 @@ class Recorder:
         if invocation.expect and (fault := invocation.expect(value)):
             return replace(self._failed(invocation, consent, call, fault, fields), value=result)
         status = "rolled_back" if invocation.purpose == "rollback" else "succeeded"
-        return Run(self._draft(invocation, consent, call, status=status, **fields), result, tuple(scrub(notes)))
+        receipt = self._draft(invocation, consent, call, status=status, **fields)
+        return Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout))
 
     def record(self, binding: Binding, runs: Sequence[Run]) -> list[Run]:
         """Sign and store the drafted receipts of one binding's calls."""

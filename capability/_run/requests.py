@@ -1,6 +1,7 @@
 """What a person is shown when asked to approve. An approval covers that and no more."""
 
 import hashlib
+import re
 import secrets
 import time
 from collections.abc import Sequence
@@ -15,6 +16,11 @@ from capability._model.hashing import digest
 from capability._model.json_values import tagged_values
 from capability._model.need import Need
 from capability._model.text import clip, inert, timestamp
+from capability._run import script_grants
+
+# Letters and marks that count as printable, and show as nothing.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_LONG_GAP = re.compile(r" {41,}")
 
 
 def pending(host: Host, context: str | None, need: Need, wanted: Sequence[Subject], shown: dict[str, Any]) -> Approval:
@@ -53,9 +59,24 @@ def describe(approval: Approval) -> list[tuple[str, str]]:
             ("effects", f"{where}: {', '.join(subject.effects) or 'none'}"),
             *(("notice", notice) for notice in subject.notices),
         ]
+        if subject.script is not None:
+            packages = ", ".join(f"{one.name} {one.version}" for one in subject.artifacts[1:])
+            rows += [("packages", packages or "none"), *(("grants", grant) for grant in subject.grants or ())]
+            rows += [("script", line) for line in _numbered(subject.script)]
     rows.append(("context", approval.context or ""))
     arguments = [(name, inert(json_values.dumps(value), as_json=True)) for name, value in approval.arguments.items()]
-    return [(label, inert(text, one_line=True)) for label, text in rows if text] + arguments
+    return [(label, inert(text, one_line=label != "script")) for label, text in rows if text] + arguments
+
+
+def _numbered(script: str) -> list[str]:
+    """A script's lines, with nothing in them that could hide code, pass for a line break or push code out of sight."""
+
+    def spelled(char: str) -> str:
+        return char if char.isprintable() and not _BLANK.match(char) else char.encode("unicode_escape").decode()
+
+    lines = re.split(r"\r\n?|\n", script.removesuffix("\n"))
+    shown = (_LONG_GAP.sub(lambda gap: f" [{len(gap[0])} spaces] ", "".join(map(spelled, line))) for line in lines)
+    return [f"{number:0{len(str(len(lines)))}} | {line}" for number, line in enumerate(shown, 1)]
 
 
 def subject(binding: Binding, need: Need, warnings: Sequence[str]) -> Subject:
@@ -70,6 +91,8 @@ def subject(binding: Binding, need: Need, warnings: Sequence[str]) -> Subject:
         contained=binding.authority.contained,
         artifacts=binding.artifacts,
         notices=(*warnings, *binding.notices),
+        script=binding.script.text if binding.script else None,
+        grants=script_grants.described(binding),
         input_hash=input_hash(binding, need),
     )
 
@@ -79,8 +102,8 @@ def input_hash(binding: Binding, need: Need) -> str:
     if need.examples and not need.has_input:
         return digest([binding.scope, [example.document() for example in need.examples]])
     args, kwargs = json_values.arguments(schemas.unaliased(binding.contract, {} if need.input is None else need.input))
-    names = () if binding.plan else binding.contract.positional or ()
-    if "*args" not in names:
+    names = () if binding.plan and not binding.script else binding.contract.positional or ()
+    if not any(name.startswith("*") for name in names):
         args, kwargs = args[len(names) :], dict(zip(names, args, strict=False)) | kwargs
     return digest([binding.scope, args, kwargs])
 
@@ -88,7 +111,7 @@ def input_hash(binding: Binding, need: Need) -> str:
 def _arguments(need: Need, more: dict[str, Any]) -> dict[str, Any]:
     examples = [example.document() for example in need.examples]
     named = {"files": list(need.files), "examples": examples, "symbol": need.symbol, "call": need.call, "out": need.out}
-    shown: dict[str, Any] = {key: value for key, value in named.items() if value}
+    shown: dict[str, Any] = {key: value for key, value in (named | {"remember": need.remember}).items() if value}
     shown |= ({"input": need.input} if need.has_input else {}) | more
     return _by_hash(shown) if any(tagged_values(shown)) else shown
 

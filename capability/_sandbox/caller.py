@@ -26,9 +26,10 @@ class PythonCaller(PythonWorker):
         modules: Iterable[str] = (),
         functions: Iterable[str] = (),
         trials: bool = False,
+        scripts: bool = False,
         grants: Grants = NO_GRANTS,
     ) -> None:
-        setup = {"modules": sorted(modules), "functions": list(functions), "trials": trials}
+        setup = {"modules": sorted(modules), "functions": list(functions), "trials": trials, "scripts": scripts}
         super().__init__(sandbox, handler=GUEST_CODE, paths=paths, setup=setup, grants=grants, before_start=verify)
 
     def replies(self, calls: Sequence[dict[str, Any]]) -> Replies:

@@ -1,11 +1,12 @@
 """Needs that were met before, and the guesses that an example has refuted."""
 
 import hashlib
+from pathlib import Path
 from typing import Any
 
 from capability._model import json_values
 from capability._model.base import Model
-from capability._model.binding import Assurance
+from capability._model.binding import Assurance, Binding
 from capability._model.hashing import digest
 from capability._model.lock import wording
 from capability._model.need import Example, Need
@@ -37,6 +38,8 @@ class Proof(Model):
     binding: str
     assurance: Assurance
     proven_at: str
+    folder: str | None = None  # a script answers only where it ran,
+    context: str | None = None  # and only in that context
 
     def suits(self, need: Need) -> bool:
         """Whether a need names no other call, and has arguments of the same kinds."""
@@ -45,9 +48,20 @@ class Proof(Model):
 
     def covers(self, need: Need) -> bool:
         """Whether it answers for a need of the same intent without running anything."""
-        known = [_without_content(one).document() for one in self.examples] if self.assurance == "examples" else []
+        return self.suits(need) and (self.assurance == "examples" or not need.examples) and self.has_examples_of(need)
+
+    def script_suits(self, need: Need, binding: Binding) -> bool:
+        """Whether a need names no other package, and each argument that the script had then is of the same kind."""
+        named = {*self.packages, *(artifact.name for artifact in binding.artifacts)}
+        then, now = (_by_parameter(shape or (), binding) for shape in (self.shape, _shape(need)))
+        kinds = ({kind, then.get(name, kind)} - {"NoneType"} for name, kind in now.items())
+        return named.issuperset(need.packages) and all(len(pair) < 2 for pair in kinds)
+
+    def has_examples_of(self, need: Need) -> bool:
+        """Whether it was made with all of a need's examples."""
+        known = [_without_content(one).document() for one in self.examples]
         asked = (_without_content(one).document() for one in need.examples)
-        return self.suits(need) and all(any(json_values.same(one, other) for other in known) for one in asked)
+        return all(any(json_values.same(one, other) for other in known) for one in asked)
 
     def has_terms_of(self, need: Need) -> bool:
         """Whether a need is put in just the same way."""
@@ -59,19 +73,25 @@ def remember(store: Store, need: Need, chosen: Chosen) -> None:
     """Keep the binding that met a need."""
     if not chosen.binding.plan:
         return
-    proof = Proof(
-        **{name: getattr(need, name) for name in ("intent", "packages", "symbol", "call")},
-        examples=tuple(map(_without_content, need.examples)),
-        shape=_shape(need),
-        out=bool(need.out),
-        binding=chosen.binding.digest,
-        assurance=chosen.assurance,
-        proven_at=timestamp(),
-    )
+    proof = _proof(need, chosen)
     asked = proof.replace(intent="", binding="", assurance="named", proven_at="").document()
     with store.transaction():
         store.bindings.keep(chosen.binding)
         store.documents.put(_KIND, _prefix(need.intent) + digest(asked)[:16], proof.document())
+
+
+def remember_script(store: Store, need: Need, chosen: Chosen, context: str | None) -> None:
+    """Keep the script that met a need in the working folder, in place of an earlier one for the same words."""
+    proof = _proof(need, chosen).replace(folder=str(Path.cwd()), context=context)
+    with store.transaction():
+        store.bindings.keep(chosen.binding)
+        store.documents.put(_KIND, _script_key(need.intent, context), proof.document())
+
+
+def remembered_script(store: Store, intent: str, context: str | None) -> Proof | None:
+    """The proof of the script that the working folder and a context have for an intent."""
+    kept = store.documents.get(_KIND, _script_key(intent, context))
+    return Proof.model_validate(kept) if kept else None
 
 
 def proofs(store: Store, intent: str | None = None) -> list[Proof]:
@@ -105,6 +125,28 @@ def refute(store: Store, guess: Proof) -> None:
 def is_refuted(store: Store, intent: str, binding: str) -> bool:
     """Whether a binding once failed an example of an intent."""
     return store.documents.has(_REFUTED, _prefix(intent) + binding)
+
+
+def _proof(need: Need, chosen: Chosen) -> Proof:
+    return Proof(
+        **{name: getattr(need, name) for name in ("intent", "packages", "symbol", "call")},
+        examples=tuple(map(_without_content, need.examples)),
+        shape=_shape(need),
+        out=bool(need.out),
+        binding=chosen.binding.digest,
+        assurance=chosen.assurance,
+        proven_at=timestamp(),
+    )
+
+
+def _script_key(intent: str, context: str | None) -> str:
+    return _prefix(intent) + digest([str(Path.cwd()), context, wording(intent)])[:32]
+
+
+def _by_parameter(shape: tuple[str, ...], binding: Binding) -> dict[str, str]:
+    names = dict(enumerate(binding.contract.positional or ()))
+    parts = (part.rpartition(":") for part in shape)
+    return {name or names.get(at, str(at)): kind for at, (name, _, kind) in enumerate(parts)}
 
 
 def _without_content(example: Example) -> Example:

@@ -1,10 +1,11 @@
 """Which needs were met in which folder, so that a lock holds one project's and not the whole home's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from capability._model.hashing import digest
+from capability._model.lock import wording
 from capability._model.need import FiledExample, Need
 from capability._model.selection import Chosen
 from capability._store import Store
@@ -21,11 +22,30 @@ def asking(need: Need) -> dict[str, Any]:
 
 def note_use(store: Store, need: Need, chosen: Chosen) -> None:
     """Record that a binding met a need in the working directory."""
-    asked = asking(need)
-    use = asked | {"folder": str(Path.cwd()), "binding": chosen.binding.digest, "assurance": chosen.assurance}
-    key = digest([use["folder"], asked])
-    if filed := [digest(example.document()) for example in need.examples if isinstance(example, FiledExample)]:
-        use["withheld"] = filed
+    _put(store, digest([str(Path.cwd()), asking(need)]), _use(need, chosen), chosen)
+
+
+def note_script_use(store: Store, need: Need, chosen: Chosen, context: str | None, *, overwrite: bool) -> None:
+    """Record a remembered script's use. A folder and context have one for each wording."""
+    key = digest([str(Path.cwd()), context, wording(need.intent)])
+    if overwrite or not store.documents.has(KIND, key):
+        _put(store, key, _use(need, chosen) | {"script": {"context": context, "locked": False}}, chosen)
+
+
+def note_locked(store: Store, bindings: Collection[str]) -> None:
+    """Record that these scripts have been written to a lock, so that they don't later replace a colleague's edit."""
+    for key, use in _within(store, None).items():
+        if "script" in use and use["binding"] in bindings:
+            store.documents.put(KIND, key, use | {"script": use["script"] | {"locked": True}})
+
+
+def _use(need: Need, chosen: Chosen) -> dict[str, Any]:
+    use = asking(need) | {"folder": str(Path.cwd()), "binding": chosen.binding.digest, "assurance": chosen.assurance}
+    filed = [digest(example.document()) for example in need.examples if isinstance(example, FiledExample)]
+    return use | ({"withheld": filed} if filed else {})
+
+
+def _put(store: Store, key: str, use: dict[str, Any], chosen: Chosen) -> None:
     if store.documents.get(KIND, key) != use:
         with store.transaction():
             for binding in (chosen.binding, *(step.binding for step in chosen.steps)):

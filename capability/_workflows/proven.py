@@ -6,6 +6,7 @@ from typing import Any
 from capability import _plans
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
+from capability._providers.script.languages import language_of
 from capability._store import Store
 from capability._store import proofs as remembered
 from capability._store.proofs import Proof
@@ -62,4 +63,6 @@ def program(store: Store, reference: str | None) -> dict[str, str]:
         raise CapabilityError("NOT_FOUND", "No binding is remembered yet.", "Run `cap need` first.")
     if not (plan := (binding := find(store, reference)).plan):
         raise CapabilityError("INVALID_INPUT", f"{binding.call} is not a library call, so there is no code to print.")
-    return {"id": binding.id, "language": plan.language, "code": _plans.dialect(plan.language).program(binding)}
+    script = binding.script
+    code = language_of(script).program(script, binding) if script else _plans.dialect(plan.language).program(binding)
+    return {"id": binding.id, "language": plan.language, "code": code}

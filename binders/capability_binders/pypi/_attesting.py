@@ -1,7 +1,7 @@
 """Checking locked wheels against their own metadata, and against what their index serves now."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from email.message import Message
 from email.parser import HeaderParser
@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from capability.protocol import Artifact, Binding, CapabilityError, Unreachable, limits
 from capability_binders._shared.attesting import as_published, mislabelled, served_digest
 from capability_binders.pypi._platforms import Platform
-from capability_binders.pypi._references import check_labels, parse_reference
+from capability_binders.pypi._references import check_labels, is_environment, local_wheels, wanted_by
 from capability_binders.pypi._site import Site
 from capability_binders.pypi._supply import Supply
 from capability_binders.pypi._wheels import licence
@@ -28,19 +28,22 @@ def attest(supply: Supply, binding: Binding) -> Binding:
 
     def licences() -> list[str | None]:
         check_labels(binding)
-        with closing(Site(supply, binding.artifacts, parse_reference(binding.locator).wheel)) as site:
+        with closing(Site(supply, binding.artifacts, local_wheels(binding))) as site:
             stated = [_metadata(item, tree.path) for item, tree in zip(binding.artifacts, site.wheels, strict=True)]
         _check_closure(binding, stated)
         return list(map(licence, stated))
 
+    if not binding.artifacts:  # every requirement is for another platform, or so the lock says
+        licences()
+        return binding
     return as_published(supply.cache, binding, f"pypi/{_name(binding.artifacts[0])}", licences)
 
 
-def difference(supply: Supply, artifact: Artifact, wheel: Path | None) -> str | None:
+def difference(supply: Supply, artifact: Artifact, local: Mapping[str, Path]) -> str | None:
     """How a wheel at its origin differs from what was locked. An index that can't be asked says nothing."""
     filename, listed = str(artifact.filename), False
     try:
-        if wheel and wheel.name == filename:
+        if wheel := local.get(filename):
             now = supply.admit(wheel)
         else:
             offer, listed = supply.index.locate(_name(artifact), filename).files[filename], True
@@ -77,14 +80,15 @@ def _public(version: str) -> Version | str:
 
 
 def _check_closure(binding: Binding, stated: list[Message]) -> None:
-    """Raise unless the wheels are exactly those that the first one needs on the binding's platform."""
-    wanted, platform = parse_reference(binding.locator), Platform.named(str(binding.details.get("platform")))
+    """Raise unless the wheels are exactly those that what was asked for needs on the binding's platform."""
+    wanted, platform = wanted_by(binding), Platform.named(str(binding.details.get("platform")))
     wheels = {_name(item): (item, metadata) for item, metadata in zip(binding.artifacts, stated, strict=True)}
-    if len(wheels) < len(stated) or _name(binding.artifacts[0]) != wanted.name:
+    if len(wheels) < len(stated) or not (is_environment(binding) or _name(binding.artifacts[0]) == wanted[0].name):
         raise mislabelled(f"The wheels that are locked for {binding.locator} are not one closure of it.")
-    reached = [(wanted.name, extra) for extra in {"", *re.findall(r"[\w.-]+", wanted.extras)}]
-    for name, extra in reached:
-        for requirement, is_certain in _requirements(wheels[name][1], extra, platform):
+    reached, asked = [(binding.locator, "")], [item.requirement for item in wanted]
+    for at, (name, extra) in enumerate(reached):
+        lines = wheels[name][1].get_all("Requires-Dist", []) if at else asked
+        for requirement, is_certain in _requirements(lines, extra, platform):
             found = wheels.get(needed := canonicalize_name(requirement.name))
             if is_certain and not (found and requirement.specifier.contains(str(found[0].version), prereleases=True)):
                 raise mislabelled(f"{name} needs {needed}{requirement.specifier}, which the lock does not hold.")
@@ -94,15 +98,15 @@ def _check_closure(binding: Binding, stated: list[Message]) -> None:
         raise mislabelled(f"The lock holds {min(strays)}, which {binding.locator} does not need.")
 
 
-def _requirements(metadata: Message, extra: str, platform: Platform) -> Iterator[tuple["Requirement", bool]]:
-    """What a wheel may need, and whether it surely does. A lock does not know the interpreter's patch version."""
+def _requirements(lines: list[str], extra: str, platform: Platform) -> Iterator[tuple["Requirement", bool]]:
+    """What these lines may need, and whether it surely does. A lock does not know the interpreter's patch version."""
     from packaging.requirements import Requirement
 
     minor = ".".join(platform.version.split(".")[:2])
     system = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "platform_release": ""}
     system |= {"platform_machine": platform.machine, "python_version": minor, "platform_version": "", "extra": extra}
     versions = [{"python_full_version": v, "implementation_version": v} for v in (f"{minor}.0", f"{minor}.99")]
-    for line in metadata.get_all("Requires-Dist", []):
+    for line in lines:
         try:
             requirement = Requirement(line)
             holds = [not requirement.marker or requirement.marker.evaluate(system | version) for version in versions]

@@ -1,6 +1,6 @@
 """The source for `pypi:` references."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,6 @@ from capability.protocol import (
     Operation,
     Releases,
     Runner,
-    limits,
     report,
 )
 from capability_binders._shared import project_index
@@ -30,15 +29,14 @@ from capability_binders.pypi._bytecode import precompile
 from capability_binders.pypi._configuration import project_of
 from capability_binders.pypi._mining import MINER
 from capability_binders.pypi._platforms import Platform
-from capability_binders.pypi._references import Wanted, check_labels, parse_reference
+from capability_binders.pypi._references import Wanted, check_labels, local_wheels, parse_reference, wanted_by
 from capability_binders.pypi._site import Site
 from capability_binders.pypi._supply import Supply
 
 if TYPE_CHECKING:  # a repeated need only opens a binding, so what talks to an index is imported on use
     from capability_binders.pypi._binding import Surveyor
+    from capability_binders.pypi._environments import Environment
     from capability_binders.pypi._locking import Pin
-
-_WORTH_COMPILING_BYTES = 500 * limits.KIB  # a smaller closure compiles faster than a sandbox starts
 
 
 class PyPIBinder(Releases):
@@ -104,15 +102,40 @@ class PyPIBinder(Releases):
         self._check_suits(binding)
         self._check_project(binding)
         site = self._site(binding)
-
-        def prepare(modules: Iterable[str]) -> None:
-            if sum(artifact.size or 0 for artifact in binding.artifacts) > _WORTH_COMPILING_BYTES:
-                precompile(self._host, site.trees, modules)
-
+        prepare = partial(precompile, self._host, binding, site.trees)
         names = [module.name for module in site.modules()[1]]
         return PythonRunner(
             self._host, paths=site.paths, modules=names, prepare=prepare, verify=site.verify, release=site.close
         )
+
+    def bind_together(self, requirements: Sequence[str], /, *, refresh: bool = False) -> Binding:
+        """One closure for several PEP 508 requirements and paths of wheels."""
+        lines = sorted(set(requirements))
+        wanted = [parse_reference(line, markers=True) for line in lines]
+
+        def bind() -> Binding:
+            report(f"Locking {', '.join(item.name for item in wanted)}")
+            pins = self._lock(wanted, self._platform(), refresh=refresh)
+            return self._surveyor(wanted).environment(pins, self._platform(), lines)
+
+        wheels = [self._supply.admit(item.wheel) for item in wanted if item.wheel]
+        binding = recently_bound(self._host, self._key("together", lines, wheels), bind, refresh=refresh)
+        project = self._supply.index.configuration.project
+        return binding if _stands_alone(binding) else project_index.marked(self._host, project, binding)
+
+    def unprovided(self, environment: Binding, names: Sequence[str], /) -> Sequence[str]:
+        """The dotted names that lie in none of an environment's modules. Bytes don't change, so they are read once."""
+        key = ["unprovided", 1, [artifact.digest for artifact in environment.artifacts], sorted(set(names))]
+        if (missing := self._supply.cache.recall(key)) is None:
+            with closing(self._environment(environment)) as laid_out:
+                self._supply.cache.remember(key, missing := [name for name in names if not laid_out.module_of(name)])
+        return list(missing)
+
+    def layout(self, environment: Binding, /) -> "Environment":
+        """An environment's verified folders. Close the result after use."""
+        self._check_suits(environment)
+        self._check_project(environment)
+        return self._environment(environment)
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's wheels in the cache, verified and unpacked."""
@@ -135,21 +158,22 @@ class PyPIBinder(Releases):
         if binding.details.get("platform") == platform:
             return binding
         check_labels(binding)
-        wanted, target = parse_reference(binding.locator), Platform.named(platform)
-        kept = [f"{item.name.partition(':')[2]}=={item.version}" for item in binding.artifacts[1:]]
-        other = self._surveyor(wanted).binding(self._lock([wanted], target, kept), target)
-        return binding.replace(artifacts=other.artifacts, details=binding.details | other.details)
+        wanted, target = wanted_by(binding), Platform.named(platform)
+        kept = [f"{item.name.partition(':')[2]}=={item.version}" for item in _from_indexes(binding)]
+        releases = self._surveyor(wanted).releases(self._lock(wanted, target, kept))
+        artifacts = tuple(release.artifact for release in releases)
+        return binding.replace(artifacts=artifacts, details=binding.details | {"platform": target.name})
 
     def advisories(self, binding: Binding, /) -> Sequence[str]:
         """What the indexes say today against exactly the locked releases."""
         from capability_binders.pypi._notices import advisories
 
-        listed = binding.artifacts[bool(parse_reference(binding.locator).wheel) :]
+        listed = _from_indexes(binding)
         return [line for lines in side_by_side(partial(advisories, self._supply.index), listed) for line in lines]
 
     def replaced(self, binding: Binding, /) -> Sequence[str]:
         """The wheels that are gone from where they came, or have other bytes there."""
-        compare = partial(difference, self._supply, wheel=parse_reference(binding.locator).wheel)
+        compare = partial(difference, self._supply, local=local_wheels(binding))
         return list(filter(None, side_by_side(compare, binding.artifacts)))
 
     def attest(self, binding: Binding, /) -> Binding:
@@ -161,7 +185,7 @@ class PyPIBinder(Releases):
         wanted = [parse_reference(line, markers=True) for line in requirements]
 
         def lock() -> Any:
-            releases = self._surveyor(wanted[0]).releases(self._lock(wanted, self._platform())) if wanted else []
+            releases = self._surveyor(wanted).releases(self._lock(wanted, self._platform())) if wanted else []
             return [[release.artifact.document(), release.notices] for release in releases]
 
         rows = recently_locked(
@@ -173,7 +197,7 @@ class PyPIBinder(Releases):
 
     def lay_out(self, artifacts: Sequence[Artifact], /) -> Site:
         """Verified folders to import a locked closure from. Close the result after use."""
-        return Site(self._supply, artifacts)
+        return Site(self._supply, artifacts, {})
 
     def inspect(self, reference: str, /) -> dict[str, Any]:
         """What the index and the wheel's metadata say about the release that would be bound."""
@@ -181,7 +205,7 @@ class PyPIBinder(Releases):
         if wanted.wheel:
             self._supply.admit(wanted.wheel)
         pins = self._lock([wanted], self._platform())
-        return self._surveyor(wanted).describe(pins)
+        return self._surveyor([wanted]).describe(pins)
 
     def coverage(self) -> dict[str, Any]:
         """What this source can do on this machine."""
@@ -205,7 +229,7 @@ class PyPIBinder(Releases):
     def _bind(self, wanted: Wanted, *, named: bool, refresh: bool = False) -> Binding:
         def bind() -> Binding:
             pins = self._lock([wanted], self._platform(), refresh=refresh)
-            return self._surveyor(wanted, named=named).binding(pins, self._platform())
+            return self._surveyor([wanted], named=named).binding(pins, self._platform())
 
         wheel = wanted.wheel and [str(wanted.wheel), self._supply.admit(wanted.wheel)]
         project = self._supply.index.configuration.project
@@ -227,13 +251,18 @@ class PyPIBinder(Releases):
             locker = Locker(self._supply.index, platform, folder, self._host.settings.offline, kept)
             return locker.lock(wanted, refresh=refresh)
 
-    def _surveyor(self, wanted: Wanted, *, named: bool = True) -> "Surveyor":
+    def _surveyor(self, wanted: list[Wanted], *, named: bool = True) -> "Surveyor":
         from capability_binders.pypi._binding import Surveyor
 
         return Surveyor(self._host, self._supply, wanted, named=named)
 
     def _site(self, binding: Binding) -> Site:
-        return Site(self._supply, binding.artifacts, parse_reference(binding.locator).wheel)
+        return Site(self._supply, binding.artifacts, local_wheels(binding))
+
+    def _environment(self, binding: Binding) -> "Environment":
+        from capability_binders.pypi._environments import Environment
+
+        return Environment(self._host, binding, self._site(binding))
 
     def _platform(self) -> Platform:
         python = self._host.sandbox.python
@@ -241,10 +270,9 @@ class PyPIBinder(Releases):
 
     def _check_project(self, binding: Binding) -> None:
         if project_index.is_marked(binding):
-            own = binding.artifacts[0] if parse_reference(binding.locator).wheel else None
-            project = project_of(self._host)
+            listed, project = _from_indexes(binding), project_of(self._host)
             project_index.check_offered(
-                self._host, project, binding, lambda one: one is own or self._supply.is_offered(one)
+                self._host, project, binding, lambda one: one not in listed or self._supply.is_offered(one)
             )
 
     def _check_suits(self, binding: Binding) -> None:
@@ -260,5 +288,10 @@ class PyPIBinder(Releases):
 
 
 def _stands_alone(binding: Binding) -> bool:
-    """Whether a binding is one wheel on this machine, and so owes nothing to an index."""
-    return len(binding.artifacts) == 1 and bool(parse_reference(binding.locator).wheel)
+    """Whether a binding is only wheels on this machine, and so owes nothing to an index."""
+    return not _from_indexes(binding)
+
+
+def _from_indexes(binding: Binding) -> list[Artifact]:
+    local = local_wheels(binding)
+    return [artifact for artifact in binding.artifacts if artifact.filename not in local]

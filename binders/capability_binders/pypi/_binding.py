@@ -1,5 +1,6 @@
 """From pins to a binding: every wheel's hash, size and licence, and what the index says against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from email.message import Message
 from typing import Any
@@ -34,10 +35,12 @@ class Release:
 
 
 class Surveyor:
-    """Learns about the wheels that were pinned for one reference."""
+    """Learns about the wheels that were pinned for some references."""
 
-    def __init__(self, host: Host, supply: Supply, wanted: Wanted, *, named: bool) -> None:
-        self._host, self._supply, self._wanted, self._named = host, supply, wanted, named
+    def __init__(self, host: Host, supply: Supply, wanted: Sequence[Wanted], *, named: bool) -> None:
+        self._host, self._supply, self._wanted, self._named = host, supply, wanted[0], named
+        self._wheels = {item.name: item.wheel for item in wanted if item.wheel}
+        self._asked = {item.name for item in wanted} - self._wheels.keys()
 
     def releases(self, pins: list[Pin]) -> list[Release]:
         """One for each pin. Raises TOO_LARGE before any wheel is downloaded, unless no server tells its size."""
@@ -69,6 +72,24 @@ class Surveyor:
             notices=tuple(notices),
         )
 
+    def environment(self, pins: list[Pin], platform: Platform, requirements: Sequence[str]) -> Binding:
+        """The binding of several requirements together."""
+        releases = self.releases(pins)
+        notices = [notice for release in releases for notice in release.notices]
+        for pin, release in zip(pins, releases, strict=True):
+            if pin.name in self._asked:
+                notices += stranger_notices(self._host, "pypi", pin.name, release.listing.first_upload)
+        return Binding(
+            source="pypi",
+            locator=f"pypi:{self._wanted.name}",
+            contract=Contract(id="pypi/environment", name="environment", effects=(OPAQUE,)),
+            artifacts=tuple(release.artifact for release in releases),
+            authority=CONTAINED,
+            details={"platform": platform.name, "requirements": list(requirements)},
+            evidence=("Every wheel that it needs is locked by SHA-256; no setup code runs.",),
+            notices=tuple(notices),
+        )
+
     def describe(self, pins: list[Pin]) -> dict[str, Any]:
         """The first pin's release as JSON data. Nothing that it needs is fetched."""
         release = self._release(*self._locate(pins[0]), whole=False)
@@ -93,8 +114,8 @@ class Surveyor:
         }
 
     def _locate(self, pin: Pin) -> tuple[Pin, Listing]:
-        index, wheel = self._supply.index, self._wanted.wheel
-        if wheel and pin.name == self._wanted.name:
+        index = self._supply.index
+        if wheel := self._wheels.get(pin.name):
             pin = replace(pin, sha256=self._supply.admit(wheel).partition(":")[2])
             listing = Listing(wheel.parent.as_uri(), {pin.filename: Offer(wheel.as_uri())})
         else:

@@ -10,12 +10,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from capability._artifacts import Tree
-from capability.protocol import CapabilityError, Host, report
+from capability.protocol import Binding, CapabilityError, Host, limits, report
 from capability_binders.pypi._programs import run_program
 
+_WORTH_COMPILING_BYTES = 500 * limits.KIB  # a smaller closure compiles faster than a sandbox starts
 
-def precompile(host: Host, trees: Sequence[Tree], modules: Iterable[str]) -> None:
+
+def precompile(host: Host, binding: Binding, trees: Sequence[Tree], modules: Iterable[str]) -> None:
     """Add the bytecode that importing these modules needs, unless it is there. Failing to costs only speed."""
+    if sum(artifact.size or 0 for artifact in binding.artifacts) <= _WORTH_COMPILING_BYTES:
+        return
     tag = "cpython-" + "".join(host.sandbox.python.version.split(".")[:2])
     if not (missing := [name for name in modules if any(_lacks(tree, name, tag) for tree in trees)]):
         return

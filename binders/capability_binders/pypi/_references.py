@@ -37,11 +37,30 @@ class Wanted:
         return f"pypi:{self.wheel}" if self.wheel else f"pypi:{self.name}{self.extras}=={version}"
 
 
+def wanted_by(binding: Binding) -> list[Wanted]:
+    """What was asked for: a package by its locator, or the requirements that were locked together."""
+    if not is_environment(binding):
+        return [parse_reference(binding.locator)]
+    lines = binding.details["requirements"]
+    if not isinstance(lines, list) or not lines or not all(isinstance(line, str) for line in lines):
+        raise CapabilityError("LOCK_DRIFT", f"{binding.locator} lists no requirements for its packages.")
+    return [parse_reference(line, markers=True) for line in lines]
+
+
+def is_environment(binding: Binding) -> bool:
+    """Whether a binding is of several requirements, rather than of one package."""
+    return not binding.plan and "requirements" in binding.details
+
+
+def local_wheels(binding: Binding) -> dict[str, Path]:
+    """The wheels that were named by their path, by file name."""
+    return {item.wheel.name: item.wheel for item in wanted_by(binding) if item.wheel}
+
+
 def check_labels(binding: Binding) -> None:
     """Raise LOCK_DRIFT if a name or version was edited, since receipts and the policy would take its word."""
-    wanted = parse_reference(binding.locator)
     labels = [(item.name.partition(":")[2], item.version, item.filename) for item in binding.artifacts]
-    if not wanted.wheel:
+    if not is_environment(binding) and not (wanted := parse_reference(binding.locator)).wheel:
         labels.append((wanted.name, wanted.specifier.removeprefix("=="), labels[0][2]))
     for name, version, filename in labels:
         try:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,8 +21,8 @@ from capability_binders.pypi._supply import Supply
 class Site:
     """Each wheel is unpacked once, in a folder of its own that every closure shares."""
 
-    def __init__(self, supply: Supply, artifacts: Sequence[Artifact], wheel: Path | None = None) -> None:
-        self._supply, self._artifacts, self._wheel = supply, artifacts, wheel
+    def __init__(self, supply: Supply, artifacts: Sequence[Artifact], local: Mapping[str, Path]) -> None:
+        self._supply, self._artifacts, self._local = supply, artifacts, local
         self._held = ExitStack()
         try:
             self.wheels = side_by_side(self._tree, artifacts)
@@ -56,8 +56,8 @@ class Site:
         self._held.close()
 
     def _tree(self, artifact: Artifact) -> Tree:
-        wheel = self._wheel
-        url = wheel.as_uri() if wheel and wheel.name == artifact.filename and wheel.is_file() else None
+        wheel = self._local.get(artifact.filename or "")
+        url = wheel.as_uri() if wheel and wheel.is_file() else None
         return self._held.enter_context(self._supply.tree(artifact, url))
 
     def _merged(self) -> Tree:

@@ -8,7 +8,7 @@ from capability._plans import tree as trees
 from capability._plans.python.syntax import show, variable
 from capability._plans.tree import Tree
 
-_MAIN = """
+MAIN = """
 
 def _plain(value):
     if isinstance(value, (bytes, bytearray)):
@@ -39,7 +39,7 @@ if __name__ == "__main__" and len(sys.argv) > 1:
         given = {"kwargs": given}
     print(json.dumps(run(*given.get("args", ()), **given.get("kwargs", {})%s), default=_plain))
 """
-_MAIN_IMPORTS = ("base64", "dataclasses", "json", "numbers", "sys")
+MAIN_IMPORTS = ("base64", "dataclasses", "json", "numbers", "sys")
 
 
 def program(binding: Binding) -> str:
@@ -53,12 +53,13 @@ def program(binding: Binding) -> str:
         body = f'\n\nif __name__ == "__main__":\n    sys.exit({show(tree)})\n'
         imports.add("sys")
     else:
-        body = _function(binding, tree) + _MAIN % (", out=sys.argv[2]" if trees.writes(tree) else "")
-        imports.update(_MAIN_IMPORTS)
-    return _requirements(binding) + "\n" + "".join(f"import {name}\n" for name in sorted(imports)) + body
+        body = _function(binding, tree) + MAIN % (", out=sys.argv[2]" if trees.writes(tree) else "")
+        imports.update(MAIN_IMPORTS)
+    return requirements(binding) + "\n" + "".join(f"import {name}\n" for name in sorted(imports)) + body
 
 
-def _requirements(binding: Binding) -> str:
+def requirements(binding: Binding) -> str:
+    """A PEP 723 header that pins every package, and a line on what was bound."""
     pins = [
         re.sub(r"[^\w.=!+-]", "", f"{artifact.name.removeprefix('pypi:')}=={artifact.version}")
         for artifact in binding.artifacts

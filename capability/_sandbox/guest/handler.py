@@ -22,6 +22,8 @@ def setup(wanted: dict[str, Any]) -> None:
     warnings.simplefilter("ignore")
     if wanted["trials"]:  # otherwise left out, since a smaller worker starts and forks faster
         importlib.import_module(".trials", __package__)
+    if wanted["scripts"]:
+        importlib.import_module(".script", __package__)
     for target in wanted["functions"]:
         if not callable(resolve(*target.partition(":")[::2])):
             raise TypeError(f"{target} is not a function")
@@ -42,6 +44,10 @@ def handle(request: dict[str, Any], emit: Callable[[Any], None]) -> None:
 
 
 def _call(request: dict[str, Any]) -> dict[str, Any]:
+    if "text" in request:
+        from . import script
+
+        return script.call(request)
     try:
         return {"value": values.Encoder(request["chars"]).encode(Evaluation(request).result(request["tree"]))}
     except MemoryError:

@@ -1,0 +1,1 @@
+"""Scripts: call plans that the caller wrote (docs/scripts.md)."""

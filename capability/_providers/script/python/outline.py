@@ -1,0 +1,111 @@
+"""What a Python script's text shows: its entry point and its imports. It is parsed here, and never run."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from capability._model.ports import Parameter
+from capability._model.text import clip, inert
+from capability._providers.script.header import invalid
+
+_FILE = "<script>"
+_BUILT_IN = sys.stdlib_module_names | {"__main__", "capability"}
+_CATCH_IMPORTS = {"ImportError", "ModuleNotFoundError"}
+_SETS_UP = {"environ", "putenv", "sys.path", "sys.modules"}
+
+warnings.filterwarnings("ignore", module=_FILE)  # such as an invalid escape, which is no concern of the host's
+
+
+@dataclass(frozen=True)
+class Import:
+    """`from a import b` is the module `a.b`, although `b` may be no module."""
+
+    module: str
+    line: int
+    is_optional: bool
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """`parameters` are those of `run`, and None for a script without it. `imports` are those that need a package."""
+
+    parameters: tuple[Parameter, ...] | None
+    returns: str | None
+    doc: str
+    imports: tuple[Import, ...]
+    sets_up_imports: bool  # it may change what an import does, so nothing is imported ahead of it
+
+
+@lru_cache(maxsize=256)
+def parsed(text: str) -> Parsed:
+    """Raises INVALID_SCRIPT."""
+    try:
+        tree = ast.parse(text, _FILE)
+        compile(tree, _FILE, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        return _parsed(tree)
+    except SyntaxError as error:
+        line = text.split("\n")[error.lineno - 1 : error.lineno] if error.lineno else []
+        quoted = inert(clip("".join(line).strip(), 200), one_line=True)
+        raise invalid(f"{type(error).__name__}: {error.msg}.", quoted and f"It reads: {quoted}", error.lineno) from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise invalid(f"The script can't be parsed: {str(error) or 'it is nested too deeply'}.") from None
+
+
+def _parsed(tree: ast.Module) -> Parsed:
+    functions = (node for node in reversed(tree.body) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    run = next((node for node in functions if node.name == "run"), None)
+    imports = (one for one in _imports(tree) if one.module.partition(".")[0] not in _BUILT_IN)
+    return Parsed(
+        parameters=tuple(_parameters(run.args)) if run else None,
+        returns=_source(run.returns) if run else None,
+        doc=(ast.get_docstring(run) if run else None) or ast.get_docstring(tree) or "",
+        imports=tuple(sorted(imports, key=lambda one: one.line)),
+        sets_up_imports=any(not _SETS_UP.isdisjoint(_names(node)) for node in ast.walk(tree)),
+    )
+
+
+def _parameters(arguments: ast.arguments) -> Iterator[Parameter]:
+    ordered = [*arguments.posonlyargs, *arguments.args]
+    defaults = [*[None] * (len(ordered) - len(arguments.defaults)), *arguments.defaults]
+    for one, default in zip(ordered, defaults, strict=True):
+        only = one in arguments.posonlyargs
+        yield Parameter(one.arg, "positional" if only else "either", _source(default), _source(one.annotation))
+    if rest := arguments.vararg:
+        yield Parameter(rest.arg, "varargs", annotation=_source(rest.annotation))
+    for one, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        yield Parameter(one.arg, "keyword", _source(default), _source(one.annotation))
+    if rest := arguments.kwarg:
+        yield Parameter(rest.arg, "varkeywords", annotation=_source(rest.annotation))
+
+
+def _imports(tree: ast.Module) -> Iterator[Import]:
+    guarded = {inner for node in ast.walk(tree) for part in _may_fail(node) for inner in ast.walk(part)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (Import(alias.name, node.lineno, node in guarded) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            if node.level and node not in guarded:
+                raise invalid("a script is one file, so it has no relative imports.", line=node.lineno)
+            modules = (f"{node.module}.{alias.name}".removesuffix(".*") for alias in node.names if not node.level)
+            yield from (Import(module, node.lineno, node in guarded) for module in modules)
+
+
+def _may_fail(node: ast.AST) -> list[ast.stmt]:
+    """The statements of a node whose imports the script can do without."""
+    if isinstance(node, ast.Try):
+        caught = (part for handler in node.handlers if handler.type for part in ast.walk(handler.type))
+        return node.body if any(_CATCH_IMPORTS & _names(part) for part in caught) else []
+    return node.body if isinstance(node, ast.If) and "TYPE_CHECKING" in _names(node.test) else []
+
+
+def _names(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.Attribute):
+        return {node.attr, f"{getattr(node.value, 'id', '')}.{node.attr}"}
+    return {node.id} if isinstance(node, ast.Name) else set()
+
+
+def _source(node: ast.expr | None) -> str | None:
+    return ast.unparse(node) if node else None

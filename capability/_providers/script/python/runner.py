@@ -1,0 +1,90 @@
+"""Running Python scripts: the host's end of _sandbox/guest/script.py."""
+
+import re
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+from capability._host import Host
+from capability._model import json_values, limits
+from capability._model.binding import Binding
+from capability._model.ports import Outcome, Parameter
+from capability._model.receipt import Isolation
+from capability._providers.script import replies
+from capability._providers.script.bindings import script_of
+from capability._providers.script.header import header_of
+from capability._providers.script.python.outline import Parsed, parsed
+from capability._providers.script.python.packages import Layout
+from capability._sandbox import PythonCaller
+
+_WORKERS = 2
+_PATH = re.compile(r"Path(Like)?\b")
+_GRACE_SECONDS = 1  # for a script that is out of time to say where it was
+
+
+class ScriptRunner:
+    """Runs any script of one environment, each in a new fork of a worker that has imported its packages.
+
+    An import can change what other code does, so a worker serves only scripts that would have imported the same.
+    """
+
+    def __init__(self, host: Host, layout: Layout | None) -> None:
+        self._host, self._layout = host, layout
+        self._workers: dict[frozenset[str], PythonCaller] = {}
+
+    @property
+    def isolation(self) -> Isolation:
+        """Where calls run."""
+        return self._host.sandbox.isolation("python")
+
+    def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
+        """Run a binding's script once. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
+        script = script_of(binding)
+        header, found = header_of(script), parsed(script.text)
+        replies.refuse_grants(header)
+        args, kwargs = json_values.arguments(input)
+        seconds = header.seconds or limits.CALL_SECONDS
+        call = {
+            "text": script.text,
+            "main": found.parameters is None,
+            "args": args,
+            "kwargs": kwargs,
+            "paths": _path_slots(found.parameters or (), len(args), kwargs),
+            "seconds": seconds,
+            "chars": limits.OUTPUT_BYTES,
+            "printed": limits.STDOUT_CHARS,
+        }
+        with closing(self._worker(found).ask({"calls": [call]}, seconds=seconds + _GRACE_SECONDS)) as said:
+            answers = list(islice(said, 2))
+        return replies.outcome(script, answers[0] if len(answers) == 1 else None, seconds)
+
+    def close(self) -> None:
+        """End the workers and let go of the files."""
+        while self._workers:
+            self._workers.popitem()[1].close()
+        if self._layout:
+            self._layout.close()
+
+    def _worker(self, found: Parsed) -> PythonCaller:
+        layout, modules = self._layout, frozenset[str]()
+        if layout and not found.sets_up_imports:
+            imported = (layout.module_of(one.module) for one in found.imports)
+            modules = frozenset([*layout.main_modules(), *filter(None, imported)])
+        if not (worker := self._workers.pop(modules, None)):
+            if layout:
+                layout.compile(sorted(modules))
+            paths, verify = (layout.paths, layout.verify) if layout else ((), lambda: None)
+            worker = PythonCaller(self._host.sandbox, paths, verify, modules=modules, scripts=True)
+        self._workers[modules] = worker
+        if len(self._workers) > _WORKERS:
+            self._workers.pop(next(iter(self._workers))).close()
+        return worker
+
+
+def _path_slots(parameters: tuple[Parameter, ...], count: int, kwargs: dict[str, Any]) -> list[int | str]:
+    """The positions and names of the arguments whose parameters are annotated with `Path`."""
+    wants = {one.name: bool(_PATH.search(one.annotation or "")) for one in parameters}
+    rest = {one.kind: wants[one.name] for one in parameters}
+    ordered = [wants[one.name] for one in parameters if one.kind in ("positional", "either")]
+    places = [at for at in range(count) if (ordered[at] if at < len(ordered) else rest.get("varargs"))]
+    return [*places, *(name for name in kwargs if wants.get(name, rest.get("varkeywords")))]

@@ -1,0 +1,54 @@
+"""A guest's reply to a script, as an outcome or as an error that helps the script's writer.
+
+Beside what `call_result` reads, a reply may have `stdout`; `lines`, the script's own that were running, outermost
+first; `late`, if its time ran out; and `lacks`, which is `file`, `write` or `network` if a grant would have helped.
+"""
+
+from typing import Any
+
+from capability._model import limits
+from capability._model.errors import CapabilityError
+from capability._model.need import Script
+from capability._model.ports import Outcome
+from capability._model.text import clip
+from capability._providers.script.header import Header
+from capability._sandbox import call_result
+
+_LINES_SHOWN = 4
+_MESSAGE_CHARS = 900  # so that the lines and the remedy fit within an error's length
+_REMEDIES = {
+    "file": 'A script sees only the files in its input: pass each as {"$file": PATH}, and use the path that it gets.',
+    "write": "Inputs are read-only. Write in the working folder, by a relative name, and give `out` to keep it.",
+    "network": 'A script has no network unless its header grants it: hosts = ["HOST"] under [tool.capability].',
+}
+
+
+def refuse_grants(header: Header) -> None:
+    """Raise UNSUPPORTED for a script that needs what no runner supplies."""
+    if wanted := [name for name in ("tools", "hosts") if getattr(header, name)]:
+        cause = f"The script's header lists {' and '.join(wanted)}, which this release can't supply. Nothing ran."
+        raise CapabilityError("UNSUPPORTED", cause, "Fetch the data first, and pass it in the input.")
+
+
+def outcome(script: Script, reply: Any, seconds: float) -> Outcome:
+    """Raises the failure that a reply reports, with `line` and `printed` in its details. Nothing in it is believed."""
+    reply = dict(reply) if isinstance(reply, dict) else {}
+    printed = _text(reply.get("stdout"), limits.STDOUT_CHARS) or None
+    reply["message"] = _text(reply.get("message"), _MESSAGE_CHARS)
+    try:
+        if "late" in reply:
+            remedy = f"Its header may ask for up to {limits.SCRIPT_SECONDS}: seconds = N under [tool.capability]."
+            raise CapabilityError("TIMEOUT", f"The script was stopped after {seconds:g} seconds.", remedy)
+        return Outcome(call_result("The script", reply, plain=True), stdout=printed)
+    except CapabilityError as error:
+        text, said = script.text.split("\n"), reply.get("lines")
+        numbers = [n for n in said if type(n) is int and 0 < n <= len(text)] if isinstance(said, list) else []
+        lines = [f"  line {n}: {clip(text[n - 1].strip(), 160)}" for n in numbers[-_LINES_SHOWN:]]
+        remedy = "Return lists, dicts, text and numbers." if "formless" in reply else ""
+        told = [error.message, *lines, _REMEDIES.get(str(reply.get("lacks")), remedy)]
+        details = error.details | ({"line": numbers[-1]} if numbers else {}) | ({"printed": printed} if printed else {})
+        raise error.retold("\n".join(filter(None, told)), details) from None
+
+
+def _text(value: Any, chars: int) -> str:
+    return clip(value.encode(errors="replace").decode(), chars) if isinstance(value, str) else ""

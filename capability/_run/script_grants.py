@@ -1,0 +1,55 @@
+"""What a script's header asks for, as the gate judges it and an approver sees it. It is always read from the text."""
+
+from typing import TYPE_CHECKING
+
+from capability._model import limits
+from capability._model.binding import Binding
+from capability._model.errors import CapabilityError
+from capability._model.policy import Decision, Policy, strictest
+
+if TYPE_CHECKING:
+    from capability._providers.script.header import Header
+
+
+def faults(binding: Binding) -> list[str]:
+    """How a script's binding misstates its text."""
+    if not binding.script:
+        return []
+    from capability._providers.script.bindings import fault
+
+    try:
+        return list(filter(None, [fault(binding)]))
+    except CapabilityError as error:
+        return [error.message]
+
+
+def hosts(binding: Binding) -> tuple[str, ...]:
+    """Those that a binding's script lists."""
+    return header.hosts if (header := _header(binding)) else ()
+
+
+def decide(policy: Policy, binding: Binding) -> Decision:
+    """Each host needs a rule of its own or an approval. A denied tool denies the script; others are judged per call."""
+    tools = header.tools if (header := _header(binding)) else ()
+    uses = (policy.decide((), (), [f"tool:{tool}", f"source:{tool.partition('/')[0]}"]) for tool in tools)
+    return strictest([*map(policy.decide_host, hosts(binding)), *(one for one in uses if one.verdict == "deny")])
+
+
+def described(binding: Binding) -> tuple[str, ...] | None:
+    """A script's grants, in words."""
+    if not (header := _header(binding)):
+        return None
+    seconds, memory = header.seconds or limits.CALL_SECONDS, header.memory_bytes or limits.MEMORY_BYTES
+    return (
+        f"tools: {', '.join(header.tools) or 'none'}",
+        f"hosts: {', '.join(header.hosts) or 'none'}",
+        f"at most {seconds:g} seconds and {memory // limits.MIB} MiB of memory",
+    )
+
+
+def _header(binding: Binding) -> "Header | None":
+    if not binding.script:
+        return None
+    from capability._providers.script.header import header_of
+
+    return header_of(binding.script)
