@@ -195,6 +195,22 @@ def test_two_packages_of_one_name_in_unranked_indexes_are_refused(index, other, 
     assert refusal(binders.bind, "acme").code == "INDEX_UNREACHABLE"
 
 
+@pytest.mark.parametrize("is_public", [True, False])
+def test_only_the_public_index_can_show_that_two_folders_hold_one_project(
+    index, binders, monkeypatch, tmp_path, is_public
+):
+    public = index.simple.replace("127.0.0.1", "localhost")
+    monkeypatch.setattr("capability_binders.pypi._uv.default_index", lambda cache: public)
+    monkeypatch.setenv("UV_DEFAULT_INDEX", public if is_public else index.simple)
+    for folder, version in (("new", "2.0"), ("old", "1.0")):
+        index.add(build_wheel(tmp_path / folder, "acme", "", version=version))
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{tmp_path / 'new'} {tmp_path / 'old'}")
+    if is_public:
+        assert binders.bind("acme<2").locator == "pypi:acme==1.0"
+    else:
+        assert refusal(binders.bind, "acme<2").code == "AMBIGUOUS_INDEX"
+
+
 @pytest.mark.parametrize("variable", ["UV_INDEX", "PIP_FIND_LINKS"])
 def test_a_ranked_index_or_a_folder_owns_its_names(index, other, binders, monkeypatch, variable):
     other.publish("acme", says("private"))

@@ -14,7 +14,8 @@ def check_rivals(index: Index, name: str, filename: str) -> None:
     """Raise AMBIGUOUS_INDEX if the wheel chosen for a name may stand in for another index's package.
 
     The first index that has a name owns it, if it is a folder or the user ranked it. Of pip's indexes, which have no
-    order, any but the public one could be the private one. Indexes that share a file hold the same project.
+    order, any but the public one could be the private one. Indexes that share a file hold the same project, and
+    so do two partial copies of one public project. No other index can vouch for two, since it may merge them.
     """
     configuration = index.configuration
     listings = (listing for listing in index.listings(name, strict=True) if _own(listing, name))
@@ -32,10 +33,20 @@ def check_rivals(index: Index, name: str, filename: str) -> None:
         private = [other for other in later if not configuration.is_public(other)]
         rivals = [listing for listing in index.listings(name, private, strict=True) if _own(listing, name)]
     for rival in rivals:
-        if not any(_shared(chosen, rival, name)):
+        if not any(any(_shared(holder, rival, name)) for holder in _holders(index, name, filename, chosen)):
             cause = f"{rival.index} and {chosen.index} have different packages named {name}, so neither was taken."
             remedy = "Name the private index in UV_INDEX and the other in UV_DEFAULT_INDEX; the first then owns a name."
             raise CapabilityError("AMBIGUOUS_INDEX", cause, remedy)
+
+
+def _holders(index: Index, name: str, filename: str, chosen: Listing) -> Iterator[Listing]:
+    """The chosen listing, and then the public index's if that offers the same bytes."""
+    yield chosen
+    if digest := _sha256(chosen.files[filename]):
+        public = [place for place in index.configuration.places if index.configuration.is_public(place)]
+        for listing in index.listings(name, public):
+            if filename in listing.files and _sha256(listing.files[filename]) == digest:
+                yield listing
 
 
 def _own(listing: Listing, name: str) -> list[str]:
