@@ -2,9 +2,10 @@ import os
 import py_compile
 from pathlib import Path
 
+import pytest
 from support.wheels import build_wheel
 
-from capability import Resolver
+from capability import CapabilityError, Resolver
 from capability._artifacts.pruning import prune
 
 
@@ -21,6 +22,19 @@ def test_wheels_that_share_a_folder_are_laid_out_as_an_installer_would(index):
     index.publish("host", "def f(a):\n  from . import extra\n  return extra.N + a", requires=["plugin"])
     with Resolver() as resolver:
         assert call(resolver, "host", "host.f(a)").result == 42
+
+
+def test_a_package_that_imports_pkg_resources_unasked_gets_a_setuptools_that_has_it(index, binders):
+    index.publish("setuptools", {"pkg_resources/__init__.py": "N = 41"}, version="80.0")
+    index.publish("setuptools", "", version="82.0")
+    index.publish("old", "import os, pkg_resources\ndef f(a): return pkg_resources.N + a")
+    index.publish("careful", "try:\n  import pkg_resources\nexcept ImportError: pass")
+    with Resolver() as resolver:
+        assert call(resolver, "old", "old.f(a)").result == 42
+    old, careful = binders.bind("old"), binders.bind("careful")
+    assert (binders.new().attest(old).artifacts, len(careful.artifacts)) == (old.artifacts, 1)
+    with pytest.raises(CapabilityError, match="does not need"):
+        binders.new().attest(careful.replace(artifacts=(*careful.artifacts, old.artifacts[1])))
 
 
 def test_changed_source_or_bytecode_never_runs(tmp_path, index, cache):

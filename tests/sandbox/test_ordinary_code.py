@@ -1,7 +1,12 @@
 """What everyday Python takes for granted works on each back end, and carries nothing from one call to the next."""
 
-import pytest
+import shutil
+from pathlib import Path
 
+import pytest
+from support.wheels import build_wheel
+
+from capability import Resolver
 from capability._model.errors import CapabilityError
 from capability._sandbox import Grants
 
@@ -93,3 +98,15 @@ def test_a_native_thread_started_at_import_is_there_in_every_call(worker):
     warm = worker(NATIVE_THREAD)
     source = "emit(libc.pthread_tryjoin_np(thread, None) != 0); libc.sem_post(work); libc.pthread_join(thread, None)"
     assert [ask(warm, source) for _ in range(2)] == [[True], [True]]
+
+
+def test_a_program_that_a_wheel_ships_is_found_and_runs(backend, tmp_path):
+    source = "import subprocess\ndef shout(word):\n    return subprocess.check_output(['shouter', word], text=True)"
+    files = {"loud/__init__.py": source, "loud-1.0.data/scripts/shouter": Path(shutil.which("echo")).read_bytes()}
+    wheel = build_wheel(tmp_path, "loud", files)
+    with Resolver() as resolver:
+        done = resolver.need("shout", packages=[str(wheel)], symbol="shout", input=["a"], execute=True, approved=True)
+    if backend == "landlock":
+        assert "landlock mode cannot start processes" in done.error.message
+    else:
+        assert done.result == "a\n", done.document()

@@ -13,6 +13,7 @@ from packaging.version import InvalidVersion, Version
 
 from capability.protocol import Artifact, Binding, CapabilityError, Unreachable, limits
 from capability_binders._shared.attesting import as_published, mislabelled, served_digest
+from capability_binders.pypi import _pkg_resources
 from capability_binders.pypi._platforms import Platform
 from capability_binders.pypi._references import check_labels, is_environment, local_wheels, wanted_by
 from capability_binders.pypi._site import Site
@@ -30,7 +31,7 @@ def attest(supply: Supply, binding: Binding) -> Binding:
         check_labels(binding)
         with closing(Site(supply, binding.artifacts, local_wheels(binding))) as site:
             stated = [_metadata(item, tree.path) for item, tree in zip(binding.artifacts, site.wheels, strict=True)]
-        _check_closure(binding, stated)
+        _check_closure(supply, binding, stated)
         return list(map(licence, stated))
 
     if not binding.artifacts:  # every requirement is for another platform, or so the lock says
@@ -79,7 +80,7 @@ def _public(version: str) -> Version | str:
         return version
 
 
-def _check_closure(binding: Binding, stated: list[Message]) -> None:
+def _check_closure(supply: Supply, binding: Binding, stated: list[Message]) -> None:
     """Raise unless the wheels are exactly those that what was asked for needs on the binding's platform."""
     wanted, platform = wanted_by(binding), Platform.named(str(binding.details.get("platform")))
     wheels = {_name(item): (item, metadata) for item, metadata in zip(binding.artifacts, stated, strict=True)}
@@ -94,7 +95,10 @@ def _check_closure(binding: Binding, stated: list[Message]) -> None:
                 raise mislabelled(f"{name} needs {needed}{requirement.specifier}, which the lock does not hold.")
             if found:
                 reached += [pair for e in ("", *requirement.extras) if (pair := (needed, e)) not in reached]
-    if strays := wheels.keys() - {name for name, _ in reached}:
+    strays = wheels.keys() - {name for name, _ in reached}
+    if _pkg_resources.PROVIDER in strays and _pkg_resources.is_imported(supply, binding.artifacts):
+        strays.remove(_pkg_resources.PROVIDER)
+    if strays:
         raise mislabelled(f"The lock holds {min(strays)}, which {binding.locator} does not need.")
 
 

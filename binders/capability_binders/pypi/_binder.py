@@ -20,10 +20,12 @@ from capability.protocol import (
     Operation,
     Releases,
     Runner,
+    Unreachable,
     report,
 )
 from capability_binders._shared import project_index
 from capability_binders._shared.packages import catalogued, recently_bound, recently_locked, side_by_side
+from capability_binders.pypi import _pkg_resources
 from capability_binders.pypi._attesting import attest, difference
 from capability_binders.pypi._bytecode import precompile
 from capability_binders.pypi._configuration import project_of
@@ -34,7 +36,7 @@ from capability_binders.pypi._site import Site
 from capability_binders.pypi._supply import Supply
 
 if TYPE_CHECKING:  # a repeated need only opens a binding, so what talks to an index is imported on use
-    from capability_binders.pypi._binding import Surveyor
+    from capability_binders.pypi._binding import Release, Surveyor
     from capability_binders.pypi._environments import Environment
     from capability_binders.pypi._locking import Pin
 
@@ -115,8 +117,8 @@ class PyPIBinder(Releases):
 
         def bind() -> Binding:
             report(f"Locking {', '.join(item.name for item in wanted)}")
-            pins = self._lock(wanted, self._platform(), refresh=refresh)
-            return self._surveyor(wanted).environment(pins, self._platform(), lines)
+            releases = self._releases(wanted, self._platform(), refresh=refresh)
+            return self._surveyor(wanted).environment(releases, self._platform(), lines)
 
         wheels = [self._supply.admit(item.wheel) for item in wanted if item.wheel]
         binding = recently_bound(self._host, self._key("together", lines, wheels), bind, refresh=refresh)
@@ -160,8 +162,7 @@ class PyPIBinder(Releases):
         check_labels(binding)
         wanted, target = wanted_by(binding), Platform.named(platform)
         kept = [f"{item.name.partition(':')[2]}=={item.version}" for item in _from_indexes(binding)]
-        releases = self._surveyor(wanted).releases(self._lock(wanted, target, kept))
-        artifacts = tuple(release.artifact for release in releases)
+        artifacts = tuple(release.artifact for release in self._releases(wanted, target, kept))
         return binding.replace(artifacts=artifacts, details=binding.details | {"platform": target.name})
 
     def advisories(self, binding: Binding, /) -> Sequence[str]:
@@ -185,7 +186,7 @@ class PyPIBinder(Releases):
         wanted = [parse_reference(line, markers=True) for line in requirements]
 
         def lock() -> Any:
-            releases = self._surveyor(wanted).releases(self._lock(wanted, self._platform())) if wanted else []
+            releases = self._releases(wanted, self._platform()) if wanted else []
             return [[release.artifact.document(), release.notices] for release in releases]
 
         rows = recently_locked(
@@ -228,8 +229,8 @@ class PyPIBinder(Releases):
 
     def _bind(self, wanted: Wanted, *, named: bool, refresh: bool = False) -> Binding:
         def bind() -> Binding:
-            pins = self._lock([wanted], self._platform(), refresh=refresh)
-            return self._surveyor([wanted], named=named).binding(pins, self._platform())
+            releases = self._releases([wanted], self._platform(), named=named, refresh=refresh)
+            return self._surveyor([wanted], named=named).binding(releases, self._platform())
 
         wheel = wanted.wheel and [str(wanted.wheel), self._supply.admit(wanted.wheel)]
         project = self._supply.index.configuration.project
@@ -241,6 +242,27 @@ class PyPIBinder(Releases):
         platform, configuration = self._platform(), self._supply.index.configuration
         places = [[place.address, place.flat, place.ranked] for place in configuration.places]
         return [self.id, asked, platform.version, platform.target, places, configuration.project]
+
+    def _releases(
+        self,
+        wanted: list[Wanted],
+        platform: Platform,
+        kept: Sequence[str] = (),
+        *,
+        named: bool = True,
+        refresh: bool = False,
+    ) -> "list[Release]":
+        """What is wanted and all that it needs, with `pkg_resources` if that is needed and can be had."""
+        surveyor = self._surveyor(wanted, named=named)
+        releases = surveyor.releases(self._lock(wanted, platform, kept, refresh=refresh))
+        if _pkg_resources.is_lacking(self._supply, [release.artifact for release in releases], named=named):
+            completed = [*wanted, parse_reference(_pkg_resources.REQUIREMENT)]
+            try:
+                return surveyor.releases(self._lock(completed, platform, kept))
+            except CapabilityError as error:
+                if isinstance(error, Unreachable) and not self._host.settings.offline:
+                    raise
+        return releases
 
     def _lock(
         self, wanted: list[Wanted], platform: Platform, kept: Sequence[str] = (), *, refresh: bool = False

@@ -51,10 +51,10 @@ class Surveyor:
         self._check_size([release.artifact for release in releases])
         return releases
 
-    def binding(self, pins: list[Pin], platform: Platform) -> Binding:
+    def binding(self, releases: list[Release], platform: Platform) -> Binding:
         """The binding of a whole closure, with no plan yet."""
-        wanted, releases = self._wanted, self.releases(pins)
-        first, version = releases[0], pins[0].version
+        wanted, first = self._wanted, releases[0]
+        version = str(first.artifact.version)
         notices = [notice for release in releases for notice in release.notices]
         if self._named and not wanted.wheel:
             notices += stranger_notices(self._host, "pypi", wanted.name, first.listing.first_upload)
@@ -68,17 +68,16 @@ class Surveyor:
             artifacts=tuple(release.artifact for release in releases),
             authority=CONTAINED,
             details={"platform": platform.name},
-            evidence=(f"Every wheel of the closure ({len(pins)}) is locked by SHA-256; no setup code runs.",),
+            evidence=(f"Every wheel of the closure ({len(releases)}) is locked by SHA-256; no setup code runs.",),
             notices=tuple(notices),
         )
 
-    def environment(self, pins: list[Pin], platform: Platform, requirements: Sequence[str]) -> Binding:
+    def environment(self, releases: list[Release], platform: Platform, requirements: Sequence[str]) -> Binding:
         """The binding of several requirements together."""
-        releases = self.releases(pins)
         notices = [notice for release in releases for notice in release.notices]
-        for pin, release in zip(pins, releases, strict=True):
-            if pin.name in self._asked:
-                notices += stranger_notices(self._host, "pypi", pin.name, release.listing.first_upload)
+        for release in releases:
+            if (name := release.artifact.name.removeprefix("pypi:")) in self._asked:
+                notices += stranger_notices(self._host, "pypi", name, release.listing.first_upload)
         return Binding(
             source="pypi",
             locator=f"pypi:{self._wanted.name}",

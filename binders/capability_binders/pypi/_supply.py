@@ -106,7 +106,7 @@ class Supply:
             with self.wheel(artifact, url) as file:
                 unpack_wheel(file, folder, str(artifact.filename))
 
-        return self.cache.tree(["wheel", 1, artifact.digest], str(artifact.filename), build)
+        return self.cache.tree(["wheel", 2, artifact.digest], str(artifact.filename), build)
 
     def close(self) -> None:
         """Close the connections."""

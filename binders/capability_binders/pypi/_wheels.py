@@ -10,6 +10,7 @@ from capability._artifacts import open_zip, unpack_zip
 from capability.protocol import CapabilityError, limits
 
 _LIBRARY = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
+_PROGRAMS = re.compile(r"^[^/]+\.data/scripts/")
 _LICENCE_NAME_CHARS = 80
 # The classifiers that name exactly one SPDX licence (PEP 639, appendix), so that a policy can use one spelling.
 _SPDX = {
@@ -51,13 +52,15 @@ def licence(metadata: Message) -> str | None:
 
 
 def unpack_wheel(file: IO[bytes], folder: Path, filename: str) -> None:
-    """Lay a wheel out as site-packages would have it."""
+    """Lay a wheel out as `pip install --target` would, with the programs that it ships in `bin`."""
     unpack_zip(file, folder, filename, _place)
+    for program in folder.glob("bin/*"):
+        program.chmod(0o755)
 
 
 def _place(name: str) -> str | None:
     # Shipped bytecode would run in place of the source that was read, and could differ from it.
-    return None if "__pycache__" in name.split("/") else _LIBRARY.sub("", name)
+    return None if "__pycache__" in name.split("/") else _PROGRAMS.sub("bin/", _LIBRARY.sub("", name))
 
 
 def _spdx(name: str) -> str:

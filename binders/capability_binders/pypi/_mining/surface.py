@@ -10,7 +10,7 @@ from capability_binders.pypi._mining.modules import Definition, Module, Modules,
 from capability_binders.pypi._mining.scopes import Import
 
 _HIDDEN = re.compile(r"_.*|tests?|test_.*|.*_tests?|conftest|setup|vendor(ed)?|extern|third_?party")
-_HIDDEN_BESIDE_OTHERS = re.compile(r"testing|benchmarks?|examples?|docs?|scripts")
+_HIDDEN_BESIDE_OTHERS = re.compile(r"testing|benchmarks?|examples?|docs?|scripts|bin")
 _DEEPEST_PACKAGE = 12
 _PORTIONS = 8
 
