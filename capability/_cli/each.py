@@ -12,7 +12,7 @@ import click
 
 from capability._cli.render import clear_progress, finish, wants_json
 from capability._cli.running import resolve
-from capability._model import json_values, limits
+from capability._model import blocks, json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.resolution import Resolution
@@ -72,6 +72,8 @@ def _value(file: BinaryIO, line: bytes, number: int) -> Any:
 def _show(line: int, resolution: Resolution) -> None:
     document: dict[str, Any] = {"line": line, "status": resolution.status}
     document |= {"error": resolution.error.document()} if resolution.error else {"result": resolution.result}
+    if resolution.content:
+        document["content"] = list(resolution.content)
     if resolution.notes:
         document["notes"] = list(resolution.notes)
     clear_progress()
@@ -86,3 +88,5 @@ def _show(line: int, resolution: Resolution) -> None:
         standing = resolution.binding.notices if resolution.binding and line > 1 else ()
         for note in (note for note in resolution.notes if note not in standing):
             click.secho(f"{'':>6}  {inert(note, one_line=True)}", dim=True)
+    for block in () if wants_json() else resolution.content:
+        click.echo(f"{'':>6}  {inert(blocks.in_words(block), one_line=True)}")

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import click
 
-from capability._model import json_values
+from capability._model import blocks, json_values
 from capability._model.approval import Approval
 from capability._model.resolution import Resolution
 from capability._model.text import clip, inert
@@ -118,6 +118,8 @@ def show_resolution(resolution: Resolution) -> None:
     elif not resolution.approval:
         titles = {"ready": "Ready", "ambiguous": "No candidate is clearly right", "unresolved": "Nothing fits"}
         click.secho(titles[resolution.status], fg="green" if resolution.status == "ready" else "yellow", bold=True)
+    for block in resolution.content:
+        click.echo(inert(blocks.in_words(block)))
     if resolution.binding:
         field("call", resolution.call)
         field("from", resolution.binding.locator)

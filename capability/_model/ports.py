@@ -93,6 +93,7 @@ class Outcome:
     value: Any
     notes: tuple[str, ...] = ()
     metadata: dict[str, Any] | None = None
+    content: tuple[dict[str, Any], ...] = ()  # what the tool sent beside its value, as MCP blocks with `$bytes`
     stdout: str | None = None  # what a script printed; it goes to the caller
 
 

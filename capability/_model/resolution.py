@@ -23,6 +23,7 @@ class Resolution:
     status: Status
     intent: str
     result: Any = None
+    content: tuple[dict[str, Any], ...] = ()  # whatever else the tool sent: text, pictures, sound, resources, links
     call: str | None = None
     assurance: Assurance | None = None
     error: Failure | None = None
@@ -44,6 +45,8 @@ class Resolution:
         fields: dict[str, Any] = {"status": self.status, "intent": self.intent}
         if self.status == "executed":
             fields["result"] = self.result
+        if self.content:
+            fields["content"] = list(self.content)
         fields |= {name: value for name in ("call", "assurance", "next", "stdout") if (value := getattr(self, name))}
         if self.notes:
             fields["notes"] = list(self.notes)
@@ -79,8 +82,9 @@ class Ability:
         if resolution.status == "executed":
             return resolution.result
         document = resolution.document()
-        details: dict[str, Any] = {key: document[key] for key in ("receipt", "approval") if key in document}
+        details = {key: document[key] for key in ("receipt", "approval", "content") if key in document}
         if resolution.error:
+            details = (resolution.error.details or {}) | details
             raise CapabilityError(resolution.error.code, resolution.error.message, details=details)
         code = "APPROVAL_REQUIRED" if resolution.approval else "PERMISSION_DENIED"
         raise CapabilityError(code, resolution.next or "", details=details)

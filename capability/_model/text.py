@@ -12,6 +12,8 @@ from urllib.parse import quote, quote_plus
 # Control characters, and the invisible marks that reorder or hide text.
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)`]{2}\.)\s+(?=[A-Z])|\n\s*\n|\n\s*(?=>>>|:\w+|@\w+)")
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w))")
 _SHORTEST_SECRET = 6
 _HIDDEN = "[secret]"
 
@@ -27,6 +29,13 @@ def inert(text: str, *, one_line: bool = False, as_json: bool = False) -> str:
 def clip(text: str, chars: int) -> str:
     """Cut text to at most `chars` characters, marking the cut."""
     return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def mended(json_text: str) -> str:
+    """JSON text with U+FFFD for each half of a character, which JavaScript writes when it cuts through an emoji."""
+    if not _SURROGATE.search(json_text):
+        return json_text
+    return _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], json_text)
 
 
 def timestamp(seconds: float | None = None) -> str:

@@ -27,7 +27,7 @@ class Answers:
 
     def finished(self, need: Need, chosen: Chosen, run: Run, ability: Ability | None) -> Resolution:
         """The binding ran."""
-        told: dict[str, Any] = {"receipt": run.receipt, "ability": ability}
+        told: dict[str, Any] = {"receipt": run.receipt, "ability": ability, "content": run.content}
         if run.error:
             advice = "Read the error, then correct the input or pick another operation."
             advice = _CORRECT if chosen.binding.is_own_script else advice
@@ -75,6 +75,7 @@ class Answers:
             status="failed" if earlier.error else "executed",
             intent=need.intent,
             result=earlier.value,
+            content=earlier.content,
             error=earlier.error,
             next=_CHECK if earlier.error else None,
             call=ran.call if ran else None,

@@ -53,6 +53,7 @@ class Run:
     value: Any = None
     notes: tuple[str, ...] = ()
     error: Failure | None = None  # with the text and details that a receipt leaves out
+    content: tuple[dict[str, Any], ...] = ()
     stdout: str | None = None
 
 
@@ -112,7 +113,8 @@ def invalid_input(operation: str, schema: Any, problems: list[str]) -> Capabilit
 
 def _as_data(outcome: Outcome) -> Outcome:
     try:
-        return replace(outcome, value=json_values.result(outcome.value))
+        content = tuple(map(json_values.result, outcome.content))
+        return replace(outcome, value=json_values.result(outcome.value), content=content)
     except CapabilityError as error:
         raise CapabilityError("INVALID_OUTPUT", f"The result can't be returned. {error}") from None
 

@@ -44,7 +44,10 @@ def run_chain(
         previous, value = step.binding, runs[-1].value
     receipts = [run.receipt for run in runs]
     more = {pages.MORE: True} if pages.is_first_page(receipts[-1]) else None
-    outcome = Outcome(value, tuple(note for run in runs for note in run.notes), more)
+    content = tuple(block for run in runs for block in run.content)
+    outcome = Outcome(value, tuple(note for run in runs for note in run.notes), more, content)
+    if failure and content:
+        failure = failure.replace(details={**(failure.details or {}), "content": content})
     ending = _explained(failure, chain, receipts) if failure else outcome
     consent = next((permit.consent for permit in permits if permit.consent.by != "policy"), permits[0].consent)
     return consent, Call(Isolation(kind="steps"), started, time.time(), ending), [one.receipt_id for one in receipts]

@@ -58,6 +58,7 @@ class _Held(Key):
     def finish(self, run: Run) -> None:
         ending = {"receiptId": run.receipt.receipt_id, "result": run.value}
         ending |= {"error": run.error.document()} if run.error else {}
+        ending |= {"content": run.content} if run.content else {}
         self._store.documents.put(KIND, self._name, self._record | ending | ({"notes": run.notes} if run.notes else {}))
 
 
@@ -82,4 +83,4 @@ def _ending(store: Store, record: dict[str, Any]) -> Run | Failure:
         message = f"A call with this key started at {record['startedAt']} and was cut off, so its outcome is uncertain."
         return Failure(code="UNCERTAIN", message=message)
     error = Failure.model_validate(record["error"]) if "error" in record else receipt.error
-    return Run(receipt, record["result"], tuple(record.get("notes", ())), error)
+    return Run(receipt, record["result"], tuple(record.get("notes", ())), error, tuple(record.get("content", ())))

@@ -73,12 +73,14 @@ class Recorder:
         metadata = {**invocation.metadata, **scrub(ending.metadata or {})}
         if invocation.out_name:  # its ending may choose the format, so a replay needs it
             metadata["out"] = invocation.out_name
+        if content := tuple(scrub(ending.content)):
+            metadata["contentHash"] = digest(list(content))
         fields |= {"metadata": metadata or None, "output_hash": digest(value), "output": self._kept(value)}
         if invocation.expect and (fault := invocation.expect(value)):
             return replace(self._failed(invocation, consent, call, fault, fields), value=result)
         status = "rolled_back" if invocation.purpose == "rollback" else "succeeded"
         receipt = self._draft(invocation, consent, call, status=status, **fields)
-        return Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout))
+        return Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout), content=content)
 
     def record(self, binding: Binding, runs: Sequence[Run]) -> list[Run]:
         """Sign and store the drafted receipts of one binding's calls."""
@@ -105,13 +107,16 @@ class Recorder:
         self, invocation: Invocation, consent: Consent | None, call: Call, error: Failure, fields: dict[str, Any]
     ) -> Run:
         scrub, status = self._host.secrets.scrub, "failed"
-        error = error.replace(message=clip(scrub(error.message), limits.ERROR_CHARS), details=scrub(error.details))
+        details = dict(scrub(error.details or {}))
+        content = tuple(details.pop("content", ()))  # a source has only the exception to carry it in
+        error = error.replace(message=clip(scrub(error.message), limits.ERROR_CHARS), details=details or None)
         # An error's text may quote any part of the input, and a receipt holds values only on request.
         told = error.message if self._keep_values or error.code in _QUOTE_NOTHING else _bare_facts(error)
         if invocation.purpose == "rollback":
             status, error = "rollback_failed", error.replace(code="ROLLBACK_FAILED", details=None)
         kept = error.replace(message=told, details=None)
-        return Run(self._draft(invocation, consent, call, status=status, error=kept, **fields), error=error)
+        receipt = self._draft(invocation, consent, call, status=status, error=kept, **fields)
+        return Run(receipt, error=error, content=content)
 
     def _draft(self, invocation: Invocation, consent: Consent | None, call: Call, **fields: Any) -> Receipt:
         binding = invocation.chosen.binding
