@@ -23,6 +23,7 @@ class Subject(Model):
     script: str | None = Field(default=None, description="A script's whole text.")
     grants: tuple[str, ...] | None = Field(default=None, description="What a script's header asks for, in words.")
     input_hash: str | None = Field(default=None, description="Of the scope and the input, however that was spelled.")
+    input_hashes: tuple[str, ...] | None = Field(default=None, description="For a list of calls, that of each.")
 
 
 class Approval(Model):

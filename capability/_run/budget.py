@@ -30,14 +30,22 @@ class Budget:
         """Whether anything is capped or counted."""
         return self._task is not None or min(self._calls, self._seconds) < math.inf
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether run time is capped or counted."""
+        return self._task is not None or self._seconds < math.inf
+
     @contextmanager
-    def spending(self, store: Store, *, calls: int = 1) -> Iterator[None]:
-        """Count a run, and cut it off when the time is used up. Raises BUDGET_EXCEEDED if nothing is left."""
+    def spending(self, store: Store, *, calls: int = 1, is_nested: bool = False) -> Iterator[None]:
+        """Count a run, and cut it off when the time is used up. Raises BUDGET_EXCEEDED if nothing is left.
+
+        The time of a nested run is already being charged to the run that made it.
+        """
         spent = self._add(store, calls=calls)
         if spent["calls"] + (calls == 0) > self._calls or spent["seconds"] >= self._seconds:
             self._add(store, calls=-calls)
             raise self._exceeded(of_time=spent["seconds"] >= self._seconds)
-        if self._task is None and self._seconds == math.inf:
+        if is_nested or not self.is_timed:
             yield
             return
         try:

@@ -58,6 +58,11 @@ class Permit:
             raise TypeError("Only the gate makes a permit.")
 
 
+def _is_closed(binding: Binding) -> bool:
+    """Whether it can do nothing outside its sandbox but call tools, each of which passes the gate by itself."""
+    return binding.authority.contained or bool(binding.script and not script_grants.hosts(binding))
+
+
 class Gate:
     """The owner's rules: the policy, the options, and what a context hides."""
 
@@ -77,9 +82,11 @@ class Gate:
             self.admit_packages([artifact.name for artifact in binding.artifacts[1:]])
         elif not options.acquire and self._sources.is_package(binding):
             raise Refused(binding.locator, "it is a package, and only prepared tools are allowed")
-        if options.read_only and (need.out or not (is_harmless(binding) or access_of(binding) == "read")):
+        if options.read_only and (
+            need.out or not (is_harmless(binding) or _is_closed(binding) or access_of(binding) == "read")
+        ):
             raise Refused(binding.locator, "only reads are allowed, and it is not classified as one")
-        if need.effects is not None and not binding.authority.contained:
+        if need.effects is not None and not _is_closed(binding):
             for effect in binding.authority.effects:
                 if not covers(need.effects, effect):
                     raise AboveCeiling(binding.locator, f"its effect {effect} is above the need's ceiling")
@@ -166,6 +173,11 @@ class Admission:
             raise ApprovalRequired(Waiting(tuple(wanted), shown))
         return permits
 
+    def permit_under(self, grant: Approval, binding: Binding) -> Permit:
+        """The permit for a call that was on a list which a person approved. Raises Refused."""
+        self.admit(binding)
+        return Permit(binding.scope, Consent(by=grant.by or "person", id=grant.id, standing=grant.standing), _SEAL)
+
     def refuse_denied(self, binding: Binding, call: Need) -> None:
         """Raise Denied if a person refused this binding on a call's input, in whatever words it was asked for."""
         approvals = self._gate.host.store.approvals
@@ -178,17 +190,24 @@ class Admission:
     def request(self, waiting: Waiting) -> Approval:
         """The pending request for what waits, made now unless an identical one is there."""
         # The repeated call starts from the top, so it also needs what this one has already used up.
-        spent = [subject for grant in self._grants if not grant.standing for subject in grant.subjects]
-        return requests.pending(self._gate.host, self._context, self._need, [*spent, *waiting.subjects], waiting.shown)
+        subjects = [*self.spent_subjects(), *waiting.subjects]
+        return requests.pending(self._gate.host, self._context, self._need, subjects, waiting.shown)
+
+    @property
+    def grants(self) -> tuple[Approval, ...]:
+        """The approvals that this need has spent."""
+        return tuple(self._grants)
+
+    def spent_subjects(self) -> list[Subject]:
+        """What was approved for this need once, apart from lists of calls."""
+        return [one for grant in self._grants if not grant.standing for one in grant.subjects if not one.input_hashes]
 
     def _is_approved_by_caller(self, binding: Binding) -> bool:
         """The caller's consent covers the hosts of a script only if the caller gave that script in this call."""
         return self._terms.approved and (binding.script == self._need.script or self._gate.has_its_hosts(binding))
 
     def _is_preapproved(self, binding: Binding) -> bool:
-        # A script's tools don't count against it, since each call of one passes the gate by itself.
-        is_closed = binding.authority.contained or bool(binding.script and not script_grants.hosts(binding))
-        sandboxed = self._gate.options.approve_sandboxed and is_closed
+        sandboxed = self._gate.options.approve_sandboxed and _is_closed(binding)
         return sandboxed and set(effects_of(binding, self._need)) <= {OPAQUE}
 
     def _grant(self, binding: Binding, *, may_be_standing: bool) -> Approval | None:
@@ -201,7 +220,10 @@ class Admission:
                 shown is not None
                 and approval.context == self._context
                 and set(effects_of(binding, need)) <= set(shown.effects)
-                and (approval.arguments_hash == need.arguments_hash or (approval.standing and may_be_standing))
+                and (
+                    (approval.arguments_hash == need.arguments_hash and not shown.input_hashes)
+                    or (approval.standing and may_be_standing)
+                )
             )
 
         if grant := next(filter(covers_it, self._grants), None):

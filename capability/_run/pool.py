@@ -28,7 +28,9 @@ class _Idle:
 def _environment(binding: Binding) -> str:
     """The same for all of a source's scripts that have the same packages. Their runner is told each script afresh."""
     packages = [artifact.digest for artifact in binding.artifacts[1:]]
-    return digest([binding.source, binding.plan and binding.plan.language, packages, binding.details])
+    # Scripts that call tools are counted apart, or those that they call could wait for the workers that they hold.
+    kind = [binding.plan and binding.plan.language, binding.authority.contained]
+    return digest([binding.source, kind, packages, binding.details])
 
 
 class Pool:

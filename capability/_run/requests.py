@@ -21,6 +21,7 @@ from capability._run import script_grants
 # Letters and marks that count as printable, and show as nothing.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _LONG_GAP = re.compile(r" {41,}")
+_LISTS = {"inputs": "input", "alreadySent": "was sent"}  # arguments that are shown one item to a line
 
 
 def pending(host: Host, context: str | None, need: Need, wanted: Sequence[Subject], shown: dict[str, Any]) -> Approval:
@@ -28,21 +29,30 @@ def pending(host: Host, context: str | None, need: Need, wanted: Sequence[Subjec
     subjects, approvals = {one.scope: one for one in wanted}, host.store.approvals
     with host.store.transaction():
         for waiting in approvals.about("pending", need.arguments_hash):
-            if waiting.context == context and {one.scope for one in waiting.subjects} == subjects.keys():
+            is_list = any(one.input_hashes for one in waiting.subjects)
+            if (
+                waiting.context == context
+                and {one.scope for one in waiting.subjects} == subjects.keys()
+                and not is_list
+            ):
                 return waiting
-        request = Approval(
-            id=f"approval_{secrets.token_hex(6)}",
-            state="pending",
-            intent=host.secrets.scrub(need.intent),
-            subjects=tuple(subjects.values()),
-            effects=tuple(dict.fromkeys(effect for one in subjects.values() for effect in one.effects)),
-            arguments=host.secrets.scrub(_arguments(need, shown)),
-            arguments_hash=need.arguments_hash,
-            context=context,
-            created_at=timestamp(),
-            expires_at=timestamp(time.time() + limits.APPROVAL_SECONDS),
-        )
-        return approvals.save(request)
+        return approvals.save(new(host, context, need, tuple(subjects.values()), arguments(need, shown)))
+
+
+def new(host: Host, context: str | None, need: Need, subjects: tuple[Subject, ...], shown: dict[str, Any]) -> Approval:
+    """A request that is not stored yet."""
+    return Approval(
+        id=f"approval_{secrets.token_hex(6)}",
+        state="pending",
+        intent=host.secrets.scrub(need.intent),
+        subjects=subjects,
+        effects=tuple(dict.fromkeys(effect for one in subjects for effect in one.effects)),
+        arguments=host.secrets.scrub(shown),
+        arguments_hash=need.arguments_hash,
+        context=context,
+        created_at=timestamp(),
+        expires_at=timestamp(time.time() + limits.APPROVAL_SECONDS),
+    )
 
 
 def describe(approval: Approval) -> list[tuple[str, str]]:
@@ -54,6 +64,7 @@ def describe(approval: Approval) -> list[tuple[str, str]]:
         rows += [
             ("runs", subject.locator + (f" with {others} other package{'s' * (others > 1)}" if others else "")),
             ("call", subject.call or ""),
+            ("times", f"{len(subject.input_hashes):,}" if subject.input_hashes else ""),
             ("claims", subject.description),
             ("digest", first.digest),
             ("effects", f"{where}: {', '.join(subject.effects) or 'none'}"),
@@ -64,8 +75,12 @@ def describe(approval: Approval) -> list[tuple[str, str]]:
             rows += [("packages", packages or "none"), *(("grants", grant) for grant in subject.grants or ())]
             rows += [("script", line) for line in _numbered(subject.script)]
     rows.append(("context", approval.context or ""))
-    arguments = [(name, inert(json_values.dumps(value), as_json=True)) for name, value in approval.arguments.items()]
-    return [(label, inert(text, one_line=label != "script")) for label, text in rows if text] + arguments
+    values: list[tuple[str, Any]] = []
+    for name, value in approval.arguments.items():
+        each = _LISTS.get(name)
+        values += [(f"{each} {number}", one) for number, one in enumerate(value, 1)] if each else [(name, value)]
+    given = [(name, inert(json_values.dumps(value), as_json=True)) for name, value in values]
+    return [(label, inert(text, one_line=label != "script")) for label, text in rows if text] + given
 
 
 def _numbered(script: str) -> list[str]:
@@ -108,12 +123,18 @@ def input_hash(binding: Binding, need: Need) -> str:
     return digest([binding.scope, args, kwargs])
 
 
-def _arguments(need: Need, more: dict[str, Any]) -> dict[str, Any]:
+def arguments(need: Need, more: dict[str, Any]) -> dict[str, Any]:
+    """What a request shows of a need, and `more`."""
     examples = [example.document() for example in need.examples]
     named = {"files": list(need.files), "examples": examples, "symbol": need.symbol, "call": need.call, "out": need.out}
     shown: dict[str, Any] = {key: value for key, value in (named | {"remember": need.remember}).items() if value}
     shown |= ({"input": need.input} if need.has_input else {}) | more
-    return _by_hash(shown) if any(tagged_values(shown)) else shown
+    return dict(by_hash(shown))
+
+
+def by_hash(value: Any) -> Any:
+    """A value with its binary content by size and hash."""
+    return _by_hash(value) if any(tagged_values(value)) else value
 
 
 def _by_hash(value: Any) -> Any:

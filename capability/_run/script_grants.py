@@ -28,10 +28,14 @@ def hosts(binding: Binding) -> tuple[str, ...]:
     return header.hosts if (header := _header(binding)) else ()
 
 
+def tools(binding: Binding) -> tuple[str, ...]:
+    """Those that a binding's script may call."""
+    return header.tools if (header := _header(binding)) else ()
+
+
 def decide(policy: Policy, binding: Binding) -> Decision:
     """Each host needs a rule of its own or an approval. A denied tool denies the script; others are judged per call."""
-    tools = header.tools if (header := _header(binding)) else ()
-    uses = (policy.decide((), (), [f"tool:{tool}", f"source:{tool.partition('/')[0]}"]) for tool in tools)
+    uses = (policy.decide((), (), [f"tool:{tool}", f"source:{tool.partition('/')[0]}"]) for tool in tools(binding))
     return strictest([*map(policy.decide_host, hosts(binding)), *(one for one in uses if one.verdict == "deny")])
 
 

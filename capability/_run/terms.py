@@ -1,7 +1,9 @@
 """On what terms a need is asked. They come from the host, never from a model's arguments."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from capability._model.approval import Approval
 from capability._model.need import Need
 from capability._run.budget import Budget
 
@@ -16,6 +18,8 @@ class Terms:
     must_ask: bool = False  # what the policy allows needs approval all the same
     idempotency_key: str | None = None
     budget: Budget = field(default_factory=Budget)
+    # Puts a request to a person while a run waits, and gives it back as they left it.
+    ask: Callable[[Approval], Approval] | None = None
 
     def runs(self, need: Need) -> bool:
         """Whether the chosen binding is to be called. Examples without an input only ask for proof."""

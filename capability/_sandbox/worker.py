@@ -25,6 +25,7 @@ _SERVER_CPU_SECONDS = 3600
 _REQUESTS_PER_SERVER = 100_000  # well within its CPU limit
 
 Replies = Generator[Any, None, None]
+Answer = Callable[[Any], Any]
 
 
 class PythonWorker:
@@ -63,14 +64,17 @@ class PythonWorker:
         with self._my_turn(), naming_limits():
             self._ready()
 
-    def ask(self, request: Any, *, seconds: float, idle_seconds: float | None = None) -> Replies:
+    def ask(
+        self, request: Any, *, seconds: float, idle_seconds: float | None = None, answer: Answer | None = None
+    ) -> Replies:
         """Yield what the handler emits. Replies are JSON data from foreign code, so check their shape.
 
         After the replies so far, raises TIMEOUT, OUT_OF_MEMORY, OUTPUT_TOO_LARGE or CRASHED; the worker stays usable.
         Closing the iterator ends the fork, and so does the same thread's next request. Other threads wait their turn.
+        `answer` serves the fork's questions. The time that it takes is not counted, and what it raises ends the fork.
         """
         self._abandon()
-        replies = self._ask(request, seconds, idle_seconds)
+        replies = self._ask(request, seconds, idle_seconds, answer)
         self._asking.replies = weakref.ref(replies)
         return replies
 
@@ -99,10 +103,8 @@ class PythonWorker:
         finally:
             self._turn.release()
 
-    def _ask(self, request: Any, seconds: float, idle_seconds: float | None) -> Replies:
-        message = json_values.dumps(
-            {"request": json_values.for_python(request), "cpu": math.ceil(seconds) + 1}
-        ).encode()
+    def _ask(self, request: Any, seconds: float, idle_seconds: float | None, answer: Answer | None) -> Replies:
+        message = _line({"request": request, "cpu": math.ceil(seconds) + 1})
         with self._my_turn(), naming_limits():
             server = self._ready()
             deadline = time.monotonic() + seconds
@@ -113,7 +115,13 @@ class PythonWorker:
             try:
                 server.begin(message, deadline)
                 while (line := server.line(next_deadline())) != b".":
-                    yield _reply(line)
+                    if not (answer and line.startswith(b"?")):
+                        yield _reply(line)
+                        continue
+                    asked = time.monotonic()
+                    said = _line(answer(_reply(b"=" + line[1:])))
+                    deadline += time.monotonic() - asked
+                    server.answer(said, deadline)
             except CapabilityError as error:
                 if error.code != "TIMEOUT":
                     raise
@@ -173,6 +181,9 @@ class _Server:
         self._requests_left -= 1
         self._forked = True
         self._send(b"R", request, deadline)
+
+    def answer(self, answer: bytes, deadline: float) -> None:
+        self._send(b"A", answer, deadline)
 
     def line(self, deadline: float) -> bytes:
         """The fork's next line. Raises if it ended without one."""
@@ -239,6 +250,10 @@ class _Server:
         with self.process:
             status = self.process.wait(time.monotonic() + limits.WORKER_START_SECONDS)
             return death(status, limits.CALL_SECONDS, self.process)
+
+
+def _line(message: Any) -> bytes:
+    return json_values.dumps(json_values.for_python(message)).encode() + b"\n"
 
 
 def _reply(line: bytes) -> Any:

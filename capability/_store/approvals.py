@@ -31,6 +31,9 @@ class Approvals:
         keys = {approval.arguments_hash}
         keys |= {subject.scope for subject in approval.subjects if approval.standing}
         keys |= {subject.input_hash for subject in approval.subjects if subject.input_hash}
+        keys |= {
+            one for subject in approval.subjects if approval.state == "denied" for one in subject.input_hashes or ()
+        }
         row = approval.id, approval.state, approval.expires_at, json_values.dumps(approval.document())
         with self._database.transaction(erasing=spent):
             self._expire()

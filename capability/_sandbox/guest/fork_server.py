@@ -3,12 +3,13 @@
 Arguments: the handler's folder, then the folders to import from. Both ways, stdin and stdout carry frames of a kind
 (one byte), a length (four) and a payload:
 
-    host    S setup    R request    K kill the current fork
+    host    S setup    R request    A the answer to the fork's question    K kill the current fork
     server  Y ready; the payload is 1 if this process can serve only one request    F setup failed
             D bytes that the fork wrote    E the fork is gone and its traces wiped; the payload is its exit code
 
-A fork writes lines: `=` and a reply, `!` and a failure, or `.` when it has finished. The server passes requests and
-replies through one buffer, which it clears, so that no fork inherits what an earlier one was told or said.
+A request and an answer are each one line. A fork writes lines: `=` and a reply, `?` and a question, `!` and a failure,
+or `.` when it has finished. The server passes all of it through memory that it clears or gives back, so that no fork
+inherits what an earlier one was told or said.
 """
 
 import contextlib
@@ -16,6 +17,7 @@ import ctypes
 import fcntl
 import gc
 import json
+import mmap
 import os
 import resource
 import select
@@ -73,6 +75,7 @@ def main() -> None:
 def _set_up(setup: "Any") -> "Handle":
     package = sys.modules[_PACKAGE] = type(sys)(_PACKAGE)
     package.__path__ = [sys.argv[1], __file__.rpartition("/")[0]]  # modules beside this one are shared by all handlers
+    __import__(f"{_PACKAGE}.channel")
     __import__(f"{_PACKAGE}.comforts")
     package.comforts.provide(sys.argv[2:], landlock=not _own_processes)
     __import__(f"{_PACKAGE}.handler")
@@ -121,7 +124,7 @@ class _Server:
         """Answer one request in this process, when forks are refused or would share something with each other."""
         self._restore_signals()
         _send(b"Y", b"1")
-        self._answer(_read(_input, _header()[1]), lambda line: _send(b"D", line))
+        self._answer(lambda: _read(_input, _header()[1]), lambda line: _send(b"D", line))
 
     def _fork(self) -> tuple[int, int, int]:
         """Start the next call's process ahead of its request."""
@@ -140,9 +143,7 @@ class _Server:
                 generator.seed()
             if not select.select([requests], (), (), 0)[0]:
                 self._rehearse()
-            with open(requests, "rb", buffering=0) as source:
-                request = source.read()
-            self._answer(request, lambda line: _write(replies, line))
+            self._answer(lambda: _line(requests), lambda line: _write(replies, line))
         finally:
             os._exit(1)
 
@@ -160,7 +161,7 @@ class _Server:
             with contextlib.suppress(Exception):
                 self._handle(_decode(_encode(sample)), _encode)
 
-    def _answer(self, request: bytes, write: Callable[[bytes], None]) -> "NoReturn":
+    def _answer(self, read: Callable[[], bytes], write: Callable[[bytes], None]) -> "NoReturn":
         me = os.getpid()
 
         def say(line: bytes) -> None:
@@ -168,8 +169,13 @@ class _Server:
                 os._exit(0)
             write(line + b"\n")
 
+        def ask(question: object) -> object:
+            say(b"?" + _encode(question).encode())
+            return _decode(read().decode())
+
         try:
-            message = _decode(request.decode())
+            sys.modules[_PACKAGE].channel.ask = ask
+            message = _decode(read().decode())
             with contextlib.suppress(ValueError):  # the sandbox's own limit is lower
                 used = int(sum(os.times()[:2]))
                 resource.setrlimit(resource.RLIMIT_CPU, (used + message["cpu"], used + message["cpu"] + 1))
@@ -184,7 +190,8 @@ class _Server:
     def _relay(self, child: int, to_fork: int, from_fork: int) -> int:
         """Carry one request and its replies, and return the fork's exit code when it and its offspring are gone."""
         kind, size = _header()
-        while kind != b"R":  # a kill for a fork that had already ended
+        while kind != b"R":  # a kill or an answer for a fork that had already ended
+            _take(size)
             kind, size = _header()
         while size:
             count = os.readv(_input, [_buffer[:size]]) or os._exit(0)
@@ -192,8 +199,9 @@ class _Server:
             with contextlib.suppress(BrokenPipeError):
                 _write(to_fork, _buffer[:count])
             _clear(count)
+        os.set_blocking(to_fork, False)  # a fork that leaves an answer unread must not keep a kill from being heard
+        status = self._watch(child, to_fork, from_fork)
         os.close(to_fork)
-        status = self._watch(child, from_fork)
         _kill_others()
         os.set_blocking(from_fork, False)
         with contextlib.suppress(BlockingIOError):
@@ -202,14 +210,18 @@ class _Server:
         os.close(from_fork)
         return os.waitstatus_to_exitcode(status)
 
-    def _watch(self, child: int, from_fork: int) -> int:
-        sources = [_input, self._exits, from_fork]
+    def _watch(self, child: int, to_fork: int, from_fork: int) -> int:
+        sources, answer = [_input, self._exits, from_fork], _take(0)
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-            ready = select.select(sources, (), ())[0]
+            ready, room, _ = select.select(sources, (to_fork,) if answer else (), ())
+            if room:
+                answer = _offer(to_fork, answer)
             if _input in ready:
-                _header()
-                os.kill(child, signal.SIGKILL)
-                return os.waitpid(child, 0)[1]
+                kind, size = _header()
+                answer = _take(size)
+                if kind != b"A":
+                    os.kill(child, signal.SIGKILL)
+                    return os.waitpid(child, 0)[1]
             if self._exits in ready:
                 os.read(self._exits, 4096)
             if from_fork in ready and not _pass_on(from_fork):
@@ -300,6 +312,31 @@ def _pass_on(from_fork: int) -> int:
         _write(_output, _buffer[: 5 + count])
         _clear(5 + count)
     return count
+
+
+def _take(size: int) -> memoryview:
+    """The host's next bytes, in pages of their own that go back to the system with the view."""
+    rest = whole = memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size else b"")
+    while rest:
+        rest = rest[os.readv(_input, [rest]) or os._exit(0) :]
+    return whole
+
+
+def _offer(to_fork: int, answer: memoryview) -> memoryview:
+    """Write what the pipe takes of an answer, and give the rest."""
+    try:
+        return answer[os.write(to_fork, answer) :] or _take(0)
+    except BlockingIOError:
+        return answer
+    except BrokenPipeError:
+        return _take(0)
+
+
+def _line(descriptor: int) -> bytes:
+    parts = [b""]
+    while not parts[-1].endswith(b"\n"):
+        parts.append(os.read(descriptor, len(_BLANK)) or os._exit(0))
+    return b"".join(parts)
 
 
 def _clear(count: int) -> None:
