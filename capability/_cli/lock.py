@@ -34,7 +34,10 @@ lock_option = click.option(
 @approve_option
 @session_options
 def lock(check: bool, named: str | None, approve: bool, **flags: Any) -> None:
-    """Write the needs that were met in this project to capability.lock.json. Entries already there stay as they are."""
+    """Write the needs that were met in this project to capability.lock.json.
+
+    Entries already there stay as they are, unless a script that you have since written or changed meets their need.
+    """
     path = find_lock(named, to_change=not check)
     if check and any(flags[name] for name in ("upgrade", "platforms", "remove")):
         raise click.UsageError("--check changes nothing, so it can't go with --upgrade, --platform or --remove.")

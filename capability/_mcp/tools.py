@@ -20,11 +20,27 @@ from capability._workflows import browse
 _LISTED_CONTEXT_CHARS = 120
 
 _NEED = (
-    "Get something done with a connected tool or a proven Python or npm library, run in a sandbox: convert, parse, "
-    "compute, call a service. To compute something, give two examples of input and expected output, unlike each other "
-    "and shaped like your input: only code that reproduces them is used. Example: "
+    "Get something done, in a sandbox and with a receipt: by your own script, a connected tool, or a proven library. "
+    "Always set execute:true to run.\n"
+    "SCRIPT. For anything beyond one call, write Python with any PyPI wheels: "
+    '{"query":"chart sales by region","script":"# /// script\\n# dependencies = [\\"pandas\\", \\"matplotlib\\"]'
+    "\\n# ///\\nimport pandas as pd\\ndef run(sales, by):\\n    t = pd.read_csv(sales).groupby(by).total.sum()\\n"
+    "    t.plot.bar().figure.savefig('chart.png')\\n    return t.to_dict()\","
+    '"input":{"sales":{"$file":"sales.csv"},"by":"region"},"out":"report/","execute":true}. '
+    "Each input field is an argument of run, which may be async and returns plain JSON data. With no run, the result "
+    "is the last expression or what was printed. Declare every package, also those loaded indirectly (openpyxl for "
+    "pandas' Excel). There is no network, no installed program and no file but those in input. For more than 30 s or "
+    '1 GiB, add to the header # [tool.capability], # seconds = 300, # memory = "4GiB". '
+    "A script that passes examples, or has remember:true, answers the same query later without being sent.\n"
+    'FILES. {"$file":PATH} anywhere in input is a read-only file or folder, and arrives as a path (str, or Path if so '
+    'annotated); add "as":"text" or "json" for its content. Write output in the working folder, by relative names. '
+    "out keeps it: a file name for the one file written, or a folder ending in / for all. "
+    '{"$result":RECEIPT_ID} passes on an earlier result unread; add "pointer":"/a/0" for a part, or "file":NAME for a '
+    "file that it wrote.\n"
+    "WORDS. With no script, a connected tool or a library call is found for the query. To compute something, give two "
+    "examples, unlike each other and shaped like your input: only code that reproduces them is used. Example: "
     '{"query":"plural of a noun","input":{"args":["cactus"]},"examples":[{"input":{"args":["mouse"]},"output":"mice"},'
-    '{"input":{"args":["box"]},"output":"boxes"}],"execute":true}. '
+    '{"input":{"args":["box"]},"output":"boxes"}],"execute":true}.\n'
     "Unless status is executed, do what next says. Only a person can approve."
 )
 

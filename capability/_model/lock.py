@@ -9,7 +9,7 @@ from capability._model import json_values
 from capability._model.base import Model
 from capability._model.binding import Artifact, Assurance, Authority, Binding, Contract, Plan
 from capability._model.hashing import digest
-from capability._model.need import Example
+from capability._model.need import Example, Script
 
 NAME = "capability.lock.json"
 
@@ -72,6 +72,12 @@ class Entry(Model):
     def example_hashes(self) -> set[str]:
         """The hash of every example, written out or not."""
         return {*(hash_of(example) for example in self.examples), *(self.withheld or ())}
+
+    @property
+    def script(self) -> Script | None:
+        """The caller's script that meets the need, if one does."""
+        binding = self.bindings[0].binding()
+        return binding.script if len(self.bindings) == 1 and binding.is_own_script else None
 
     @property
     def is_guess(self) -> bool:

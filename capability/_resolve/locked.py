@@ -24,7 +24,7 @@ from capability._store.uses import asking
 def select(catalogue: Catalogue, need: Need, trials: Trials, entries: Sequence[Entry]) -> Selection:
     """The locked binding for a need, with no search. Raises LOCK_DRIFT if it can't run as it was locked."""
     if need.script:
-        entries = [entry for entry in entries if [one.binding().script for one in entry.bindings] == [need.script]]
+        entries = [entry for entry in entries if entry.script == need.script]
     if need.id:
         tried = [(e, restore(catalogue, trials, e, "named")) for e in entries if _may_have_id(e, need.id)]
         tried = [(e, one) for e, one in tried if isinstance(one, Unmet) or need.id in _ids(one.binding)]

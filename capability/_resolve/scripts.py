@@ -59,13 +59,15 @@ def recall(catalogue: Catalogue, need: Need, trials: Trials) -> Selection | None
     if _misfit(binding, need, runs=trials.terms.runs(need)):
         return None
     source = catalogue.sources.scripts
+    if not source.answers_here(binding):
+        return None
     chosen = Chosen.of(source, binding, proof.assurance).after(searched("remembered", SCRIPT, 1))
     try:
         trials.admission.admit(binding)
+        if binding.details and binding.details["platform"] != (here := source.platform_of(binding)):
+            chosen = replace(chosen, binding=source.for_platform(binding, here))  # the sandbox has changed since
     except Refused as refusal:
         return Unmet(refusal.reason, report=chosen.report + rejected(chosen.candidate, refusal.reason, denied=True))
-    if not source.answers_here(binding):
-        return None
     if proof.has_examples_of(need):
         return chosen.after(Report(notes=(_UNTRIED,) * bool(need.examples and proof.assurance != "examples")))
     if not (trials.terms.execute and is_harmless(binding)):
@@ -96,8 +98,11 @@ def keep(catalogue: Catalogue, need: Need, chosen: Chosen) -> None:
     store, context = catalogue.host.store, catalogue.options.context
     known = remembered_script(store, need.intent, context)
     is_known = known is not None and known.binding == chosen.binding.digest
-    is_proven = chosen.is_new and chosen.assurance == "examples"
-    if is_taught := is_proven or bool(need.remember and not is_known):
+    if chosen.is_new and chosen.assurance == "examples":
+        is_taught = not (known and is_known and known.assurance == "examples" and known.has_examples_of(need))
+    else:
+        is_taught = bool(need.remember and not is_known)
+    if is_taught:
         remember_script(store, need, chosen, context)
     if is_taught or is_known:
         note_script_use(store, need, chosen, context, overwrite=is_taught)

@@ -121,12 +121,17 @@ def _worker() -> tuple[Gate, Sources, Pool]:
 
 def _written(call: Call, host: str) -> dict[str, Any]:
     ending = call.ending
-    told = (
-        {"error": ending.document()} if isinstance(ending, Failure) else {"value": ending.value, "notes": ending.notes}
-    )
+    if isinstance(ending, Failure):
+        told: dict[str, Any] = {"error": ending.document()}
+    else:
+        told = {"value": ending.value, "notes": ending.notes, "stdout": ending.stdout}
     return {"isolation": call.isolation.replace(host=host).document(), "times": [call.started, call.ended], **told}
 
 
 def _read(call: dict[str, Any]) -> Call:
-    ending = Failure.model_validate(call["error"]) if "error" in call else Outcome(call["value"], tuple(call["notes"]))
+    ending: Failure | Outcome
+    if "error" in call:
+        ending = Failure.model_validate(call["error"])
+    else:
+        ending = Outcome(call["value"], tuple(call["notes"]), stdout=call["stdout"])
     return Call(Isolation.model_validate(call["isolation"]), call["times"][0], call["times"][1], ending)

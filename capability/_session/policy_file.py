@@ -42,7 +42,9 @@ def _pattern(text: str, origin: str) -> str:
     # A pattern that can match nothing would leave its writer believing that something is denied.
     pattern = re.sub(r"^licence:", "license:", re.sub(r":\s+", ":", text.strip().lower()))
     prefixed = pattern.startswith((*LABELS, "custom:"))
-    if "*" in pattern[:-1] or not (prefixed or any(covers([pattern], name) for name in READS + CHANGES)):
+    if "*" in pattern[:-1].removeprefix("host:*.") or not (
+        prefixed or any(covers([pattern], name) for name in READS + CHANGES)
+    ):
         remedy = f"Name an effect such as network.connect or custom:NAME, or start with {', '.join(LABELS)}."
         raise CapabilityError("INVALID_CONFIG", f"{origin}: {text!r} can match nothing.", f"{remedy} A * may end it.")
     if advice := _malformed(pattern):
@@ -65,6 +67,8 @@ def _malformed(pattern: str) -> str | None:
         return "A tool's id is PROVIDER/NAME, as `cap find` shows it."
     if prefix == "out" and not name.startswith(("/", "*")):
         return "Write out:* or a full path, such as out:/srv/reports/*."
+    if prefix == "host" and not re.fullmatch(r"\*|(\*\.)?[a-z0-9-]+(\.[a-z0-9-]+)*(:\d+)?", name):
+        return "Write host:NAME, host:NAME:PORT, host:*.DOMAIN or host:*."
     if prefix == "source" and "/" in name:
         return f"For tools, write tool:{name}."
     if prefix == "package" and ":" not in name and re.search("^@|/", name):

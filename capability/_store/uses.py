@@ -1,6 +1,6 @@
 """Which needs were met in which folder, so that a lock holds one project's and not the whole home's."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from capability._model.hashing import digest
 from capability._model.lock import wording
 from capability._model.need import FiledExample, Need
 from capability._model.selection import Chosen
+from capability._model.text import timestamp
 from capability._store import Store
 
 KIND = "use"
@@ -29,13 +30,14 @@ def note_script_use(store: Store, need: Need, chosen: Chosen, context: str | Non
     """Record a remembered script's use. A folder and context have one for each wording."""
     key = digest([str(Path.cwd()), context, wording(need.intent)])
     if overwrite or not store.documents.has(KIND, key):
-        _put(store, key, _use(need, chosen) | {"script": {"context": context, "locked": False}}, chosen)
+        script = {"context": context, "at": timestamp(), "locked": False}
+        _put(store, key, _use(need, chosen) | {"script": script}, chosen)
 
 
-def note_locked(store: Store, bindings: Collection[str]) -> None:
-    """Record that these scripts have been written to a lock, so that they don't later replace a colleague's edit."""
-    for key, use in _within(store, None).items():
-        if "script" in use and use["binding"] in bindings:
+def note_locked(store: Store, projects: Sequence[Path], context: str | None) -> None:
+    """Record that some projects' scripts are in their lock, so that they don't later replace a colleague's edit."""
+    for key, use in _within(store, projects).items():
+        if "script" in use and use["script"]["context"] == context:
             store.documents.put(KIND, key, use | {"script": use["script"] | {"locked": True}})
 
 

@@ -1,4 +1,4 @@
-"""A real wheel that tries to get out, run through `need()` on each back end and mode, as root and as a user."""
+"""A real wheel and a script that try to get out, run through `need()` on each back end and mode, as root and as a user."""
 
 import json
 import os
@@ -31,8 +31,11 @@ workers, make = [], PythonWorker.__init__
 PythonWorker.__init__ = lambda self, *args, **options: workers.append(self) or make(self, *args, **options)
 
 def call(symbol, *args, approved=True):
-    asked = need(symbol, packages=[wheel], symbol=symbol, input=list(args), execute=True, approved=approved)
-    return asked.document()
+    if wheel.endswith(".py"):
+        code = {"script": f"{open(wheel).read()}\\ndef run(*args): return {symbol}(*args)"}
+    else:
+        code = {"packages": [wheel], "symbol": symbol}
+    return need(symbol, input=list(args), execute=True, approved=approved, **code).document()
 
 report = {"unapproved": call("privileges", approved=False), "workersBeforeApproval": len(workers)}
 report["reach_out"] = call("reach_out", targets)
@@ -95,6 +98,18 @@ def listen(stack, family, kind, address):
 
 
 def test_a_prying_wheel_is_contained(backend, python, folder):
+    check_contained(backend, python, folder, lambda files: build_wheel(folder, "prying", files))
+
+
+def test_a_prying_script_is_contained(backend, folder):
+    def write(files):
+        (folder / "prying.py").write_text(files["prying/__init__.py"])
+        return folder / "prying.py"
+
+    check_contained(backend, [sys.executable], folder, write)
+
+
+def check_contained(backend, python, folder, build):
     marker, secret = folder / "marker", folder / "secret"
     secret.write_text("private")
     secret.chmod(0o666)
@@ -103,7 +118,7 @@ def test_a_prying_wheel_is_contained(backend, python, folder):
         "prying/__init__.py": Path(__file__).with_name("prying.py").read_text().replace("@MARKER@", str(marker)),
         "prying.pth": f"import builtins; builtins.PTH_RAN = True; open({str(marker)!r}, 'w')\n",
     }
-    wheel = build_wheel(folder, "prying", files)
+    wheel = build(files)
     environment = {**os.environ, "HOST_SECRET": "private", "CAPABILITY_OFFLINE": "1"}
     with ExitStack() as stack:
         sockets = {

@@ -1,7 +1,7 @@
 """A guest's reply to a script, as an outcome or as an error that helps the script's writer.
 
 Beside what `call_result` reads, a reply may have `stdout`; `lines`, the script's own that were running, outermost
-first; `late`, if its time ran out; and `lacks`, which is `file`, `write` or `network` if a grant would have helped.
+first; `late` or `outgrown`, if its time or memory ran out; and `lacks`, a key of `_REMEDIES`, if that was the cause.
 """
 
 from typing import Any
@@ -16,9 +16,13 @@ from capability._sandbox import call_result
 
 _LINES_SHOWN = 4
 _MESSAGE_CHARS = 900  # so that the lines and the remedy fit within an error's length
+_READING = 'A script sees only the files in its input: pass each as {"$file": PATH}, and use the path that it gets.'
+_WRITING = "It writes only in its working folder, which starts empty: use a relative name, and give `out` to keep it."
 _REMEDIES = {
-    "file": 'A script sees only the files in its input: pass each as {"$file": PATH}, and use the path that it gets.',
-    "write": "Inputs are read-only. Write in the working folder, by a relative name, and give `out` to keep it.",
+    "file": f"{_READING} {_WRITING}",
+    "write": _WRITING,
+    "package": "If a package provides that module, add it to the dependencies in the script's header.",
+    "program": "The sandbox has none of this machine's programs. Use a package that does the work or ships one.",
     "network": 'A script has no network unless its header grants it: hosts = ["HOST"] under [tool.capability].',
 }
 
@@ -39,6 +43,10 @@ def outcome(script: Script, reply: Any, seconds: float) -> Outcome:
         if "late" in reply:
             remedy = f"Its header may ask for up to {limits.SCRIPT_SECONDS}: seconds = N under [tool.capability]."
             raise CapabilityError("TIMEOUT", f"The script was stopped after {seconds:g} seconds.", remedy)
+        if "outgrown" in reply:
+            most = f"{limits.SCRIPT_MEMORY_BYTES >> 30}GiB"
+            remedy = f'Its header may ask for more: up to memory = "{most}" under [tool.capability].'
+            raise CapabilityError("OUT_OF_MEMORY", "The script ran out of memory.", remedy)
         return Outcome(call_result("The script", reply, plain=True), stdout=printed)
     except CapabilityError as error:
         text, said = script.text.split("\n"), reply.get("lines")

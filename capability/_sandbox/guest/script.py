@@ -1,9 +1,12 @@
 """Running a script that the caller wrote, in the fork that serves it. _providers/script/replies.py reads the reply."""
 
 import ast
+import atexit
 import base64
+import builtins
 import contextlib
 import errno
+import gc
 import io
 import linecache
 import os
@@ -35,14 +38,16 @@ def call(request: dict[str, Any]) -> dict[str, Any]:
     sys.stdout, sys.stderr = printed.stream, warned.stream
     reply: dict[str, Any]
     shown = [printed, warned]
+    module = _module("__main__" if request["main"] else "__script__")
     try:
         with _time_limit(request["seconds"]):
-            value = _run(request, _enter(scratch))
-            if request["main"] and value is None and (whole := printed.whole(request["chars"])):
-                value, shown = whole, [warned]
-            reply = {"value": values.Encoder(request["chars"]).encode(value)}
-    except MemoryError:
-        raise
+            encode = values.Encoder(request["chars"]).encode
+            reply = {"value": encode(_run(request, module, _enter(scratch)))}
+            _wind_up(module)
+            if request["main"] and reply["value"] is None and (whole := printed.whole(request["chars"])):
+                reply, shown = {"value": encode(whole)}, [warned]
+    except MemoryError as error:
+        reply = {"outgrown": True, "lines": _lines(error)}
     except values.NoForm as error:
         reply = {"formless": str(error)}
     except values.TooLarge:
@@ -70,7 +75,33 @@ def _enter(scratch: Path) -> Callable[[dict[str, str]], str]:
     return place
 
 
-def _run(request: dict[str, Any], place: Callable[[dict[str, str]], str]) -> Any:
+def _module(name: str) -> ModuleType:
+    """Where the script's names will live, with what a script that is run from a file can count on."""
+    module = sys.modules[name] = ModuleType(name)  # pickle and dataclasses look a definition up by its module
+    module.__file__ = "script.py"
+    sys.argv = [module.__file__]
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)
+    atexit._clear()  # what was registered before the fork belongs to the worker
+    return module
+
+
+def _wind_up(module: ModuleType) -> None:
+    """End as an interpreter does, or a file that the script never closed would be cut short."""
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
+    atexit._run_exitfuncs()
+    names = vars(module)
+    for name in reversed(list(names)):  # a writer was made after the file that it writes to, and so goes first
+        if name != "__builtins__":
+            names.pop(name, None)
+    for item in gc.get_objects():  # only the fork's own: the worker's are frozen
+        if type(item) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(ValueError):  # it is closed
+                item.flush()
+    gc.collect()
+
+
+def _run(request: dict[str, Any], module: ModuleType, place: Callable[[dict[str, str]], str]) -> Any:
     def argument(slot: int | str, value: Any) -> Any:
         return values.decode(value, as_path if slot in request["paths"] else place)
 
@@ -79,9 +110,6 @@ def _run(request: dict[str, Any], place: Callable[[dict[str, str]], str]) -> Any
 
     args = [argument(*pair) for pair in enumerate(request["args"])]
     kwargs = {name: argument(name, value) for name, value in request["kwargs"].items()}
-    module = ModuleType("__main__" if request["main"] else "__script__")
-    sys.modules[module.__name__] = module  # pickle and dataclasses look a definition up by its module
-    sys.argv = ["script.py"]
     code = _compiled(request["text"], keep_last=request["main"])
     if not request["main"]:
         if code.co_flags & _COROUTINE:
@@ -200,13 +228,17 @@ def _lines(error: BaseException) -> list[int]:
 
 
 def _lacks(error: BaseException | None) -> str | None:
-    """The kind of grant that a failure may have begun for want of."""
+    """What a failure may have begun for want of."""
     for _ in range(20):
         if error is None:
             break
+        if isinstance(error, ModuleNotFoundError):
+            return "package"
         if isinstance(error, OSError):
-            in_sockets = any(frame.f_globals.get("__name__") == "socket" for frame, _ in _frames(error))
-            if in_sockets or error.errno in _NO_ROUTE or type(error).__name__ == "gaierror":
+            within = {frame.f_globals.get("__name__") for frame, _ in _frames(error)}
+            if within & {"subprocess", "multiprocessing.popen_fork"}:
+                return "program" if isinstance(error, FileNotFoundError) else None
+            if "socket" in within or error.errno in _NO_ROUTE or type(error).__name__ == "gaierror":
                 return "network"
             if error.errno == errno.EROFS:
                 return "write"

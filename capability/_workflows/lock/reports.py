@@ -9,6 +9,7 @@ from capability._model.errors import CapabilityError
 from capability._model.lock import Entry, wording
 from capability._session.session import Session
 from capability._store.lock_file import is_project, read_lock, sole_editor, write_lock
+from capability._store.uses import note_locked
 from capability._workflows.lock import upkeep
 from capability._workflows.lock.upkeep import Finding
 
@@ -45,17 +46,23 @@ def update(
         if upgrade:
             moves = list(map(upgrade, entries))
             entries, findings = [entry for entry, _ in moves], [finding for _, finding in moves]
-        met = upkeep.unlocked(session, entries, None if everywhere else folders)
+        met = upkeep.unlocked(session, entries, folders, everywhere=everywhere)
         if not (added := [upkeep.relabelled(session, entry) for entry in met]) and not path.exists():
             cause = "No need has been met in this project, so there is nothing to lock."
             remedy = "Run `cap need` here first, or take the needs of every folder with --all."
             raise CapabilityError("NO_LOCK", cause, remedy)
-        findings += [Finding(e.intent, "added", " |> ".join(b.binding().call for b in e.bindings)) for e in added]
-        entries += added
+        # A script is the one answer to its words, as it is without a lock.
+        replaced = {entry.key[0] for entry in added if entry.script} & {entry.key[0] for entry in entries}
+        for entry in added:
+            calls = " |> ".join(locked.binding().call for locked in entry.bindings)
+            findings.append(Finding(entry.intent, "replaced" if entry.key[0] in replaced else "added", calls))
+        platforms = [*platforms, *upkeep.platforms_of([entry for entry in entries if entry.key[0] in replaced], added)]
+        entries = [entry for entry in entries if entry.key[0] not in replaced] + added
         for intent in remove:
             entries = upkeep.without(session, entries, intent, folders)
             findings = [f for f in findings if wording(f.intent) != wording(intent)] + [Finding(intent, "removed", "")]
         write_lock(path, entries := upkeep.for_platforms(session, entries, platforms))
+        note_locked(session.host.store, folders, session.options.context)
     return _report(session, path, entries, findings)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
@@ -29,21 +30,43 @@ class Finding:
     message: str
 
 
-def unlocked(session: Session, entries: Sequence[Entry], projects: Sequence[Path] | None) -> list[Entry]:
+def unlocked(
+    session: Session, entries: Sequence[Entry], projects: Sequence[Path], *, everywhere: bool = False
+) -> list[Entry]:
     """Entries for the needs that were met in some projects and that the lock lacks, for the platform they were met on.
 
-    A guess is left out if a proof answers its need.
+    A guess is left out if a proof answers its need. `everywhere` takes no scripts from other folders.
     """
-    store, found = session.host.store, dict[tuple[str, str], Entry]()
-    for use in uses(store, projects):
-        if binding := store.bindings.get(use["binding"]):
-            steps = [step for digest in binding.steps if (step := store.bindings.get(digest))] or [binding]
-            entry = Entry.model_validate(use | {"bindings": [as_locked(step) for step in steps]}).for_sharing()
-            if entry.key not in found or found[entry.key].is_guess:
-                found[entry.key] = entry
-    known = {entry.key for entry in entries}
+    found = dict[tuple[str, str], Entry]()
+    for use in uses(session.host.store, None if everywhere else projects):
+        if "script" not in use and (entry := _entry(session, use)):
+            found[entry.key] = entry if entry.key not in found or found[entry.key].is_guess else found[entry.key]
+    scripts = _scripts(session, entries, projects)
+    known, scripted = {entry.key for entry in entries}, {e.key[0] for e in (*entries, *scripts) if e.script}
     proofs = [entry for entry in (*entries, *found.values()) if entry.assurance == "examples"]
-    return [entry for key, entry in found.items() if key not in known and not _is_outranked(entry, proofs)]
+    calls = [entry for key, entry in found.items() if key not in known and key[0] not in scripted]
+    return [entry for entry in calls if not _is_outranked(entry, proofs)] + scripts
+
+
+def _scripts(session: Session, entries: Sequence[Entry], projects: Sequence[Path]) -> list[Entry]:
+    """This context's scripts that the lock lacks, and those that were changed here since they were last locked."""
+    locked, found = {entry.key[0]: entry.script for entry in entries}, dict[str, Entry]()
+    own = [use for use in uses(session.host.store, projects) if "script" in use]
+    for use in sorted(own, key=lambda use: use["script"]["at"]):
+        if use["script"]["context"] == session.options.context and (entry := _entry(session, use)):
+            words = entry.key[0]
+            found.pop(words, None)
+            if words not in locked or (locked[words] != entry.script and not use["script"]["locked"]):
+                found[words] = entry
+    return list(found.values())
+
+
+def _entry(session: Session, use: dict[str, Any]) -> Entry | None:
+    store = session.host.store
+    if not (binding := store.bindings.get(use["binding"])):
+        return None
+    steps = [step for digest in binding.steps if (step := store.bindings.get(digest))] or [binding]
+    return Entry.model_validate(use | {"bindings": [as_locked(step) for step in steps]}).for_sharing()
 
 
 def _is_outranked(entry: Entry, proofs: Sequence[Entry]) -> bool:
@@ -83,6 +106,12 @@ def for_platforms(session: Session, entries: list[Entry], platforms: Sequence[st
             raise CapabilityError("INVALID_INPUT", f"Nothing in the lock runs on {platform}.", remedy)
     wanted = list(dict.fromkeys([*known, *platforms]))
     return [entry.replace(bindings=tuple(widened(session, b, wanted) for b in entry.bindings)) for entry in entries]
+
+
+def platforms_of(old: Sequence[Entry], new: Sequence[Entry]) -> list[str]:
+    """The platforms of some entries, as far as the entries that take their place have that runtime."""
+    before, after = ([name for e in entries for b in e.bindings for name in b.platforms] for entries in (old, new))
+    return [name for name in before if _runtime(name) in map(_runtime, after)]
 
 
 def as_locked(binding: Binding) -> Locked:

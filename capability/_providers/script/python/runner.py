@@ -31,6 +31,7 @@ class ScriptRunner:
     def __init__(self, host: Host, layout: Layout | None) -> None:
         self._host, self._layout = host, layout
         self._workers: dict[frozenset[str], PythonCaller] = {}
+        self._loaded: dict[frozenset[str], set[str]] = {}
 
     @property
     def isolation(self) -> Isolation:
@@ -70,6 +71,8 @@ class ScriptRunner:
         if layout and not found.sets_up_imports:
             imported = (layout.module_of(one.module) for one in found.imports)
             modules = frozenset([*layout.main_modules(), *filter(None, imported)])
+        if modules not in self._workers:
+            modules = next((fewer for fewer in self._workers if self._brings_in(fewer, modules)), modules)
         if not (worker := self._workers.pop(modules, None)):
             if layout:
                 layout.compile(sorted(modules))
@@ -79,6 +82,14 @@ class ScriptRunner:
         if len(self._workers) > _WORKERS:
             self._workers.pop(next(iter(self._workers))).close()
         return worker
+
+    def _brings_in(self, fewer: frozenset[str], modules: frozenset[str]) -> bool:
+        """Whether importing some of the modules has imported the others too, as pandas does numpy."""
+        if fewer < modules and fewer not in self._loaded:
+            tree = {"call": {"module": "sys", "path": "modules.keys"}, "rest": True}
+            names = self._workers[fewer].result("The worker", {"tree": tree, "args": [], "kwargs": {}})
+            self._loaded[fewer] = set(map(str, names)) if isinstance(names, list) else set()
+        return fewer < modules <= self._loaded.get(fewer, set())
 
 
 def _path_slots(parameters: tuple[Parameter, ...], count: int, kwargs: dict[str, Any]) -> list[int | str]:
