@@ -1,4 +1,4 @@
-"""A real wheel and a script that try to get out, run through `need()` on each back end and mode, as root and as a user."""
+"""A wheel and a script that try to get out, run through `need()` on each back end and mode, as root and as a user."""
 
 import json
 import os

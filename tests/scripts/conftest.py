@@ -6,7 +6,8 @@ from capability import Resolver
 
 
 @pytest.fixture
-def resolver():
+def resolver(index):
+    """One whose only index is the test's own. Ask for `backend` before it."""
     with Resolver() as made:
         yield made
 

@@ -51,7 +51,7 @@ def test_no_character_hides_code_from_the_approver(run):
 
 def test_an_approval_covers_one_script_although_workers_are_shared(run, cap):
     asked = run("1", approved=False)
-    assert cap("approvals", "approve", asked.approval.id, "--always").code == 0
+    assert cap("approvals", "approve", asked.approval.id, "--standing").code == 0
     assert run("1", approved=False).result == 1
     assert run("2", approved=False).status == "approval_required"
 
@@ -125,8 +125,9 @@ def test_no_acquire_refuses_a_callers_dependencies(run, header, index):
         assert run(None, on=resolver, id=run(header("kit") + "1").binding.id).status == "unresolved"
 
 
-def test_a_script_that_holds_a_configured_secret_is_not_stored(run, monkeypatch):
-    monkeypatch.setenv("GITHUB_TOKEN", "hunter2-hunter2")
-    with Resolver() as resolver, pytest.raises(CapabilityError) as caught:
+def test_a_script_that_holds_a_configured_secret_is_not_stored(run, index, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "hunter2-hunter2")
+    shop = {"type": "mcp", "id": "shop", "url": index.url, "headers": {"Authorization": "Bearer ${SHOP_TOKEN}"}}
+    with Resolver(providers={"providers": [shop]}) as resolver, pytest.raises(CapabilityError) as caught:
         run("token = 'hunter2-hunter2'", on=resolver)
     assert "secret" in caught.value.message and "hunter2" not in json.dumps(caught.value.document())
