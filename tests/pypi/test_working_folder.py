@@ -201,10 +201,11 @@ def test_only_the_public_index_can_show_that_two_folders_hold_one_project(
 ):
     public = index.simple.replace("127.0.0.1", "localhost")
     monkeypatch.setattr("capability_binders.pypi._uv.default_index", lambda cache: public)
-    monkeypatch.setenv("UV_DEFAULT_INDEX", public if is_public else index.simple)
+    monkeypatch.setenv("PIP_INDEX_URL", public if is_public else index.simple)
     for folder, version in (("new", "2.0"), ("old", "1.0")):
-        index.add(build_wheel(tmp_path / folder, "acme", "", version=version))
-    monkeypatch.setenv("PIP_FIND_LINKS", f"{tmp_path / 'new'} {tmp_path / 'old'}")
+        index.add(wheel := build_wheel(tmp_path / folder / "acme", "acme", "", version=version))
+        wheel.with_name("index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{(tmp_path / 'new').as_uri()} {(tmp_path / 'old').as_uri()}")
     if is_public:
         assert binders.bind("acme<2").locator == "pypi:acme==1.0"
     else:
