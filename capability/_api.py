@@ -73,6 +73,7 @@ class Resolver:
         script: str | os.PathLike[str] | None = None,
         remember: bool = False,
         id: str | None = None,
+        reject: str | Iterable[str] = (),
         effects: Iterable[str] | None = None,
         out: str | Path | None = None,
         execute: bool = False,
@@ -83,6 +84,7 @@ class Resolver:
         """Resolve a need. Without `execute`, nothing runs.
 
         `script` is your own code for it, as text or a Path; with `remember`, it answers this need here from then on.
+        `reject` takes a wrong answer's `call`, or a candidate's id; that is not chosen for this intent again.
         `approved` is the host's consent to this need and to later calls of its ability: never pass a model's word
         for it. A run that fails is a `failed` resolution; a mistake in the need or the set-up raises CapabilityError.
         """
@@ -96,6 +98,7 @@ class Resolver:
             call=call,
             out=out,
             id=id,
+            reject=(reject,) if isinstance(reject, str) else tuple(reject),
             script=None if script is None else read_script(script),
             remember=bool(remember) or None,
         )

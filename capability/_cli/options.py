@@ -110,6 +110,8 @@ need_options = together(input_option, example_option, package_option)
 
 def read_need(intent: str, flags: dict[str, Any], **more: Any) -> Need:
     """The need that a command's flags describe, with `more` on top."""
-    given: dict[str, Any] = {name: flags[name] for name in ("packages", "symbol", "call", "id") if name in flags}
+    given: dict[str, Any] = {
+        name: flags[name] for name in ("packages", "symbol", "call", "id", "reject") if name in flags
+    }
     given |= {"input": read_input(flags["input_"]), "examples": read_examples(flags["examples"])}
     return build_need(intent, effects=flags.get("effects") or None, **given | more)

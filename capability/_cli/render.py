@@ -117,6 +117,7 @@ def show_resolution(resolution: Resolution) -> None:
         show_approval(resolution.approval)
     elif not resolution.approval:
         titles = {"ready": "Ready", "ambiguous": "No candidate is clearly right", "unresolved": "Nothing fits"}
+        titles |= {"unresolved": "The search ran out of time"} if resolution.report.ran_out_of_time else {}
         click.secho(titles[resolution.status], fg="green" if resolution.status == "ready" else "yellow", bold=True)
     for block in resolution.content:
         click.echo(inert(blocks.in_words(block)))
@@ -139,11 +140,17 @@ def _show_alternatives(resolution: Resolution) -> None:
         field("", clip(candidate.call or candidate.description, 160))
         if candidate.tried:
             field("", f"-> {clip(json_values.dumps(candidate.output), 160)}")
+        for notice in candidate.notices if candidate.call else ():
+            field("", clip(notice, 160))
     if gap := resolution.gap:
         field("searched", ", ".join(gap.searched) or "nothing")
         nearest = [*gap.evidence.external_candidates, *gap.evidence.native_candidates]
         for rejected in sorted(nearest, key=lambda entry: -entry["score"])[:_NEAREST]:
             field("rejected", f"{rejected['id']}: {clip(rejected['reason'], 160)}")
+    for lead in resolution.leads:
+        field("lead", f"{lead.package}: {lead.purpose}")
+        for operation in lead.operations:
+            field("", f"  {operation.signature}  {operation.doc}".rstrip())
     for entry in resolution.considered:
         if entry.state != "searched":
             field(entry.state, f"{entry.provider}: {entry.detail}")

@@ -66,6 +66,7 @@ def resolve(
         folders=allowances.options.folders or (),
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
         script=read_script(arguments["script"]) if "script" in arguments else None,
+        reject=(arguments["reject"],) if "reject" in arguments else (),
         remember=arguments.get("remember") or None,
     )
     for reference in asked.packages:

@@ -140,7 +140,7 @@ _TOOLS = (
         needs.need,
         ("query",),
         (
-            *("input", "execute", "examples", "script", "remember", "packages", "call", "id"),
+            *("input", "execute", "examples", "script", "remember", "packages", "call", "id", "reject"),
             *("out", "idempotencyKey", "handle", "offset", "approved", "externalOnly"),
         ),
         unlisted=("symbol", "effects"),

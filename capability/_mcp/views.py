@@ -44,7 +44,10 @@ def _next(resolution: Resolution) -> str | None:
         command = f"`cap approvals approve {approval.id}`"
         return f"Ask the person to run {command}; do not run it yourself. Then repeat this call unchanged."
     if resolution.status == "ambiguous":
-        return "Call capability_need with the id of the right candidate, or with examples that tell them apart."
+        script = " If none is right, write a script from leads." * bool(resolution.leads)
+        return (
+            f"Call capability_need with the id of the right candidate, or with examples that tell them apart.{script}"
+        )
     if resolution.status != "ready" or not candidate:
         return None
     if not candidate.executable:

@@ -37,6 +37,7 @@ STDOUT_CHARS = 4_000
 # Finding and proving
 SHORTLIST_PACKAGES = 5
 OFFERED_CANDIDATES = 5
+SEARCH_SECONDS = 40  # of trying plans, by the wall clock; downloads don't count
 COMPOSITION_STEPS = 8
 
 # Packages and repositories

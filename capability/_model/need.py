@@ -57,6 +57,8 @@ class Need(Model):
     # These tell the resolver where to look, and are no part of the need's document.
     files: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # where its files were read from
     id: Annotated[str | None, _UNLISTED, _UNWRITTEN] = None  # a candidate that the caller picked
+    reject: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # calls or ids that the caller turns down now
+    rejected: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # every call that was turned down for the intent
     is_chain: Annotated[bool, _UNLISTED, _UNWRITTEN] = False  # every arrow in the intent separates steps
     external_only: Annotated[bool, _UNLISTED, _UNWRITTEN] = False  # skip prepared tools
     prefer: Annotated[str | None, _UNLISTED, _UNWRITTEN] = None  # the only binder to search, if it works here

@@ -11,7 +11,7 @@ from capability._model.errors import CapabilityError
 from capability._model.gap import Considered, Gap
 from capability._model.ports import Candidate
 from capability._model.receipt import Failure, Receipt
-from capability._model.selection import Report
+from capability._model.selection import Lead, Report
 
 Status = Literal["executed", "ready", "failed", "unresolved", "approval_required", "ambiguous"]
 
@@ -32,6 +32,7 @@ class Resolution:
     stdout: str | None = None
     candidate: Candidate | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
+    leads: tuple[Lead, ...] = field(default=(), repr=False)
     approval: Approval | None = field(default=None, repr=False)
     gap: Gap | None = field(default=None, repr=False)
     binding: Binding | None = field(default=None, repr=False)
@@ -52,6 +53,8 @@ class Resolution:
             fields["notes"] = list(self.notes)
         if self.candidates:
             fields["candidates"] = [candidate.document() for candidate in self.candidates]
+        if self.leads:
+            fields["leads"] = [lead.document() for lead in self.leads]
         for name in ("error", "approval", "gap", "candidate", "binding", "receipt"):
             if part := getattr(self, name):
                 fields[name] = part.document()

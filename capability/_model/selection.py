@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 from capability._model.approval import Subject
+from capability._model.base import Model
 from capability._model.binding import Assurance, Binding
 from capability._model.gap import Considered
 from capability._model.need import ABSENT
@@ -31,6 +32,21 @@ class Rejection:
     denied: bool = False  # by the policy or a person, rather than for a poor fit
 
 
+class LeadOperation(Model):
+    """How one operation is called, and the first line of its documentation."""
+
+    signature: str
+    doc: str
+
+
+class Lead(Model):
+    """A package that came close: enough to write a script with it."""
+
+    package: str
+    purpose: str
+    operations: tuple[LeadOperation, ...] = ()
+
+
 @dataclass(frozen=True)
 class Report:
     """Which sources were asked, and what was turned down. Reports add up."""
@@ -39,6 +55,8 @@ class Report:
     rejections: tuple[Rejection, ...] = ()
     notes: tuple[str, ...] = ()
     chains: tuple[dict[str, Any], ...] = ()  # those that could not be planned, as a gap lists them
+    leads: tuple[Lead, ...] = ()
+    ran_out_of_time: bool = False
 
     def __add__(self, later: "Report") -> "Report":
         return Report(
@@ -46,6 +64,8 @@ class Report:
             self.rejections + later.rejections,
             self.notes + later.notes,
             self.chains + later.chains,
+            self.leads + later.leads,
+            self.ran_out_of_time or later.ran_out_of_time,
         )
 
 

@@ -50,10 +50,12 @@ class Answers:
     def unchosen(self, trials: Trials, selection: Ambiguous | Waiting | Unmet) -> Resolution:
         """Nothing can run yet: the caller must pick, a person must approve, or there is a gap."""
         need, report, receipt = trials.need, selection.report, trials.record(proven=False)
+        leads = tuple({lead.package: lead for lead in report.leads}.values())[: limits.SHORTLIST_PACKAGES]
         if isinstance(selection, Ambiguous):
             advice = "Repeat the call with the id of one candidate, or with an example that tells them apart."
+            advice += " If none is right, write a script from `leads`." * bool(leads)
             rivals = selection.rivals[: limits.OFFERED_CANDIDATES]
-            return self._answer(need, "ambiguous", report, candidates=rivals, receipt=receipt, next=advice)
+            return self._answer(need, "ambiguous", report, candidates=rivals, leads=leads, receipt=receipt, next=advice)
         if isinstance(selection, Waiting):
             approval = trials.admission.request(selection)
             advice = f"A person must run `cap approvals approve {approval.id}`; then repeat this call unchanged."
@@ -64,7 +66,8 @@ class Answers:
             return self._answer(need, "failed", report, receipt=receipt, next=_CORRECT, **_failure(error))
         gap = describe_gap(need, report, self._sources.providers, self._host.secrets)
         keep_gap(self._host.store, gap)
-        return self._answer(need, "unresolved", report, gap=gap, receipt=receipt, next=_gap_advice(need, selection))
+        advice = _gap_advice(need, selection)
+        return self._answer(need, "unresolved", report, gap=gap, leads=leads, receipt=receipt, next=advice)
 
     def repeated(self, need: Need, earlier: Run | Failure) -> Resolution:
         """The need's idempotency key was used before."""
@@ -113,9 +116,13 @@ def _gap_advice(need: Need, unmet: Unmet) -> str:
         return f"Nothing was run: {unmet.denial}. Only the owner can change that."
     if any(entry.provider == "lock" for entry in considered):
         return "Nothing in the lock meets this need. Meet it once without the lock, then run `cap lock`."
+    script = " Write a script from `leads`, and repeat the call with it." * bool(unmet.report.leads)
+    if unmet.report.ran_out_of_time:
+        return f"The search ran out of time, so something may fit.{script} Naming one package gives it all the time."
     if missed := [entry.provider for entry in considered if entry.state == "unreachable"]:
-        return f"Nothing fits, but {', '.join(missed)} could not be reached; see `considered`, and try again later."
+        again = "see `considered`, and try again later"
+        return f"Nothing fits, but {', '.join(missed)} could not be reached; {again}.{script}"
     left_out = ", ".join(entry.provider for entry in considered if entry.state == "unavailable")
     caveat = f", though `considered` says why {left_out} could not be used" if left_out else ""
-    hint = "Name a package" if need.examples else "Add examples, name a package"
-    return f"Nothing fits{caveat}. {hint}, connect a provider, or build it with `cap gap` and `cap build-gap`."
+    hint = ("Or " if script else "Write a script, ") + "add examples, " * (not need.examples) + "name a package"
+    return f"Nothing fits{caveat}.{script} {hint}, connect a provider, or build it with `cap gap` and `cap build-gap`."

@@ -34,6 +34,9 @@ class Catalogue:
         for source, tools in listing.found:
             if self.sources.lists_all(source):
                 self._policy.check_tools(source.id, tools)
+        if need.rejected and not need.id:
+            kept = [(source, [one for one in tools if one.id not in need.rejected]) for source, tools in listing.found]
+            return replace(listing, found=kept)
         return listing
 
     def atlas(self, need: Need) -> Listing:

@@ -19,6 +19,7 @@ from capability._model.selection import (
     rejected,
     searched,
 )
+from capability._proof.variants import has_two_way_date
 from capability._resolve import scripts
 from capability._resolve.catalogue import Catalogue
 from capability._run.gate import ApprovalRequired
@@ -48,6 +49,8 @@ def keep(catalogue: Catalogue, need: Need, chosen: Chosen, *, for_locks: bool) -
 def recall(catalogue: Catalogue, need: Need, trials: Trials) -> Chosen | None:
     """The binding that met this very need before."""
     known = _answers(catalogue, need, trials)
+    if has_two_way_date(need.input):  # a call that was found on other dates may never have had to choose
+        known = [pair for pair in known if _settles_dates(pair[0])]
     exact = [chosen for proof, chosen in known if proof.has_terms_of(need)]
     # The same words may have been taught two meanings, and then only the same terms again say which is meant.
     if not known or (not exact and len({chosen.binding.call for _, chosen in known}) > 1):
@@ -78,6 +81,10 @@ def _answers(catalogue: Catalogue, need: Need, trials: Trials) -> list[tuple[Pro
     known = [proof for proof in proofs(catalogue.host.store, need.intent) if proof.covers(need)]
     usable = list(_usable(catalogue, need, trials, known))
     return [pair for pair in usable if pair[0].assurance not in GUESSES] or usable
+
+
+def _settles_dates(proof: Proof) -> bool:
+    return bool(proof.symbol or proof.call) or any(has_two_way_date(example.input) for example in proof.examples)
 
 
 def _test_guesses(catalogue: Catalogue, need: Need, trials: Trials, spared: str | None) -> None:

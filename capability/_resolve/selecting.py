@@ -7,14 +7,18 @@ from capability._model.errors import CapabilityError
 from capability._model.lock import Entry
 from capability._model.need import Need
 from capability._model.selection import Ambiguous, Chosen, Selection, Unmet, Waiting, either
-from capability._resolve import packages, prepared, scripts
+from capability._resolve import packages, prepared, rejecting, scripts
 from capability._resolve.catalogue import Catalogue
 from capability._run.trials import Trials
 
 
 def select(catalogue: Catalogue, trials: Trials, lock: Sequence[Entry] | None, *, recall: bool) -> Selection:
     """What serves the need of `trials`. Without `recall`, nothing remembered counts."""
-    need = trials.need
+    need = rejecting.with_rejections(catalogue, trials.need) if lock is None or trials.need.reject else trials.need
+    return rejecting.honoured(catalogue, need, _select(catalogue, need, trials, lock, recall))
+
+
+def _select(catalogue: Catalogue, need: Need, trials: Trials, lock: Sequence[Entry] | None, recall: bool) -> Selection:
     if need.script and (need.id or need.symbol or need.call):
         raise CapabilityError("INVALID_INPUT", "A script can't go with an id, a symbol or a call.", "Give one of them.")
     if denial := catalogue.bars_files(need):

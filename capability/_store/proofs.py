@@ -1,6 +1,7 @@
 """Needs that were met before, and the guesses that an example has refuted."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +107,13 @@ def forget(store: Store, binding: str) -> int:
     with store.transaction():
         keys = [key for key, proof in store.documents.all(_KIND).items() if proof["binding"] == binding]
         return sum(store.documents.delete(_KIND, key) for key in keys)
+
+
+def forget_for(store: Store, intent: str, unwanted: Callable[[str], bool]) -> None:
+    """Forget, for one intent, the bindings with some digests."""
+    for key, kept in store.documents.all(_KIND).items():
+        if wording(kept["intent"]) == wording(intent) and unwanted(kept["binding"]):
+            store.documents.delete(_KIND, key)
 
 
 def refute(store: Store, guess: Proof) -> None:

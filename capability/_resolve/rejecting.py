@@ -1,0 +1,41 @@
+"""Keeping from a need what its caller has turned down."""
+
+from capability._model.need import Need
+from capability._model.selection import Chosen, Selection, Unmet, rejected
+from capability._resolve.catalogue import Catalogue, not_found
+from capability._store.proofs import proofs
+from capability._store.rejections import lift, reject, rejected_calls
+
+
+def with_rejections(catalogue: Catalogue, need: Need) -> Need:
+    """Record what the caller rejects now, and give the need with all that stands rejected. Raises NOT_FOUND."""
+    store = catalogue.host.store
+    for call in [_call_of(catalogue, need, id) for id in need.reject]:
+        reject(store, need.intent, call)
+    calls = rejected_calls(store, need.intent)
+    return need.replace(rejected=calls) if calls else need
+
+
+def honoured(catalogue: Catalogue, need: Need, selection: Selection) -> Selection:
+    """No rejected call is chosen, unless the caller now names it, which takes the rejection back."""
+    if not isinstance(selection, Chosen) or (call := selection.binding.call) not in need.rejected:
+        return selection
+    if need.id or need.symbol or need.call or need.script:
+        lift(catalogue.host.store, need.intent, call)
+        return selection
+    return Unmet(report=selection.report + rejected(selection.candidate, f"{call} was rejected for this need"))
+
+
+def _call_of(catalogue: Catalogue, need: Need, id: str) -> str:
+    """The call of a binding's id, of a tool's, or of the call itself as a reply to this intent printed it."""
+    if binding := catalogue.stored_binding(id):
+        return binding.call
+    kept = (catalogue.host.store.bindings.get(proof.binding) for proof in proofs(catalogue.host.store, need.intent))
+    if any(binding and binding.call == id for binding in kept) or id in rejected_calls(
+        catalogue.host.store, need.intent
+    ):
+        return id
+    listing = catalogue.lookup(need, id)
+    if tool := next(listing.candidates, None):
+        return tool.id
+    raise not_found(id, listing)
