@@ -38,7 +38,7 @@ def test_console_examples_print_what_the_page_shows(page):
         assert [line for line in in_a_terminal(f"cap{command}") if line in expected] == expected
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/scripts.md"])
 def test_python_examples_hold(page):
     program = "\n".join(blocks(page, "python"))
     assert "assert" in program
