@@ -18,7 +18,7 @@ from pathlib import Path
 from types import AsyncGeneratorType, CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
-from . import values
+from . import tools, values
 from .evaluation import message
 
 _FILE = "<script>"
@@ -39,6 +39,7 @@ def call(request: dict[str, Any]) -> dict[str, Any]:
     reply: dict[str, Any]
     shown = [printed, warned]
     module = _module("__main__" if request["main"] else "__script__")
+    tools.provide(request)
     try:
         with _time_limit(request["seconds"]):
             encode = values.Encoder(request["chars"]).encode

@@ -10,7 +10,7 @@ from capability._model import json_values, limits
 from capability._model.binding import Binding
 from capability._model.ports import Outcome, Parameter
 from capability._model.receipt import Isolation
-from capability._providers.script import replies
+from capability._providers.script import replies, tools
 from capability._providers.script.bindings import script_of
 from capability._providers.script.header import header_of
 from capability._providers.script.python.outline import Parsed, parsed
@@ -45,6 +45,7 @@ class ScriptRunner:
         replies.refuse_grants(header)
         args, kwargs = json_values.arguments(input)
         seconds = header.seconds or limits.CALL_SECONDS
+        served = tools.current()
         call = {
             "text": script.text,
             "main": found.parameters is None,
@@ -54,8 +55,11 @@ class ScriptRunner:
             "seconds": seconds,
             "chars": limits.OUTPUT_BYTES,
             "printed": limits.STDOUT_CHARS,
+            "seed": served.seed,
+            "startedAt": served.started_at,
         }
-        with closing(self._worker(found).ask({"calls": [call]}, seconds=seconds + _GRACE_SECONDS)) as said:
+        said = self._worker(found).ask({"calls": [call]}, seconds=seconds + _GRACE_SECONDS, answer=served.answer)
+        with closing(said):
             answers = list(islice(said, 2))
         return replies.outcome(script, answers[0] if len(answers) == 1 else None, seconds)
 
