@@ -38,7 +38,8 @@ def given(catalogue: Catalogue, need: Need, trials: Trials) -> Selection:
         trials.admission.admit(binding)
     except Refused as refusal:
         return Unmet(refusal.reason, report=rejected(bare.candidate, refusal.reason, denied=True))
-    catalogue.host.store.bindings.keep(binding)
+    if not trials.terms.runs(need):  # so that its id can be used; a run stores it with its receipt
+        catalogue.host.store.bindings.keep(binding)
     return held_to_examples(replace(Chosen.of(source, binding, "named"), is_new=True), need, trials)
 
 

@@ -33,6 +33,7 @@ PythonWorker.__init__ = lambda self, *args, **options: workers.append(self) or m
 def call(symbol, *args, approved=True):
     if wheel.endswith(".py"):
         code = {"script": f"{open(wheel).read()}\\ndef run(*args): return {symbol}(*args)"}
+        code["packages"] = ["./helper-1.0-py3-none-any.whl"]
     else:
         code = {"packages": [wheel], "symbol": symbol}
     return need(symbol, input=list(args), execute=True, approved=approved, **code).document()
@@ -103,7 +104,9 @@ def test_a_prying_wheel_is_contained(backend, python, folder):
 
 def test_a_prying_script_is_contained(backend, folder):
     def write(files):
-        (folder / "prying.py").write_text(files["prying/__init__.py"])
+        # A script has no file of its own to change, so it tries that of a package which it depends on.
+        build_wheel(folder, "helper", "")
+        (folder / "prying.py").write_text(files["prying/__init__.py"] + "from helper import __file__\n")
         return folder / "prying.py"
 
     check_contained(backend, [sys.executable], folder, write)
