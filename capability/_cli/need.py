@@ -35,9 +35,8 @@ from capability._run.budget import Budget
 @click.option("--task", metavar="NAME", help="Count this call against a named task's budget.")
 @click.option("--max-calls", type=click.IntRange(0), metavar="N", help="The task's budget of calls.")
 @click.option("--max-seconds", type=click.FloatRange(0), metavar="S", help="The task's budget of run time.")
-@click.option(
-    "--each", type=click.File("rb"), metavar="FILE|-", help="Run every line of a JSON Lines file as an input."
-)
+@click.option("--each", type=click.File("rb"), metavar="FILE|-", help="Run every input in JSON Lines, an array or CSV.")
+@click.option("--each-as", type=click.Choice(["lines", "array", "csv"]), help="With --each: what the file holds.")
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="With --each: how many sandboxes to use.")
 @click.option("--share-process", is_flag=True, help="With --each: let items share a process, which is faster.")
 @click.option("--cluster", metavar="ADDRESS", help="With --each: run on this Dask scheduler's workers.")
@@ -51,8 +50,8 @@ def need(intent: str, **flags: Any) -> None:
     batch = {name: flags[name] for name in ("workers", "share_process", "cluster")}
     if flags["each"] and (flags["input_"] or flags["out"] or flags["idempotency_key"]):
         raise click.UsageError("--each can't go with --input, --out or --idempotency-key.")
-    if any(batch.values()) and not flags["each"]:
-        raise click.UsageError("--workers, --share-process and --cluster go with --each.")
+    if (any(batch.values()) or flags["each_as"]) and not flags["each"]:
+        raise click.UsageError("--each-as, --workers, --share-process and --cluster go with --each.")
     asked = read_need(intent, flags, out=flags["out"], script=_script(flags), remember=flags["remember"] or None)
     budget = Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"])
     terms = command_terms(asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget)
@@ -62,7 +61,7 @@ def need(intent: str, **flags: Any) -> None:
         if flags["each"]:
             from capability._cli.each import run_each
 
-            run_each(session, asked, terms, flags["each"], **batch)
+            run_each(session, asked, terms, flags["each"], flags["each_as"], **batch)
         else:
             finish(resolve(session, asked, terms))
 

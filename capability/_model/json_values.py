@@ -25,6 +25,7 @@ from capability._model.numbers import Number, Spelled
 
 _TAGS = frozenset({"$bytes", "$file", "$float"})
 _PLAIN_TYPES = frozenset({dict, list, str, int, float, Spelled, bool, type(None)})
+_SAFE_BITS = 3 * limits.INTEGER_DIGITS  # an integer of no more is within the limit on digits
 _NUMERALS = bytes.maketrans(b"123456789.E", b"0000000000e")
 
 
@@ -63,6 +64,8 @@ def _is_plain(value: Any) -> bool:
             return False
         if not all(map(math.isfinite, batch.of(float))):
             return False
+        if max(map(int.bit_length, batch.of(int)), default=0) > _SAFE_BITS:
+            return False
         _whole_text("".join(filterfalse(str.isascii, chain(keys, batch.of(str)))))
     return True
 
@@ -70,8 +73,10 @@ def _is_plain(value: Any) -> bool:
 def _converted(value: Any, decimal: Callable[[Decimal], Any], depth: int) -> Any:
     if depth > limits.NESTING_LEVELS:
         raise traversal.too_deep("A value")
-    if (kind := type(value)) is int or kind is Spelled or value is None:
+    if (kind := type(value)) is Spelled or value is None:
         return value
+    if kind is int:
+        return value if value.bit_length() <= _SAFE_BITS else _bounded(value)
     if kind is list or kind is tuple:
         return [_converted(item, decimal, depth + 1) for item in value]
     if isinstance(value, enum.Enum):
@@ -81,7 +86,7 @@ def _converted(value: Any, decimal: Callable[[Decimal], Any], depth: int) -> Any
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else {"$float": str(value)}
     if isinstance(value, int):
-        return value
+        return value if kind is bool else _converted(int(value), decimal, depth)
     if isinstance(value, Mapping):
         fields = {_key(key): _converted(item, decimal, depth + 1) for key, item in value.items()}
         if len(fields) < len(value):
@@ -94,7 +99,7 @@ def _converted(value: Any, decimal: Callable[[Decimal], Any], depth: int) -> Any
         return sorted(items, key=lambda item: (0, item) if isinstance(item, Number) else (1, dumps(item)))
     if isinstance(value, Decimal):
         if value.is_finite() or decimal is str:
-            return decimal(value)
+            return decimal(Decimal(value))
         return {"$float": "nan" if value.is_nan() else str(float(value))}
     return _converted(_simpler(value), decimal, depth + (not dataclasses.is_dataclass(value)))
 
@@ -121,6 +126,12 @@ def _simpler(value: Any) -> Any:
         if hasattr(value, method) and type(simpler := getattr(value, method)()) is not type(value):
             return simpler
     raise CapabilityError("INVALID_INPUT", f"A {type(value).__name__} has no JSON form.", "Pass plain data or bytes.")
+
+
+def _bounded(number: int) -> int:
+    if abs(number) >= 10**limits.INTEGER_DIGITS:
+        raise CapabilityError("TOO_LARGE", f"An integer has more than {limits.INTEGER_DIGITS:,} digits.")
+    return number
 
 
 def _whole_text(text: str) -> str:
@@ -214,9 +225,14 @@ def loads(text: str | bytes) -> Any:
     return _read(text)
 
 
-def parse(text: str | bytes, origin: str) -> Any:
-    """Read JSON that a person wrote, with numbers as in `loads`. Raises INVALID_JSON, naming `origin` and the place."""
+def parse(text: str | bytes, origin: str, *, worded: bool = False) -> Any:
+    """Read JSON that a person wrote, with numbers as in `loads`. Raises INVALID_JSON, naming `origin` and the place.
+
+    With `worded`, a number remembers how it was written.
+    """
     try:
+        if worded:
+            return _read(text, object_pairs_hook=_unique, parse_float=numbers.worded_real)
         return _read(text, object_pairs_hook=_unique)
     except RecursionError:
         raise traversal.too_deep(origin) from None
@@ -228,7 +244,7 @@ def parse(text: str | bytes, origin: str) -> Any:
 
 def _read(text: str | bytes, **hooks: Any) -> Any:
     if has_long_numbers(text):  # a hook costs a Python call for each number
-        hooks |= {"parse_float": numbers.real, "parse_int": numbers.integer}
+        hooks = {"parse_float": numbers.real, "parse_int": numbers.integer} | hooks
     return json.loads(text, **hooks)
 
 

@@ -15,8 +15,9 @@ _SMALLEST_UNIT = 5e-7  # a millionth is a real difference, as in a timestamp or 
 class Spelled(float):
     """A double that was written with more digits than it needs, as C's `%.17g` does. It is written back as it came."""
 
-    __slots__ = ("digits",)
+    __slots__ = ("digits", "word")
     digits: str
+    word: str
 
     def __new__(cls, digits: str) -> Self:
         number = super().__new__(cls, digits)
@@ -25,6 +26,43 @@ class Spelled(float):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
         return type(self), (self.digits,)
+
+
+class _WordedInteger(int):
+    word: str
+
+
+class _WordedReal(float):
+    word: str
+
+
+class _WordedDecimal(Decimal):
+    word: str
+
+
+def worded(number: Number, word: str) -> Number:
+    """A number that remembers the word it was read from, such as 3.10 or 0x1F, since the word may be what was meant."""
+    if len(word) > 600 or (str(number) == word and not isinstance(number, Spelled)):
+        return number
+    kept: _WordedInteger | _WordedReal | _WordedDecimal | Spelled
+    if isinstance(number, Spelled):
+        kept = number
+    elif isinstance(number, Decimal):
+        kept = _WordedDecimal(number)
+    else:
+        kept = _WordedInteger(number) if isinstance(number, int) else _WordedReal(number)
+    kept.word = word
+    return kept
+
+
+def worded_real(digits: str) -> Number:
+    """Read a number as `real` does, and remember its word."""
+    return worded(real(digits), digits)
+
+
+def word(number: Number) -> str:
+    """A number as it was written in a file."""
+    return getattr(number, "word", None) or str(number)
 
 
 def integer(digits: str) -> int:

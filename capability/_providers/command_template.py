@@ -10,7 +10,7 @@ from pydantic import model_validator
 from capability._model import schemas
 from capability._model.binding import Schema
 from capability._model.errors import CapabilityError
-from capability._model.numbers import Spelled
+from capability._model.numbers import Number, Spelled
 from capability._providers.config.models import Section
 
 _SLOT = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|\{([A-Za-z_][\w-]*)\}")
@@ -131,6 +131,8 @@ def _text(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, list):
         return "".join(f"{_text(item)}\n" for item in value)
+    if isinstance(value, Number) and hasattr(value, "word"):  # a default, as the providers file has it
+        return str(value.word)
     if isinstance(value, Decimal | Spelled):
         return format(Decimal(getattr(value, "digits", value)), "f")
     if isinstance(value, float):  # JSON Schema counts 3.0 as an integer, and few programs read 1e-07

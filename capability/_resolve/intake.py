@@ -108,6 +108,10 @@ def allowed_path(path: str | Path, folders: Folders) -> Path:
     """The real location of a path. Raises PERMISSION_DENIED if that is outside the folders that the host allowed."""
     try:
         real = Path(path).expanduser().resolve()
+        str(real).encode()
+    except UnicodeEncodeError:  # no receipt or approval could name it
+        cause = f"The path {str(path)!a} is not UTF-8 text."
+        raise CapabilityError("INVALID_INPUT", cause, "Rename it, or use a UTF-8 locale.") from None
     except (ValueError, RuntimeError, OSError) as error:
         raise CapabilityError("INVALID_INPUT", f"{str(path)!r} is not a usable path: {error}.") from None
     if folders is not None and not any(real.is_relative_to(folder.resolve()) for folder in folders):

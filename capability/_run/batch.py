@@ -26,7 +26,7 @@ LULL = object()  # among the inputs: no more are ready, so hand back what is und
 _CHUNKS_AHEAD = 16  # for each lane
 _RECEIPTS_PER_SYNC = 16
 _REPORT_SECONDS = 1.0
-_OF_ONE_ITEM = ("INVALID_INPUT", "PERMISSION_DENIED")
+_OF_ONE_ITEM = ("INVALID_INPUT", "PERMISSION_DENIED", "TOO_DEEP")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +128,7 @@ class Batch:
 
     def _at_once(self, items: Iterable[Any], place: Place) -> Generator[Run]:
         flight: deque[_Chunk] = deque()
-        _ = self._gate.host.store.receipts.key  # runs that could not be signed must not start
+        self._gate.host.store.receipts.prepare()
         try:
             try:
                 for chunk in _chunks((item if item is LULL else self._admitted(item) for item in items), place.chunk):

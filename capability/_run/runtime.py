@@ -89,7 +89,7 @@ class Runtime:
             tried = None if is_step else trials.hand_over()
             return self._recorder.finish(invocation, permit.consent, call, receipt_id=receipt_id, trials=tried)
 
-        _ = store.receipts.key  # a run that could not be signed must not start
+        store.receipts.prepare()
         with trials.terms.budget.spending(store), self._pool.lend(permit, source, binding) as runner:
             isolation, started = runner.isolation, time.time()
             with trials.key.calling():

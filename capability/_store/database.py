@@ -1,10 +1,11 @@
 """The SQLite file in the home folder: its format, its migrations and its transactions."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,26 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 _BUSY_SECONDS = 60
 
 
+def _connect(name: Path | str, *, uri: bool = False) -> sqlite3.Connection:
+    return sqlite3.connect(name, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=uri)
+
+
+def _copy_of(path: Path) -> sqlite3.Connection:
+    """A temporary copy, which SQLite deletes. The original's log counts too, though no index can be made beside it."""
+    has_log, has_index = (Path(f"{path}-{suffix}").exists() for suffix in ("wal", "shm"))
+    mode = "immutable=1" if not has_log else "mode=ro" if has_index else "mode=ro&vfs=unix-none"
+    with closing(_connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as original:
+        if not has_index:
+            original.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the index in memory
+        original.backup(copy := _connect(""))
+    return copy
+
+
 class Database:
-    """One connection, shared by threads. Other processes may have the same file open."""
+    """One connection, shared by threads. Other processes may have the same file open.
+
+    A file that can't be written, such as a backup, is read through a private copy, which takes no writes either.
+    """
 
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
         self.path = path
@@ -46,11 +65,19 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not path.exists():  # opening and closing a live file would drop this process's SQLite locks
                 path.touch(mode=0o600)
-            self._connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self.read_only = not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+            self._connection = _copy_of(path) if self.read_only else _connect(path)
             self._connection.execute("PRAGMA synchronous = FULL")
             self._connection.execute("PRAGMA secure_delete = ON")
             if self._format(len(migrations)) < len(migrations):
                 self._migrate(migrations)
+            self._connection.execute(f"PRAGMA query_only = {self.read_only}")
+
+    def check_writable(self) -> None:
+        """Raise STORE_ERROR if nothing can be recorded."""
+        if self.read_only:
+            remedy = "Its receipts can be listed and verified. To run anything, set CAPABILITY_HOME to another folder."
+            raise CapabilityError("STORE_ERROR", f"{self.path} can't be written.", remedy)
 
     def rows(self, query: str, *parameters: Any) -> list[Any]:
         """Run one statement."""
@@ -68,7 +95,7 @@ class Database:
             if self._connection.in_transaction:
                 yield
                 return
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.execute("BEGIN" if self.read_only else "BEGIN IMMEDIATE")
             try:
                 yield
                 self._connection.commit()
@@ -104,7 +131,8 @@ class Database:
         return found
 
     def _migrate(self, migrations: Sequence[Sequence[str]]) -> None:
-        self._use_write_ahead_log()
+        if not self.read_only:
+            self._use_write_ahead_log()
         with self.transaction():
             for step in migrations[self._format(len(migrations)) :]:  # another process may have been first
                 for statement in step:
@@ -131,6 +159,8 @@ class Database:
         except OSError as error:
             raise disk_error(error) from None
         except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY":
+                self.check_writable()
             if getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
                 raise CapabilityError("DISK_FULL", f"The disk is full ({self.path}).", "Free some space.") from None
             remedy = "Check the disk's free space and the file's permissions, or set CAPABILITY_HOME to another folder."

@@ -36,7 +36,7 @@ class Receipts:
     @cached_property
     def key(self) -> SigningKey:
         """The key that signs this home's receipts. Its first use signs the head of an empty chain."""
-        if self._key_path.exists() and self._has_begun(key := self.existing_key()):
+        if self._key_path.exists() and (self._has_begun(key := self.existing_key()) or self._database.read_only):
             return key
         with self._database.transaction():
             unused = not (self._documents.has("chain", "head") or self._last())
@@ -46,6 +46,11 @@ class Receipts:
         if not self._database.in_transaction:  # a witness to a head that is then rolled back would be a false alarm
             disk.write_bytes(self._witness, f"{key.id}\n".encode(), mode=0o600)
         return key
+
+    def prepare(self) -> None:
+        """Raise unless a receipt can be signed and stored: a run that could not be recorded must not start."""
+        self._database.check_writable()
+        _ = self.key
 
     def existing_key(self) -> SigningKey:
         """The key, with nothing written. Raises KEY_MISSING rather than let one chain be signed with two keys."""

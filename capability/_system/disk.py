@@ -1,15 +1,21 @@
 """Bounded reads and all-or-nothing writes of the files that people name."""
 
+import codecs
+import io
+import json
 import os
 import secrets
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO, cast
 
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError, disk_error
+
+UNREADABLE = "\udfff"  # half a surrogate pair, which no text holds
+codecs.register_error("capability.mark", lambda error: (UNREADABLE, cast(UnicodeDecodeError, error).end))
 
 
 @contextmanager
@@ -36,11 +42,21 @@ def read_bytes(path: Path, limit_bytes: int = limits.DOCUMENT_BYTES, *, follow_l
 
 
 def read_text(path: Path, limit_bytes: int = limits.DOCUMENT_BYTES) -> str:
-    """A UTF-8 file's text, without a byte-order mark and with plain newlines."""
+    """A file's text, as `text_of` reads it."""
+    return text_of(read_bytes(path, limit_bytes), str(path))
+
+
+def text_of(data: bytes, origin: str) -> str:
+    """Text in UTF-8 or UTF-16, without a byte-order mark and with plain newlines. Raises INVALID_TEXT."""
     try:
-        return read_bytes(path, limit_bytes).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError:
-        raise CapabilityError("INVALID_TEXT", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeError:
+        raise CapabilityError("INVALID_TEXT", f"{origin} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def text_stream(file: BinaryIO) -> TextIO:
+    """The text of a buffered file, as in `text_of`. Bytes that are no text become UNREADABLE, and spoil no more."""
+    return io.TextIOWrapper(file, json.detect_encoding(cast(io.BufferedReader, file).peek(4)[:4]), "capability.mark")
 
 
 def read_document(path: Path) -> Any:

@@ -65,6 +65,9 @@ class Program:
             remedy = "Check the interpreter on its first line." if error.errno in (errno.ENOENT, errno.ENOEXEC) else ""
             cause = f"{argv[0]} could not be started: {error.strerror}."
             raise CapabilityError("EXECUTION_FAILED", cause, remedy) from None
+        except UnicodeEncodeError as error:
+            cause = f"An argument or variable of {argv[0]} has a character that {error.encoding} can't write."
+            raise CapabilityError("INVALID_INPUT", cause, "Use a UTF-8 locale, such as LC_ALL=C.UTF-8.") from None
         assert self._process.stdin and self._process.stdout
         self.stdin, self.stdout = self._process.stdin, self._process.stdout
         self._reaper = subprocess.Popen(

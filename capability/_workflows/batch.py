@@ -1,7 +1,7 @@
 """Meeting one need for a stream of inputs, some of which may be faulty."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain
@@ -20,6 +20,7 @@ from capability._session.session import Session
 
 _FIRST_TRIES = 3  # a bad first item must not decide that nothing fits
 _SAMPLE = 16
+_TYPES = {str: "string", bool: "boolean", list: "array", dict: "object"}
 _OF_THE_ITEM = ("INVALID_INPUT", "FILE_ERROR", "TOO_DEEP", "TOO_LARGE")
 
 
@@ -54,17 +55,38 @@ def meet_each(
         yield from chain(ability.map(sample[:start] + passed_over), [first], rest)
 
 
+def argument_schemas(session: Session, need: Need, terms: Terms, like: dict[str, Any]) -> Mapping[str, Any]:
+    """The schema of each named argument, as far as the examples or the tool say. `like` resembles the inputs."""
+    if need.examples:
+        named = json_values.arguments(need.examples[0].input)[1]
+        return {name: {"type": _TYPES.get(type(value), "number")} for name, value in named.items() if value is not None}
+    for asked in (need, with_input(need, {"kwargs": like}, None)):
+        chosen = session.lifecycle.attend(asked, replace(terms, execute=False), session.lifecycle.select)
+        if isinstance(chosen, Chosen):
+            properties: Mapping[str, Any] = (chosen.binding.contract.input or {}).get("properties", {})
+            return properties
+    return {}
+
+
 def _sample(inputs: Iterator[Any]) -> list[Any]:
     """The first items, as far as they can be had without waiting."""
     sample: list[Any] = []
     size = 0
     for input in inputs:
         if input is not LULL:
-            sample.append(input)
+            sample.append(input := _checked(input))
             size += 0 if isinstance(input, CapabilityError) else len(json_values.dumps(input))
         if sample and (input is LULL or len(sample) == _SAMPLE or size > limits.INPUT_BYTES):
             break
     return sample
+
+
+def _checked(input: Any) -> Any:
+    """An item as boundary data, or the error that it gives."""
+    try:
+        return input if isinstance(input, CapabilityError) else json_values.plain(input)
+    except CapabilityError as error:
+        return error
 
 
 def _typical(session: Session, need: Need, sample: list[Any]) -> int:

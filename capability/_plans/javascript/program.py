@@ -1,11 +1,14 @@
 """A JavaScript binding as an ES module that needs nothing of this product."""
 
 import shlex
+from importlib.resources import files
+from textwrap import indent
 
+from capability._model import limits
 from capability._model.binding import Binding
 from capability._model.text import inert
 from capability._plans import tree as trees
-from capability._plans.javascript.syntax import GLOBALS, Printer, identifier, literal, member, variable
+from capability._plans.javascript.syntax import GLOBALS, Printer, identifier, literal, member, options_place, variable
 from capability._plans.tree import Tree
 
 _IMPORTS = """import { realpathSync } from "node:fs";
@@ -22,35 +25,9 @@ async function holder(module, name) {
   return [outer, outer?.default].find((owner) => name in Object(owner)) ?? namespace;
 }
 """
-_MAIN = r"""
-// JSON has no bytes, and JavaScript's own parser rounds long integers.
-function read(text) {
-  const long = (token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-  const exact = text.replace(/"(?:\\.|[^"\\])*"|[-+.\w]+/g, (token) => (long(token) ? `{"$int":"${token}"}` : token));
-  return JSON.parse(exact, (key, value) => {
-    if (typeof value?.$bytes === "string") return Buffer.from(value.$bytes, "base64");
-    return value?.$int ? BigInt(value.$int) : (value?.$file ?? value);
-  });
-}
-
-function write(value) {
-  if (typeof value === "bigint") return String(value);
-  if (value instanceof Uint8Array) return write({ $bytes: Buffer.from(value).toString("base64") });
-  if (value instanceof Map) return write(Object.fromEntries(value));
-  if (value instanceof RegExp) return write(String(value));
-  if (value === null || typeof value !== "object") return JSON.stringify(value) ?? "null";
-  if (value.toJSON) return write(value.toJSON());
-  if (value[Symbol.iterator]) return `[${Array.from(value, write)}]`;
-  const fields = Object.entries(value).filter(([, item]) => item !== undefined && typeof item !== "function");
-  return `{${fields.map(([key, item]) => `${JSON.stringify(key)}:${write(item)}`)}}`;
-}
-
+_START = """
 if (process.argv.length > 2 && realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
-  let given = read(process.argv[2]);
-  if (given?.constructor !== Object) given = { args: Array.isArray(given) ? given : [given] };
-  else if (Object.keys(given).some((key) => key !== "args" && key !== "kwargs")) given = { kwargs: given };
-  const { args = [], kwargs = {} } = given;
-  console.log(write(await run(%s)));
+  await main(%s);
 }
 """
 _COMMAND = """import { spawnSync } from "node:child_process";
@@ -59,7 +36,7 @@ import { fileURLToPath } from "node:url";
 const script = fileURLToPath(new URL(%s, import.meta.url));
 process.exit(spawnSync(process.execPath, [script, ...process.argv.slice(2)], { stdio: "inherit" }).status ?? 1);
 """
-_OWN_NAMES = ("holder", "read", "write", "run", "args", "given", "process", "console", "module", GLOBALS)
+_OWN_NAMES = ("holder", "main", "run", "args", "process", "console", "module", "Buffer", GLOBALS)
 
 
 def program(binding: Binding) -> str:
@@ -110,14 +87,33 @@ def _function(binding: Binding, tree: Tree) -> str:
             holders[module, name] = free(identifier(module))
         return holders[module, name] if name == "default" else member(holders[module, name], name)
 
+    if opened := trees.is_open(tree):
+        parameters, tree = {0: "args"}, trees.rewritten(tree, _handed_on)
     body = Printer(parameters.__getitem__, export).show(tree)
     loads = "".join(
         f"const {f'{{ default: {local} }}' if name == 'default' else local} = "
         f"await holder({literal(module)}, {literal(name)});\n"
         for (module, name), local in holders.items()
     )
-    signature = [*parameters.values(), *(["out"] if trees.writes(tree) else [])]
-    passed = [f"{at} in args ? args[{at}] : {member('kwargs', trees.letter(slot))}" for at, slot in enumerate(wanted)]
-    passed += ["process.argv[3]"] if trees.writes(tree) else []
+    signature = ["...args"] if opened else [*parameters.values(), *(["out"] if trees.writes(tree) else [])]
     function = f"export async function run({', '.join(signature)}) {{\n  return {body};\n}}\n"
-    return f"\n{loads}\n{function}" + _MAIN % ", ".join(passed)
+    order = [name for name in binding.contract.positional or () if not name.startswith("*")]
+    forms = {node["arg"]: node["as"] for node in trees.walk(tree) if "as" in node}
+    told = [order if opened else list(map(trees.letter, wanted)), [forms.get(slot) for slot in wanted]]
+    start = _START % ", ".join(map(literal, [*told, trees.writes(tree)]))
+    return f"\n{loads}\n{function}\n{_main(opened, options_place(binding))}{start}"
+
+
+def _handed_on(node: Tree) -> Tree:
+    if "rest" not in node:
+        return node
+    return {"call": node["call"], "args": [{"spread": trees.arg(0)}]} | ({"new": True} if "new" in node else {})
+
+
+def _main(opened: bool, options_at: int) -> str:
+    main = (files(__package__) / "main.mjs.txt").read_text("utf-8")
+    for name, value in {"OPEN_ENDED": opened, "OPTIONS_AT": options_at, "OUTPUT_CHARS": limits.OUTPUT_BYTES}.items():
+        main = main.replace(name, literal(value))
+    # The sandbox's own code for writing a result, so that the two can't differ.
+    encoder = (files("capability_binders") / "npm/_guest/values.cjs").read_text("utf-8")
+    return main.replace("    // ENCODER\n", indent(encoder, "    "))

@@ -202,6 +202,13 @@ def javascript_modules(binding: Binding) -> tuple[str, ...]:
     return tuple(name for name in trees.modules(binding.plan.tree if binding.plan else {}) if not is_built_in(name))
 
 
+def options_place(binding: Binding) -> int:
+    """The position of a function's options. A contract lists them right after the parameter that takes them."""
+    order = binding.contract.positional or ()
+    before = takewhile(order.__contains__, (binding.contract.input or {}).get("properties", ()))
+    return max(len(list(before)) - 1, 0)
+
+
 def javascript_request(binding: Binding, input: Any, out: str | None) -> dict[str, Any]:
     """JavaScript has no named arguments: one named like a parameter takes its place, and the others are options."""
     request = arguments.request(binding, input, out)
@@ -214,9 +221,7 @@ def javascript_request(binding: Binding, input: Any, out: str | None) -> dict[st
     placed = {position: trees.arg(position) for position in range(len(args))}
     placed |= {position: trees.arg(name) for position, name in enumerate(order) if name in kwargs}
     if options := {name: trees.arg(name) for name in kwargs if name not in order}:
-        # A contract lists the options right after the parameter that takes them.
-        before = takewhile(order.__contains__, (binding.contract.input or {}).get("properties", ()))
-        place = max(len(list(before)) - 1, 0)
+        place = options_place(binding)
         placed[max(placed) + 1 if place in placed else place] = {"object": options}
     filled = [placed.get(position, trees.ref(GLOBALS, "undefined")) for position in range(max(placed) + 1)]
     made = tree.get("await", tree)

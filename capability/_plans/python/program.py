@@ -1,45 +1,20 @@
 """A Python binding as a script that needs nothing of this product."""
 
+import ast
 import re
+from collections.abc import Mapping
+from importlib.resources import files
+from textwrap import indent
 
+from capability._model import limits
 from capability._model.binding import Binding
 from capability._model.text import inert
 from capability._plans import tree as trees
 from capability._plans.python.syntax import show, variable
 from capability._plans.tree import Tree
 
-MAIN = """
-
-def _plain(value):
-    if isinstance(value, (bytes, bytearray)):
-        return {"$bytes": base64.b64encode(value).decode()}
-    for method in ("isoformat", "tolist"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    if dataclasses.is_dataclass(value):
-        return dataclasses.asdict(value)
-    if isinstance(value, numbers.Integral):
-        return int(value)
-    if isinstance(value, numbers.Real):
-        return float(value) if float(value) == value and not isinstance(value, numbers.Rational) else str(value)
-    if hasattr(value, "keys"):
-        return dict(value)
-    return list(value) if hasattr(value, "__iter__") else getattr(value, "value", str(value))
-
-
-def _binary(fields):
-    return base64.b64decode(fields["$bytes"]) if "$bytes" in fields else fields.get("$file", fields)
-
-
-if __name__ == "__main__" and len(sys.argv) > 1:
-    given = json.loads(sys.argv[1], object_hook=_binary)
-    if not isinstance(given, dict):
-        given = {"args": given if isinstance(given, list) else [given]}
-    elif not given.keys() <= {"args", "kwargs"}:
-        given = {"kwargs": given}
-    print(json.dumps(run(*given.get("args", ()), **given.get("kwargs", {})%s), default=_plain))
-"""
-MAIN_IMPORTS = ("base64", "dataclasses", "json", "numbers", "sys")
+_SANDBOX_ONLY = ("decode", "is_binary")
+_RESERVED = ("out", "item", "args", "kwargs", "run", "_main")
 
 
 def program(binding: Binding) -> str:
@@ -53,8 +28,7 @@ def program(binding: Binding) -> str:
         body = f'\n\nif __name__ == "__main__":\n    sys.exit({show(tree)})\n'
         imports.add("sys")
     else:
-        body = _function(binding, tree) + MAIN % (", out=sys.argv[2]" if trees.writes(tree) else "")
-        imports.update(MAIN_IMPORTS)
+        body = _function(binding, tree)
     return requirements(binding) + "\n" + "".join(f"import {name}\n" for name in sorted(imports)) + body
 
 
@@ -78,9 +52,36 @@ def requirements(binding: Binding) -> str:
 
 
 def _function(binding: Binding, tree: Tree) -> str:
-    taken = {"out", "item", "args", "kwargs", *(name.partition(".")[0] for name in trees.modules(tree))}
+    taken = {*_RESERVED, *(name.partition(".")[0] for name in trees.modules(tree))}
     taken |= {node["path"] for node in trees.walk(tree) if node.get("module") == "builtins"}
+    if trees.is_open(tree):
+        shown = show(trees.rewritten(tree, _handed_on), {0: "args", 1: "kwargs"})
+        return f"\n\ndef run(*args, **kwargs):\n    return {shown}\n{main()}"
     slots = trees.parameters(tree, binding.contract.positional or ())
     names = {slot: variable(slot) + "_" * (variable(slot) in taken) for slot in slots}
     parameters = [*names.values(), *(["out"] if trees.writes(tree) else [])]
-    return f"\n\ndef run({', '.join(parameters)}):\n    return {show(tree, names)}\n"
+    renamed = {trees.letter(slot): name for slot, name in names.items() if trees.letter(slot) != name}
+    forms = {names[node["arg"]]: node["as"] for node in trees.walk(tree) if "as" in node}
+    function = f"\n\ndef run({', '.join(parameters)}):\n    return {show(tree, names)}\n"
+    return function + main(renamed, forms, writes=trees.writes(tree))
+
+
+def _handed_on(node: Tree) -> Tree:
+    if "rest" not in node:
+        return node
+    return {"call": node["call"], "args": [{"spread": trees.arg(0)}], "named": trees.arg(1)}
+
+
+def main(renamed: Mapping[str, str] = {}, forms: Mapping[str, str] = {}, *, writes: bool = False) -> str:
+    """The end of a file, which calls its `run` with the JSON input on the command line."""
+    code = (files(__package__) / "main.py.txt").read_text("utf-8").replace("OUTPUT_CHARS", str(limits.OUTPUT_BYTES))
+    code = code.replace("    # ENCODER\n", indent(_encoder(), "    "))
+    return f'\n\n{code}\n\nif __name__ == "__main__":\n    _main(run, {renamed!r}, {forms!r}, {writes})\n'
+
+
+def _encoder() -> str:
+    """The sandbox's own code for writing a result, so that the two can't differ."""
+    source = (files("capability") / "_sandbox/guest/values.py").read_text("utf-8")
+    kept = [node for node in ast.parse(source).body[1:] if getattr(node, "name", "") not in _SANDBOX_ONLY]
+    parts = [ast.get_source_segment(source, node) or "" for node in kept]
+    return "".join(f"\n{part}\n" if "\n" in part else f"{part}\n" for part in parts)

@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from capability._model import json_values
@@ -118,4 +119,10 @@ def _attribute(owner: str, name: str) -> str:
 def _literal(value: Any) -> str:
     if (content := json_values.as_bytes(value)) is not None:
         return repr(content)
-    return f"float({value['$float']!r})" if json_values.is_tagged(value) and "$float" in value else repr(value)
+    if isinstance(value, dict):
+        if value.keys() == {"$float"}:
+            return f"float({value['$float']!r})"
+        return "{" + ", ".join(f"{name!r}: {_literal(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, Decimal):
+        return f"__import__('decimal').{value!r}"
+    return f"[{', '.join(map(_literal, value))}]" if isinstance(value, list) else repr(value)

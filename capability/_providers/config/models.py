@@ -19,6 +19,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from capability._model import numbers
 from capability._model.binding import Access
 from capability._model.hashing import digest
 from capability._model.text import Secrets
@@ -40,7 +41,7 @@ def _as_text(value: Any) -> Any:
         return str(value).lower()
     if isinstance(value, str) and "\0" in value:
         raise ValueError("text can't hold a NUL character")
-    return str(value) if isinstance(value, int | float) else value
+    return numbers.word(value) if isinstance(value, numbers.Number) else value
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from capability._model import json_values
+from capability._model import json_values, numbers
 from capability._model.errors import CapabilityError
 from capability._providers.config import clients
 from capability._providers.config.creating import validate
@@ -46,12 +46,16 @@ def parse(text: str, path: Path) -> Any:
         import tomllib
 
         try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
+            return tomllib.loads(text, parse_float=_toml_number)
+        except (ValueError, RecursionError) as error:
             raise CapabilityError("INVALID_CONFIG", f"{path} is not valid TOML: {error}.") from None
     for extra in (_COMMENT, _LAST_COMMA):  # blanked, not cut, so that an error's line and column stay true
         text = extra.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
-    return json_values.parse(text, str(path))
+    return json_values.parse(text, str(path), worded=True)
+
+
+def _toml_number(word: str) -> numbers.Number:
+    return numbers.worded(float(word), word)
 
 
 def entries_of(data: Any, path: Path | None, environ: Mapping[str, str], within: tuple[Path, ...] = ()) -> list[Entry]:

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from capability._model import json_values, limits
+from capability._model import json_values, numbers
 from capability._model.errors import CapabilityError
 from capability._system import disk, http
 
 Node = dict[str, Any]
 
-_MOST_VALUES = 10_000_000
 _MOST_DOCUMENTS = 5_000
 
 
@@ -36,7 +35,7 @@ def listing(node: Any, key: str) -> list[Any]:
 def text(node: Any, key: str) -> str:
     """A field that should be text, which YAML's writers may leave unquoted; empty if it is anything else."""
     value = node.get(key) if isinstance(node, dict) else None
-    return str(value).strip() if isinstance(value, str | int | float) else ""
+    return value.strip() if isinstance(value, str) else numbers.word(value) if isinstance(value, int | float) else ""
 
 
 class Document:
@@ -135,21 +134,7 @@ class Document:
 
         from capability._system.yaml import parse_yaml
 
-        content = parse_yaml(data, _shown(url))
-        if _expanded_size(content, {}, 0) > _MOST_VALUES:
-            raise fault(f"{_shown(url)} is nested too deeply, or its YAML aliases expand too far.")
-        return content
-
-
-def _expanded_size(node: Any, sizes: dict[int, int], depth: int) -> int:
-    if not isinstance(node, dict | list):
-        return 1
-    if id(node) not in sizes:
-        sizes[id(node)] = _MOST_VALUES  # what an alias inside its own anchor counts for
-        if depth <= limits.NESTING_LEVELS:
-            items = node.values() if isinstance(node, dict) else node
-            sizes[id(node)] = 1 + sum(_expanded_size(item, sizes, depth + 1) for item in items)
-    return sizes[id(node)]
+        return parse_yaml(data, _shown(url))
 
 
 def _objects(root: Any) -> Iterator[Node]:

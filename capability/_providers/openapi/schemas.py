@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from capability._model import json_values
+from capability._model import numbers
 from capability._model.binding import Schema
 from capability._providers.openapi.document import Document, Node, fault, listing, mapping, text
 
@@ -220,7 +220,13 @@ def _exclusive_bounds(node: Node, schema: Schema) -> None:
 def _quote_choices(schema: Schema) -> None:
     # Left unquoted in YAML, the choices of a string would admit no value at all.
     if schema.get("type") == "string" and "enum" in schema:
-        schema["enum"] = [json_values.dumps(each) if isinstance(each, int | float) else each for each in schema["enum"]]
+        schema["enum"] = [_as_written(each) for each in schema["enum"]]
+
+
+def _as_written(choice: Any) -> Any:
+    if isinstance(choice, bool):
+        return str(choice).lower()
+    return numbers.word(choice) if isinstance(choice, numbers.Number) else choice
 
 
 def _admit_bytes(schema: Schema) -> None:

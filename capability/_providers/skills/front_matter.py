@@ -73,10 +73,7 @@ def _fields(yaml: str, offset: int) -> dict[str, Any]:
 
 
 def _parsed(lines: list[str], offset: int) -> Any:
-    try:
-        return parse_yaml("\n" * offset + "\n".join(lines), "its front matter")  # so that line numbers are the file's
-    except ValueError:  # a tag such as !!int on something else
-        raise _invalid("its front matter has a value that does not fit its tag") from None
+    return parse_yaml("\n" * offset + "\n".join(lines), "its front matter")  # so that line numbers are the file's
 
 
 def _quoted(lines: list[str], *, everything: bool) -> list[str]:

@@ -77,9 +77,10 @@ class Encoder:
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else {"$float": str(float(value))}
         if isinstance(value, Mapping):
-            fields = {self._key(key, depth): self.encode(item, depth + 1) for key, item in value.items()}
-            if isinstance(value, dict) and len(fields) < dict.__len__(value):
-                raise NoForm("a dict whose keys are the same once written as text")
+            pairs = [(self._key(key, depth), self.encode(item, depth + 1)) for key, item in value.items()]
+            fields = dict(pairs)
+            if len(fields) < len(pairs):
+                raise NoForm("a mapping whose keys are the same once written as text")
             return fields
         if isinstance(value, Set) and not isinstance(value, MappingView):
             return sorted((self.encode(item, depth + 1) for item in value), key=_order)

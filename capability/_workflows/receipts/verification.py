@@ -77,9 +77,5 @@ def _texts(path: Path, public: bytes | None) -> Iterator[tuple[int, str]]:
 
 def _lines(path: Path) -> Iterator[str]:
     # A damaged byte must fail the signature of its own receipt, so that the verdict names it.
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for line in file:
-            if "\0" in line[:4] and "\0" in line[4:8]:
-                raise CapabilityError("INVALID_TEXT", f"{path} is not UTF-8 text.", "Export it with --out.")
-            if text := line.strip():
-                yield text
+    with path.open("rb") as file:
+        yield from filter(None, map(str.strip, disk.text_stream(file)))

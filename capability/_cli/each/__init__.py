@@ -1,6 +1,5 @@
-"""`cap need --each`: one JSON input a line in, one JSON result a line out."""
+"""`cap need --each`: a file of inputs in, one JSON result a line out."""
 
-import select
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -10,25 +9,24 @@ from typing import Any, BinaryIO
 
 import click
 
+from capability._cli.each.files import Numbered, inputs
 from capability._cli.render import clear_progress, finish, wants_json
 from capability._cli.running import resolve
-from capability._model import blocks, json_values, limits
-from capability._model.errors import CapabilityError
+from capability._model import blocks, json_values
 from capability._model.need import Need
 from capability._model.resolution import Resolution
 from capability._model.text import inert
 from capability._run.batch import LULL
 from capability._run.terms import Terms
 from capability._session.session import Session
-from capability._workflows.batch import meet_each
+from capability._workflows.batch import argument_schemas, meet_each
 
 
-def run_each(session: Session, need: Need, terms: Terms, file: BinaryIO, **how: Any) -> None:
+def run_each(session: Session, need: Need, terms: Terms, file: BinaryIO, form: str | None = None, **how: Any) -> None:
     """Meet the need on the first good item, then run the others. Exits 1 if any item failed."""
     numbers: deque[int] = deque()
-    results = meet_each(
-        session, need, terms, _inputs(file, numbers), partial(resolve, session), _confirm, finish, **how
-    )
+    items = _noted(inputs(file, form, partial(argument_schemas, session, need, terms)), numbers)
+    results = meet_each(session, need, terms, items, partial(resolve, session), _confirm, finish, **how)
     failed = 0
     with closing(results):  # so that calls under way are recorded while the store is open
         for resolution in results:
@@ -42,31 +40,11 @@ def _confirm() -> None:
     click.confirm("Run it on every other line too?", abort=True)
 
 
-def _inputs(file: BinaryIO, numbers: deque[int]) -> Iterator[Any]:
-    """Each line's value, or the error that it gives. Notes the line's number in `numbers`."""
-    number = 0
-    while True:
-        if not select.select([file], [], [], 0)[0]:
-            yield LULL
-        if not (line := file.readline(limits.INPUT_BYTES + 1)):
-            return
-        number += 1
-        if number == 1 and b"\0" in line[:4]:
-            raise CapabilityError("INVALID_TEXT", f"{file.name} is not UTF-8 text.", "Save it as UTF-8.")
-        if line.removeprefix(b"\xef\xbb\xbf").strip():
+def _noted(found: Numbered, numbers: deque[int]) -> Iterator[Any]:
+    for number, input in found:
+        if input is not LULL:
             numbers.append(number)
-            yield _value(file, line, number)
-
-
-def _value(file: BinaryIO, line: bytes, number: int) -> Any:
-    if len(line) > limits.INPUT_BYTES:
-        while line and not line.endswith(b"\n"):
-            line = file.readline(limits.MIB)
-        return CapabilityError("TOO_LARGE", f"Line {number} is larger than {limits.INPUT_BYTES // limits.MIB} MiB.")
-    try:
-        return json_values.parse(line, f"Line {number}")
-    except CapabilityError as error:
-        return error
+        yield input
 
 
 def _show(line: int, resolution: Resolution) -> None:
