@@ -1,9 +1,11 @@
 """Asking the person behind a client. The answer comes through the host's own dialog, never through a tool argument."""
 
+import asyncio
 import secrets
 import threading
 from collections import deque
-from typing import Any, Literal
+from concurrent.futures import wait
+from typing import Any, Literal, cast
 
 import mcp_types as types
 from mcp.server import ServerRequestContext
@@ -15,6 +17,7 @@ from capability._model import limits
 from capability._model.approval import Approval
 from capability._run.requests import describe
 from capability._store import Store
+from capability._system.watch import checkpoint, report
 
 Answer = Literal["yes", "no", "none"]
 Context = ServerRequestContext[Any, Any]
@@ -100,6 +103,34 @@ class Questions:
             if answer == "no":
                 return store.approvals.revoke(approval_id)
             return store.approvals.approve(approval_id, by="elicitation")
+
+
+class MidRun:
+    """Asks while a script waits, which only the handshake era allows. In the other, the run stops and is resumed."""
+
+    def __init__(self, context: Context, questions: Questions, store: Store) -> None:
+        self._context, self._questions, self._store = context, questions, store
+        self._loop = asyncio.get_running_loop()
+        self.asked: set[str] = set()
+
+    def __call__(self, request: Approval) -> Approval:
+        """The request as the person left it. It blocks, so call it off the loop."""
+        if not fits(request):
+            return request
+        request, answer = self._questions.open(self._store, request), cast(Answer, "none")
+        self.asked.add(request.id)
+        try:
+            report("Waiting for approval")
+            answering = asyncio.run_coroutine_threadsafe(ask(self._context, request), self._loop)
+            try:
+                while not wait([answering], timeout=0.1).done:
+                    checkpoint()
+                answer = answering.result()
+            finally:
+                answering.cancel()
+        finally:
+            request = self._questions.close(self._store, request.id, answer)
+        return request
 
 
 def _answer(result: object) -> Answer:

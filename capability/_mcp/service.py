@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from capability._mcp.allowances import Allowances
 from capability._mcp.handles import Handles
 from capability._model import limits
+from capability._model.approval import Approval
 from capability._model.errors import Cancelled, CapabilityError, disk_error
 from capability._session import contexts as _contexts
 from capability._session.session import Session
@@ -30,6 +31,7 @@ class CallScope:
     handles: Handles
     context: str
     contexts: tuple[str, ...]
+    ask: Callable[[Approval], Approval] | None = None  # as in Terms
 
 
 class Service:

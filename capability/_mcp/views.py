@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from capability._model.ports import Candidate
 from capability._model.resolution import Resolution
+from capability._model.sketches import sketches
 from capability._model.text import clip
 
 _DESCRIPTION_CHARS = 500
@@ -30,9 +32,9 @@ def brief(resolution: Resolution) -> dict[str, Any]:
         evidence = document["gap"]["evidence"]
         document["gap"]["evidence"] = {kind: entries[:_NEAREST] for kind, entries in evidence.items()}
     if resolution.candidates:
-        document["candidates"] = [_card(candidate) for candidate in document["candidates"]]
+        document["candidates"] = list(map(_card, resolution.candidates))
     if resolution.candidate:
-        card = _card(document["candidate"])
+        card = _card(resolution.candidate)
         document["candidate"] = _only(card, "id", "name", "source", "kind") if resolution.status == "executed" else card
     return document
 
@@ -56,8 +58,9 @@ def _next(resolution: Resolution) -> str | None:
     return "Nothing was run for a result. Repeat this call with an input and, in capability_need, execute: true."
 
 
-def _card(candidate: dict[str, Any]) -> dict[str, Any]:
-    return candidate | {"description": clip(candidate["description"], _DESCRIPTION_CHARS)}
+def _card(candidate: Candidate) -> dict[str, Any]:
+    shapes = {} if candidate.call else sketches(candidate.contract)
+    return candidate.document() | {"description": clip(candidate.description, _DESCRIPTION_CHARS)} | shapes
 
 
 def _only(document: dict[str, Any], *keys: str) -> dict[str, Any]:

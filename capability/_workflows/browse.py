@@ -1,10 +1,12 @@
 """Looking at what is on offer without running it: the views behind `cap find`, `cap info` and their MCP tools."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.ports import Candidate, Content
+from capability._model.sketches import sketches
 from capability._model.text import clip
 from capability._resolve.catalogue import not_found
 from capability._resolve.intake import build_need
@@ -12,6 +14,7 @@ from capability._session.session import Session
 
 _CARD_CHARS = 300
 _DEEPEST = 500
+_LOOKED_UP = 50
 
 
 def find(session: Session, query: str, *, limit: int = 10, cursor: str | None = None) -> dict[str, Any]:
@@ -57,7 +60,35 @@ def info(session: Session, candidate_id: str, *, file: str | None = None) -> dic
     raise not_found(candidate_id, listing)
 
 
+def look_up(session: Session, ids: Sequence[str]) -> dict[str, Any]:
+    """What some tools take and return, by id or as `PROVIDER/*`; and why each of the other ids was not found."""
+    if len(ids) > _LOOKED_UP:
+        raise CapabilityError("TOO_LARGE", f"At most {_LOOKED_UP} ids are looked up at once.")
+    catalogue, need, hidden = session.catalogue, build_need("list every tool"), session.options.hidden()
+    found: dict[str, Candidate] = {}
+    missing = {}
+    for wanted in ids:
+        provider, _, name = wanted.lower().partition("/")
+        if name in ("", "*"):
+            named = [source for source in session.sources.providers if source.id.lower() == provider]
+            listing = catalogue.prepared(need, named or None)
+            tools = [one for one in listing.candidates if named or one.id.startswith(f"{provider}/")]
+        else:
+            tools = list((listing := catalogue.lookup(need, wanted)).candidates)
+        if not (offered := {one.id: one for one in tools if one.id not in hidden}):
+            missing[clip(wanted, 100)] = not_found(clip(wanted, 100), listing).message
+        found |= offered
+    shown, rest = list(found.values())[:_LOOKED_UP], list(found)[_LOOKED_UP:]
+    more = {"missing": missing, "moreIds": rest}
+    return {"tools": list(map(_for_calling, shown)), **{key: value for key, value in more.items() if value}}
+
+
+def _for_calling(tool: Candidate) -> dict[str, Any]:
+    told = {"id": tool.id, "description": clip(tool.description, _CARD_CHARS), **sketches(tool.contract)}
+    return told | ({"access": tool.contract.access} if tool.contract and tool.contract.access else {})
+
+
 def card(candidate: Candidate) -> dict[str, Any]:
     """A candidate as a search lists it."""
     whole = candidate.document() | {"description": clip(candidate.description, _CARD_CHARS)}
-    return {key: value for key, value in whole.items() if key != "inputSchema"}
+    return {key: value for key, value in whole.items() if key != "inputSchema"} | sketches(candidate.contract)

@@ -24,7 +24,7 @@ class _NoTools:
     started_at: str | None = None
 
     def answer(self, request: Any, /) -> dict[str, Any]:
-        raise undeclared(str(request.get("tool")) if isinstance(request, dict) else "", ())
+        return {"error": undeclared(str(request.get("tool")) if isinstance(request, dict) else "", ()).document()}
 
 
 _serving: ContextVar[Tools | None] = ContextVar("tools", default=None)
@@ -41,7 +41,7 @@ def serving(tools: Tools | None) -> Iterator[None]:
 
 
 def current() -> Tools:
-    """What serves the script that is about to run. One that declares no tools is ended by its first request."""
+    """What serves the script that is about to run."""
     return _serving.get() or _NoTools()
 
 
