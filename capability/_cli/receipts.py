@@ -9,12 +9,12 @@ import click
 
 from capability._cli.options import approve_option, json_option, read_input, session_options, together
 from capability._cli.outputs import out_option
-from capability._cli.render import EXIT_CODES, emit, field, headline, judge, show_resolution, table
+from capability._cli.render import EXIT_CODES, emit, field, headline, judge, show_resolution, table, wants_json
 from capability._cli.running import asking, open_session, open_store
 from capability._model.receipt import Receipt
 from capability._model.text import clip, inert, timestamp
 from capability._system import disk
-from capability._workflows.receipts import exports, selection, verification
+from capability._workflows.receipts import exports, selection, tree, verification
 from capability._workflows.receipts.replay import replay as run_again
 
 
@@ -63,11 +63,17 @@ def list_(limit: int, **filters: Any) -> None:
 
 @receipts.command()
 @click.argument("receipt_id")
+@click.option("--tree", "only_tree", is_flag=True, help="Print only the tree, as text, in a pipe too.")
 @json_option
-def show(receipt_id: str) -> None:
-    """Print one receipt. The start of its id is enough."""
+def show(receipt_id: str, only_tree: bool) -> None:
+    """Print one receipt, and in a terminal the tree of its steps. The start of its id is enough."""
     with open_store() as store:
-        emit(selection.one(store, receipt_id))
+        receipt = selection.one(store, receipt_id)
+        if not only_tree:
+            emit(receipt)
+        if only_tree or (receipt.get("steps") and not wants_json()):
+            for line in tree.drawn(store, receipt):
+                click.echo(inert(line))
 
 
 @receipts.command()

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import click
 
 from capability._cli.render import clear_progress, confirm, showing_progress, wants_json
 from capability._host import Host
+from capability._model.approval import Approval
 from capability._model.need import Need
 from capability._model.resolution import Resolution
 from capability._options import Options
@@ -60,6 +62,7 @@ def command_terms(need: Need, approved: bool, **more: Any) -> Terms:
 
 def resolve(session: Session, need: Need, terms: Terms) -> Resolution:
     """Resolve a need, asking for approval on the way if there is a person at the terminal."""
+    terms = replace(terms, ask=partial(_ask, session)) if _has_person() else terms
     return asking(session, lambda: session.lifecycle.resolve(need, terms))
 
 
@@ -67,11 +70,21 @@ def asking(session: Session, attempt: Callable[[], T]) -> T | Resolution:
     """Repeat an attempt that waits for approval, for as long as a person at the terminal gives it."""
     while True:
         resolution = attempt()
-        if not (isinstance(resolution, Resolution) and resolution.approval) or wants_json() or not sys.stdin.isatty():
+        request = resolution.approval if isinstance(resolution, Resolution) else None
+        if not (isinstance(resolution, Resolution) and request and request.state == "pending" and _has_person()):
             return resolution
-        clear_progress()
-        approvals = session.host.store.approvals
-        answer = confirm(resolution.approval)
-        if answer == "no":
-            return replace(resolution, approval=approvals.revoke(resolution.approval.id), next="Nothing was run.")
-        approvals.approve(resolution.approval.id, by="terminal", standing=answer == "always")
+        if (decided := _ask(session, request)).state != "approved":
+            advice = "Nothing more was run." if resolution.receipt and resolution.receipt.steps else "Nothing was run."
+            return replace(resolution, approval=decided, next=advice)
+
+
+def _has_person() -> bool:
+    return not wants_json() and sys.stdin.isatty()
+
+
+def _ask(session: Session, request: Approval) -> Approval:
+    clear_progress()
+    approvals, answer = session.host.store.approvals, confirm(request)
+    if answer == "no":
+        return approvals.revoke(request.id)
+    return approvals.approve(request.id, by="terminal", standing=answer == "always")

@@ -1,4 +1,4 @@
-"""What the home folder keeps: receipts, the signing key, approvals, bindings and small records."""
+"""What the home folder keeps: receipts, the signing key, approvals, journals, bindings and small records."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from capability._store.approvals import Approvals
 from capability._store.bindings import Bindings
 from capability._store.database import Database
 from capability._store.documents import Documents
+from capability._store.journals import Journals
 from capability._store.receipts import Receipts
 
 
@@ -18,6 +19,7 @@ class Store:
         self.documents = Documents(self.database)
         self.receipts = Receipts(self.database, home / "receipts.key")
         self.approvals = Approvals(self.database)
+        self.journals = Journals(self.database, home / "journals-in-use")
         self.bindings = Bindings(self.documents)
 
     def close(self) -> None:

@@ -30,6 +30,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
            UNION SELECT json_extract(subject.value, '$.scope'), approvals.id
            FROM approvals, json_each(document, '$.subjects') AS subject
            WHERE state = 'approved' AND json_extract(document, '$.standing')""",
+        """CREATE TABLE journals (id TEXT PRIMARY KEY, expires_at TEXT NOT NULL, document TEXT NOT NULL)""",
+        """CREATE TABLE journal_calls (id TEXT PRIMARY KEY, journal TEXT NOT NULL, tool TEXT NOT NULL,
+                                       input_hash TEXT NOT NULL, state TEXT NOT NULL, expires_at TEXT,
+                                       input TEXT, outcome TEXT)""",
+        """CREATE INDEX calls_of_journal ON journal_calls (journal)""",
+        """CREATE INDEX expiring_calls ON journal_calls (expires_at)""",
     ),
 )
 
