@@ -143,6 +143,7 @@ def test_a_script_is_replayed_and_batched_like_any_binding(run, cap):
     assert done.ability(3, plus=1) == 7
     assert [one.result for one in done.ability.map([[1], [None], [3]], share_process=True)] == [2, None, 6]
     assert cap("replay", done.receipt.receipt_id, "--input", [2], "--approve").json["result"] == 4
-    Path("job.py").write_text(DOUBLE)
+    Path("job.py").write_text(f"print('item')\n{DOUBLE}")
     lines = cap("need", "job", "--script", "job.py", "--each", "-", "--approve", stdin="[1, 2, 3]\n[4]\n[5]\n").stdout
     assert [json.loads(line).get("result") for line in lines.splitlines()] == [None, 8, 10]
+    assert json.loads(lines.splitlines()[-1])["stdout"] == "item\n"

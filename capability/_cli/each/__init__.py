@@ -52,6 +52,8 @@ def _show(line: int, resolution: Resolution) -> None:
     document |= {"error": resolution.error.document()} if resolution.error else {"result": resolution.result}
     if resolution.content:
         document["content"] = list(resolution.content)
+    if resolution.stdout:
+        document["stdout"] = resolution.stdout
     if resolution.notes:
         document["notes"] = list(resolution.notes)
     clear_progress()
