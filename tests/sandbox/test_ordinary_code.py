@@ -110,3 +110,17 @@ def test_a_program_that_a_wheel_ships_is_found_and_runs(backend, tmp_path):
         assert "landlock mode cannot start processes" in done.error.message
     else:
         assert done.result == "a\n", done.document()
+
+
+@pytest.mark.parametrize("backend", ["docker", "namespaces"], indirect=True)
+def test_a_pool_runs_a_scripts_own_function_however_it_starts(backend):
+    top = "import getpass, multiprocessing as mp\ndef square(n): return n * n\n"
+    work = "    with mp.get_context(%r).Pool(2) as pool: print(getpass.getuser(), pool.map(square, [2, 3]))"
+    scripts = [f"{top}def run():\n{work % method}" for method in ("fork", "spawn")]
+    scripts += [f"{top}if __name__ == '__main__':\n{work % 'forkserver'}", f"{top}mp.Manager()"]
+    with Resolver() as resolver:
+        *pools, managed = (
+            resolver.need("square", script=one, input=[], execute=True, approved=True) for one in scripts
+        )
+    assert [done.result or done.stdout for done in pools] == ["nobody [4, 9]\n"] * 3
+    assert "listens on a socket" in managed.error.message

@@ -20,9 +20,14 @@ def provide(paths: "Sequence[str]", *, landlock: bool) -> None:
     programs = [folder for path in paths if os.path.isdir(folder := f"{path}/bin")]
     os.environ["PATH"] = os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)])
     os.environ.setdefault("PYTHONPATH", os.pathsep.join(paths))
+    os.environ.setdefault("USER", "nobody")  # there is no list of users for `getpass` to look in
     cores = min(os.cpu_count() or 1, _POOL_SIZE)
     vars(os).update({name: lambda: cores for name in ("cpu_count", "process_cpu_count") if hasattr(os, name)})
-    changes: dict[str, Callable[[Any], object]] = {"multiprocessing.context": _fork_by_default}
+    changes: dict[str, Callable[[Any], object]] = {
+        "multiprocessing.context": _start_without_a_server,
+        "multiprocessing.spawn": _hand_on_the_script,
+        "multiprocessing.managers": lambda managers: setattr(managers.BaseManager, "start", _no_manager),
+    }
     if landlock:
         vars(os).update(dict.fromkeys(("fork", "forkpty", "posix_spawn", "posix_spawnp", "system"), _no_process))
         vars(__import__("_posixsubprocess")).update(fork_exec=_no_process)
@@ -50,9 +55,34 @@ class _OnImport:
         return spec
 
 
-def _fork_by_default(context: "Any") -> None:
-    """From Python 3.14 the default is a server of forks, which listens on a socket."""
-    context._default_context._default_context = context._concrete_contexts["fork"]
+def _start_without_a_server(context: "Any") -> None:
+    """A server of forks listens on a socket. From Python 3.14 it is the default."""
+    methods = context._concrete_contexts
+    context._default_context._default_context, methods["forkserver"] = methods["fork"], methods["spawn"]
+
+
+def _hand_on_the_script(spawn: "Any") -> None:
+    """A spawned process finds a function by importing its module, and script.py runs a script from no file."""
+    prepare = spawn.get_preparation_data
+
+    def with_script(name: str) -> "Any":
+        data = prepare(name)
+        if script := getattr(sys.modules.get("linecache"), "cache", {}).get("<script>"):
+            os.makedirs(folder := os.path.join(os.environ["TMPDIR"], ".script"), exist_ok=True)
+            if not os.path.exists(path := os.path.join(folder, "__script__.py")):
+                with open(path, "w", encoding="utf-8") as file:
+                    file.writelines(script[2])
+            data["sys_path"].append(folder)
+            if "__script__" not in sys.modules:
+                data["init_main_from_path"] = path
+        return data
+
+    spawn.get_preparation_data = with_script
+
+
+def _no_manager(*_: object, **__: object) -> "NoReturn":
+    cause = "a manager listens on a socket, which the sandbox has none of; use a pool's results, Queue or Value"
+    raise OSError(errno.EPERM, cause)
 
 
 def _no_process(*_: object, **__: object) -> "NoReturn":
