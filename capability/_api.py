@@ -99,6 +99,7 @@ class Resolver:
             out=out,
             id=id,
             reject=(reject,) if isinstance(reject, str) else tuple(reject),
+            reach=self._session.lifecycle.reach,
             script=None if script is None else read_script(script),
             remember=bool(remember) or None,
         )

@@ -30,6 +30,7 @@ class Options:
     approve_sandboxed: bool = False
     keep_values: bool = False
     folders: tuple[Path, ...] | None = None  # where files may be read and written; None is anywhere
+    workspaces: tuple[Path, ...] = ()  # those of them in which `approve_sandboxed` also covers files
     context: str | None = None
     context_policy: Configuration = None  # applies beside `policy`; where they differ, the stricter wins
     # Providers that other contexts lend to this one, given the host and its own.

@@ -38,6 +38,13 @@ _server_options = together(
     click.option(
         "--allow-folder", multiple=True, metavar="DIR", callback=_folders, help="Where files may be read and written."
     ),
+    click.option(
+        "--workspace",
+        multiple=True,
+        metavar="DIR",
+        callback=_folders,
+        help="An allowed folder in which --approve-sandboxed also covers reading and creating files.",
+    ),
     click.option("--allow-host", multiple=True, metavar="HOST[:PORT]", help="A site or registry that a call may name."),
     click.option(
         "--allow-context", multiple=True, metavar="NAME", help="Another context that a connection may select."
@@ -71,7 +78,8 @@ _server_options = together(
 def _allowances(flags: dict[str, Any]) -> Allowances:
     options = chosen_options(
         acquire=not flags["no_acquire"],
-        folders=flags["allow_folder"],
+        folders=(*flags["workspace"], *flags["allow_folder"]),
+        workspaces=flags["workspace"],
         **{name: flags[name] for name in ("approve_sandboxed", "read_only", "live_search", "keep_values", "indexes")},
     )
     return Allowances(

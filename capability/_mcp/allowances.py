@@ -1,27 +1,23 @@
 """What the owner allows a connected model. None of it can come from a tool call."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from capability import _providers
 from capability._artifacts.git.places import places_of
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._model.json_values import tagged_values
-from capability._model.lock import NAME as LOCK_NAME
 from capability._options import Options
-from capability._resolve.intake import allowed_path
+from capability._resolve.references import Reach
 from capability._run.budget import Budget
-from capability._store.context_registry import context_files
+from capability._run.guarded_files import protected_files
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://.*", re.IGNORECASE)
 # A name, with extras and a version or range. npm reads anything else after an @ as a path, a repository or an address.
 _NAME = re.compile(r"@?\w[\w.-]*(/\w[\w.-]*)?(\[[\w\s,.-]*\])?\s*((@(?!\.|~/)|(?=[=<>!~]))[\w\s.,+*^~<>=!|-]*)?")
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?(@|/|$))[\w.-]+/?(@[\w./+-]+)?")
-_OWN_NAMES = (*_providers.FILE_NAMES, LOCK_NAME)
 _ARCHIVES = (".whl", ".tgz", ".tar", ".tar.gz", ".zip")
 
 
@@ -38,35 +34,13 @@ class Allowances:
     budget: Budget = field(default_factory=Budget)
     result_chars: int = limits.MCP_RESULT_CHARS
 
-    def check_files(self, values: Any, out: str | None) -> None:
-        """Refuse a `$file` among the values, or an output file, that the model may not touch."""
-        named = [tagged.get("$file") for tagged in tagged_values(values) if "$bytes" not in tagged]
-        for path in (*named, out):
-            if isinstance(path, str):
-                self.check_path(path)
+    def __post_init__(self) -> None:
+        if self.options.folders is None:  # a model is never free to name any file
+            object.__setattr__(self, "options", replace(self.options, folders=()))
 
     def check_path(self, path: str) -> Path:
-        """The real location of a path in an allowed folder. Raises PERMISSION_DENIED.
-
-        The files that decide what may run stay out of reach even there: a model that wrote one would approve itself.
-        """
-        real = allowed_path(path, self.options.folders or ())
-        options, environ = self.options, self.options.settings.environ
-        named = [
-            options.policy,
-            options.providers,
-            environ.get("CAPABILITY_POLICY"),
-            environ.get("CAPABILITY_PROVIDERS"),
-        ]
-        own = [
-            options.settings.home,
-            options.settings.cache,
-            *context_files(options.settings.home),
-            *(Path(one) for one in named if one and isinstance(one, str)),
-        ]
-        if real.name in _OWN_NAMES or any(real.is_relative_to(one.expanduser().resolve()) for one in own):
-            raise CapabilityError("PERMISSION_DENIED", f"{path} is one of Capability's own files.")
-        return real
+        """The real location of a path in an allowed folder, unless it is Capability's own. Raises PERMISSION_DENIED."""
+        return Reach(self.options.folders, protected_files(self.options)).path(path)
 
     def check_address(self, url: str) -> None:
         """Refuse a URL unless the owner named its host, or, for a `file:` one, its folder."""

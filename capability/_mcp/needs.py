@@ -56,14 +56,12 @@ def resolve(
     if _PACKAGE_ID.fullmatch(arguments.get("id", "")):
         remedy = "Call capability_need with it in packages, and a query that says what to do."
         raise CapabilityError("INVALID_INPUT", f"{arguments['id']} is a package, not one operation.", remedy)
-    given = arguments.get("input", ABSENT)
-    allowances.check_files([given, examples], arguments.get("out"))
     asked = build_need(
         intent,
-        input=given,
+        input=arguments.get("input", ABSENT),
         examples=examples,
         packages=arguments.get("packages", []),
-        folders=allowances.options.folders or (),
+        reach=scope.session.lifecycle.reach,
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
         script=read_script(arguments["script"]) if "script" in arguments else None,
         reject=(arguments["reject"],) if "reject" in arguments else (),

@@ -1,13 +1,16 @@
 """One canonical form for hashing and signing: RFC 8785, with tags for what it cannot hold (SPEC.md, Hashing)."""
 
+import base64
 import hashlib
 import json
 import math
 import re
 from decimal import Decimal
 from typing import Any
+from uuid import uuid4
 
 from capability._model import numbers, traversal
+from capability._model.held import Held
 
 _SAFE_INTEGER = 2**53 - 1
 _JSON_TYPES = {dict, list, tuple, str, int, float, numbers.Spelled, bool, type(None)}
@@ -31,7 +34,20 @@ def canonical(value: Any) -> bytes:
 
 def digest(value: Any) -> str:
     """Bare hex SHA-256 of a JSON value's canonical form."""
-    return hashlib.sha256(canonical(value)).hexdigest()
+    if (text := _written_quickly(value)) is not None:
+        return hashlib.sha256(text.encode()).hexdigest()
+    mark, contents, summed = uuid4().hex, [], hashlib.sha256()
+
+    def marked(content: Held) -> str:
+        contents.append(content)
+        return f"{mark}{len(contents) - 1}{mark}" if content.fits_a_value else str(content)
+
+    # A file hashes as its base64, whichever way it was given. That is read in pieces, and never put in the text.
+    outline = traversal.replaced(value, Held, marked) if traversal.holds(value, Held) else value
+    for at, part in enumerate(canonical(outline).split(mark.encode())):
+        for piece in map(base64.b64encode, contents[int(part)].pieces()) if at % 2 else [part]:
+            summed.update(piece)
+    return summed.hexdigest()
 
 
 def _written_quickly(value: Any) -> str | None:

@@ -21,6 +21,7 @@ import pydantic_core
 
 from capability._model import limits, numbers, traversal
 from capability._model.errors import CapabilityError
+from capability._model.held import Held, held_in
 from capability._model.numbers import Number, Spelled
 
 _TAGS = frozenset({"$bytes", "$file", "$float"})
@@ -152,14 +153,69 @@ def binary(data: bytes) -> dict[str, str]:
     return {"$bytes": base64.b64encode(data).decode()}
 
 
+def is_binary(value: Any) -> bool:
+    """Whether a value is bytes, a loaded file or a folder."""
+    return isinstance(value, dict) and "$bytes" in value and value.keys() <= {"$bytes", "$file"}
+
+
+def pieces(value: Any) -> Iterator[bytes]:
+    """Like `as_bytes`, for a file of any size."""
+    content = held_in(value)
+    return content.pieces() if content and content.members is None else iter([as_bytes(value) or b""])
+
+
 def as_bytes(value: Any) -> bytes | None:
     """The content of a `$bytes` value or a loaded `$file`; None for anything else."""
-    if not isinstance(value, dict) or "$bytes" not in value or not value.keys() <= {"$bytes", "$file"}:
+    if not is_binary(value):
         return None
+    if content := held_in(value):
+        return b"".join(_as_a_value(content).pieces())
     try:
         return base64.b64decode("".join(value["$bytes"].split()), validate=True)
     except (binascii.Error, ValueError, AttributeError):
         raise CapabilityError("INVALID_INPUT", "A $bytes value is not base64 text.") from None
+
+
+def held_files(value: Any) -> list[Held]:
+    """The content of each file and folder in a value."""
+    return [part for batch in traversal.batches(value) for part in batch.of(Held)]
+
+
+def inlined(value: Any) -> Any:
+    """A value with base64 in place of each held file, for what takes content as data. Raises if it is too much."""
+    if not (contents := held_files(value)):
+        return value
+    if sum(_as_a_value(content).size for content in contents) > limits.FILE_BYTES:
+        raise _too_large_for_a_value()
+    return inlined_where_small(value)
+
+
+def inlined_where_small(value: Any) -> Any:
+    """Like `inlined`, but a folder or a large file stays its digest. It hashes as the value does."""
+
+    def written(content: Held) -> str:
+        return binary(b"".join(content.pieces()))["$bytes"] if content.fits_a_value else str(content)
+
+    return traversal.replaced(value, Held, written) if traversal.holds(value, Held) else value
+
+
+def fits_as_data(value: Any) -> bool:
+    """Whether `inlined` takes a value."""
+    contents = held_files(value)
+    return all(one.fits_a_value for one in contents) and sum(one.size for one in contents) <= limits.FILE_BYTES
+
+
+def _as_a_value(content: Held) -> Held:
+    if content.members is not None:
+        raise CapabilityError("INVALID_INPUT", "A folder can't be given as data.", "Name its files, or use a script.")
+    if not content.fits_a_value:
+        raise _too_large_for_a_value()
+    return content
+
+
+def _too_large_for_a_value() -> CapabilityError:
+    cause = f"Files that are given as data may total {limits.FILE_BYTES // limits.MIB} MiB."
+    return CapabilityError("TOO_LARGE", cause, "Larger ones can go to a script, a package or an image.")
 
 
 def is_tagged(value: Any) -> bool:
@@ -200,6 +256,8 @@ def same(a: Any, b: Any) -> bool:
     """Whether two values are one result: True is not 1, and floats may differ by rounding error."""
     if isinstance(a, bool) or isinstance(b, bool):
         return a is b
+    if isinstance(a, Held) != isinstance(b, Held):
+        return bool(inlined_where_small(a) == inlined_where_small(b))
     if isinstance(a, Number) and isinstance(b, Number):
         return numbers.equal(a, b)
     if isinstance(a, Decimal) or isinstance(b, Decimal):  # a result's decimal is text

@@ -1,6 +1,7 @@
 """What a caller asks for."""
 
 from functools import cached_property
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
@@ -8,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from capability._model.base import Model
 from capability._model.hashing import digest
-from capability._model.json_values import tagged_values
+from capability._model.json_values import held_files, inlined_where_small, tagged_values
 
 ABSENT: Any = ...  # no input at all, which differs from null
 
@@ -24,7 +25,7 @@ class Example(Model):
 
     @model_serializer(mode="wrap")
     def _keep_nulls(self, write: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]  # a type would replace the schema
-        return {"input": None, "output": None, **write(self)}
+        return {"input": None, "output": None, **write(self.replace(input=inlined_where_small(self.input)))}
 
 
 class FiledExample(Example):
@@ -53,9 +54,11 @@ class Need(Model):
     call: str | None = None
     script: Script | None = None
     remember: bool | None = Field(default=None, description="Let the script answer this need again, unproven.")
-    out: str | None = Field(default=None, description="The absolute path of a file that takes the result.")
+    out: str | None = Field(default=None, description="The absolute path of a file or a `folder/` for the output.")
     # These tell the resolver where to look, and are no part of the need's document.
     files: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # where its files were read from
+    members: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # the files in the folders among those
+    notes: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # what was left out of them
     id: Annotated[str | None, _UNLISTED, _UNWRITTEN] = None  # a candidate that the caller picked
     reject: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # calls or ids that the caller turns down now
     rejected: Annotated[tuple[str, ...], _UNLISTED, _UNWRITTEN] = ()  # every call that was turned down for the intent
@@ -66,7 +69,16 @@ class Need(Model):
     @cached_property
     def arguments_hash(self) -> str:
         """The digest of everything that the caller asked for, which approvals and idempotency keys hold to."""
-        return digest([self.document(), self.id])
+        document, contents = self.document(), {str(content): content for content in held_files(self.input)}
+        for tagged in tagged_values(document.get("input")) if contents else ():
+            if isinstance(text := tagged.get("$bytes"), str):
+                tagged["$bytes"] = contents.get(text, text)
+        return digest([document, self.id])
+
+    @property
+    def out_name(self) -> str | None:
+        """All that a call is told of `out`: its last part, with the `/` of a folder."""
+        return self.out and PurePath(self.out).name + "/" * self.out.endswith("/")
 
     @cached_property
     def reads_files(self) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from capability._model import limits
+from capability._model.allowance import Allowance
 from capability._model.binding import Access, Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Candidate
@@ -35,6 +37,8 @@ class Policy:
     deny: tuple[str, ...] = ()
     require_approval: tuple[str, ...] = CHANGES
     beside: "Policy | None" = None  # another policy that must agree
+    seconds: float = limits.SCRIPT_SECONDS  # the most that a binding may ask for
+    memory_bytes: int = limits.SCRIPT_MEMORY_BYTES
 
     def decide(self, effects: Sequence[str], own: Sequence[str] = (), inherited: Sequence[str] = ()) -> Decision:
         """Judge a run by its effects, its own labels, and the labels of what it depends on.
@@ -51,6 +55,11 @@ class Policy:
     def decide_host(self, host: str) -> Decision:
         """Judge a script's `HOST[:PORT]` or `*.DOMAIN`, which only a rule on hosts allows."""
         return strictest(policy._host_alone(host) for policy in (self, self.beside) if policy)
+
+    def excess(self, wanted: Allowance) -> str | None:
+        """In what a binding asks for more time or memory than it may have."""
+        own = wanted.excess(self.seconds, self.memory_bytes)
+        return own or (self.beside and self.beside.excess(wanted)) or None
 
     def check_sources(self, known: Callable[[], Collection[str]]) -> None:
         """Raise INVALID_CONFIG for a restriction that nearly spells one of these sources' names, and so misses it.

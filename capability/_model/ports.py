@@ -1,11 +1,12 @@
 """What the resolver asks of a source. A source finds, binds and calls; it never ranks, authorizes or records."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from capability._model.binding import Binding, Contract, Schema
 from capability._model.errors import CapabilityError
+from capability._model.held import Held
 from capability._model.need import Need
 from capability._model.receipt import Isolation
 
@@ -95,6 +96,7 @@ class Outcome:
     metadata: dict[str, Any] | None = None
     content: tuple[dict[str, Any], ...] = ()  # what the tool sent beside its value, as MCP blocks with `$bytes`
     stdout: str | None = None  # what a script printed; it goes to the caller
+    files: Mapping[str, Held] | None = None  # what it wrote in its working folder, if that is output beside the value
 
 
 class Runner(Protocol):
@@ -108,6 +110,8 @@ class Runner(Protocol):
         """Run once. Raise CapabilityError for a failure, and stay usable after it; STALE_BINDING means nothing ran.
 
         `out` is the name of a file that the caller wants; a runner that writes one returns its content as `$bytes`.
+        It ends in `/` for a folder, which takes the outcome's `files`.
+        A file in the input has base64 under `$bytes`, unless the runner's `streams_files` is true: then, a `Held`.
         """
 
     def close(self) -> None:

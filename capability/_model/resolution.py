@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from capability._model import pages
 from capability._model.approval import Approval
+from capability._model.base import Model
 from capability._model.binding import Assurance, Binding
 from capability._model.errors import CapabilityError
 from capability._model.gap import Considered, Gap
@@ -14,6 +15,16 @@ from capability._model.receipt import Failure, Receipt
 from capability._model.selection import Lead, Report
 
 Status = Literal["executed", "ready", "failed", "unresolved", "approval_required", "ambiguous"]
+
+
+class File(Model):
+    """A file that a call wrote. It has a `path` if `out` took it."""
+
+    name: str
+    bytes: int
+    media_type: str
+    sha256: str
+    path: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +40,7 @@ class Resolution:
     error: Failure | None = None
     next: str | None = None
     notes: tuple[str, ...] = ()
+    files: tuple[File, ...] = ()
     stdout: str | None = None
     candidate: Candidate | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
@@ -51,6 +63,8 @@ class Resolution:
         fields |= {name: value for name in ("call", "assurance", "next", "stdout") if (value := getattr(self, name))}
         if self.notes:
             fields["notes"] = list(self.notes)
+        if self.files:
+            fields["files"] = [file.document() for file in self.files]
         if self.candidates:
             fields["candidates"] = [candidate.document() for candidate in self.candidates]
         if self.leads:

@@ -7,6 +7,7 @@ from typing import Any
 
 from capability._model import json_values, traversal
 from capability._model.binding import Contract, Schema
+from capability._model.held import Held
 from capability._model.numbers import Spelled
 from capability._model.text import clip
 
@@ -20,10 +21,10 @@ def violations(schema: Schema | None, value: Any) -> list[str]:
         if validator is None or validator.is_valid(value):
             return []
         errors = [_nearest(error) for error in islice(validator.iter_errors(value), _SHOWN)]
-    except ValueError:  # the validator takes no subclass of float
-        if not traversal.holds(value, Spelled):
+    except ValueError:  # the validator takes no subclass of float or str
+        if not traversal.holds(value, Spelled, Held):
             raise
-        return violations(schema, traversal.replaced(value, Spelled, float))
+        return violations(schema, traversal.replaced(traversal.replaced(value, Spelled, float), Held, str))
     return [f"{'.'.join(map(str, error.instance_path)) or 'the value'}: {clip(error.message, 200)}" for error in errors]
 
 

@@ -4,6 +4,7 @@ import base64
 import html
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -55,6 +56,15 @@ class Secrets:
         """Register secrets. Very short values are left alone: hiding `1` would garble every message."""
         for value in (value for value in values if len(value) >= _SHORTEST_SECRET):
             self._spellings.update({spelling: json.dumps(spelling)[1:-1] for spelling in _spellings(value)})
+
+    def any_in(self, pieces: Iterable[bytes]) -> bool:
+        """Whether a stream holds a secret."""
+        spellings, tail = [_raw(spelling) for spelling in self._spellings.copy()], b""
+        for piece in pieces if spellings else ():
+            if any(map((window := tail + piece).__contains__, spellings)):
+                return True
+            tail = window[-max(map(len, spellings)) :]
+        return False
 
     def scrub(self, value: Any) -> Any:
         """Text or JSON data with every secret replaced, in keys and `$bytes` too. If it held none, the same object."""

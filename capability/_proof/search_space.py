@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from capability import _plans
@@ -40,7 +39,7 @@ class SearchSpace:
         self._shown = -math.inf
         longest = max(len(json_values.dumps(value)) for value in (need.input, *(e.output for e in need.examples)))
         chars = min(_VALUE_CHARS + 8 * longest + _FILE_CHARS * bool(need.out), limits.OUTPUT_BYTES // 2)
-        self.tester = PlanTester(runner, chars=chars, out=need.out and Path(need.out).name, deadline=end)
+        self.tester = PlanTester(runner, chars=chars, out=need.out_name, deadline=end)
         self.package = replace(package, operations=[*package.operations, *self._compiled(package.operations)])
 
     @property

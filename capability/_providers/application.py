@@ -181,7 +181,7 @@ def _input_schema(parameters: Sequence[inspect.Parameter]) -> dict[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
-    if json_values.is_tagged(value):
+    if json_values.is_tagged(value) and value.keys() != {"$file"}:
         return float(value["$float"]) if "$float" in value else json_values.as_bytes(value)
     if isinstance(value, dict):
         return {key: _decoded(item) for key, item in value.items()}

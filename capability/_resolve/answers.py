@@ -34,7 +34,8 @@ class Answers:
             if run.error.code == "UNCERTAIN":
                 advice = "Check whether the call took effect. Do not repeat it before you know."
             return self._bound(need, chosen, "failed", run.notes, next=advice, **_failure(run.error), **told)
-        return self._bound(need, chosen, "executed", run.notes, result=run.value, stdout=run.stdout, **told)
+        told |= {"result": run.value, "stdout": run.stdout, "files": run.files}
+        return self._bound(need, chosen, "executed", run.notes, **told)
 
     def ready(self, trials: Trials, chosen: Chosen, ability: Ability) -> Resolution:
         """A binding was chosen, and not asked to run."""
@@ -78,6 +79,7 @@ class Answers:
             status="failed" if earlier.error else "executed",
             intent=need.intent,
             result=earlier.value,
+            files=earlier.files,
             content=earlier.content,
             error=earlier.error,
             next=_CHECK if earlier.error else None,
@@ -96,7 +98,7 @@ class Answers:
         return self._answer(need, status, report, binding=binding, **fields)
 
     def _answer(self, need: Need, status: Status, report: Report, **fields: Any) -> Resolution:
-        notes = [*report.notes, *filter(None, [self._host.ranking_note if report.considered else None])]
+        notes = [*need.notes, *report.notes, *filter(None, [self._host.ranking_note if report.considered else None])]
         fields |= {"considered": tuple(dict.fromkeys(report.considered)), "report": report}
         return Resolution(status=status, intent=need.intent, notes=tuple(self._host.secrets.scrub(notes)), **fields)
 

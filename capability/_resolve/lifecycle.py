@@ -16,8 +16,10 @@ from capability._resolve import remembered, selecting
 from capability._resolve.answers import Answers
 from capability._resolve.catalogue import Catalogue
 from capability._resolve.intake import with_input
+from capability._resolve.references import Reach
 from capability._run.calls import Invocation, Run
 from capability._run.gate import ApprovalRequired, Refused
+from capability._run.guarded_files import protected_files
 from capability._run.runtime import Runtime
 from capability._run.terms import Terms
 from capability._run.trials import Trials
@@ -32,6 +34,12 @@ class Lifecycle:
     def __init__(self, catalogue: Catalogue, runtime: Runtime, lock: Sequence[Entry] | None) -> None:
         self._catalogue, self._runtime, self._lock = catalogue, runtime, lock
         self._answers = Answers(catalogue.host, catalogue.sources)
+
+    @property
+    def reach(self) -> Reach:
+        """What the references of a need that is made now can lead to."""
+        options = self._catalogue.options
+        return Reach(options.folders, protected_files(options), self._runtime.results)
 
     def resolve(self, need: Need, terms: Terms, **record: Any) -> Resolution:
         """Resolve a need; `record` is an Invocation's purpose and metadata. Raises CapabilityError for a mistake."""
@@ -128,4 +136,4 @@ class Lifecycle:
 
     def _filled(self, blank: Need, input: Any) -> Need:
         own = json_values.copied(input)  # a batch's generator may fill one object again and again
-        return with_input(blank, own, self._catalogue.options.folders)
+        return with_input(blank, own, self.reach)

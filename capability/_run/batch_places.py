@@ -10,12 +10,12 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Protocol
 
-from capability._model import limits
+from capability._model import json_values, limits
 from capability._model.binding import Binding
 from capability._model.errors import Cancelled, CapabilityError
 from capability._model.ports import Outcome, Sharing, Source
 from capability._model.selection import Chosen
-from capability._run.calls import NOWHERE, Call, failure_of
+from capability._run.calls import NOWHERE, Call, call_on, failure_of
 from capability._run.gate import Permit
 from capability._run.pool import Pool
 from capability._system.watch import watching
@@ -90,8 +90,8 @@ def call_each(pool: Pool, source: Source, binding: Binding, share_process: bool,
     try:
         with pool.lend(permitted[0][0], source, binding) as runner:
             isolation = runner.isolation
-            if not (share_process and isinstance(runner, Sharing)):
-                calls.extend(Call.made(isolation, partial(runner.call, binding, input)) for input in inputs)
+            if not (share_process and isinstance(runner, Sharing)) or json_values.held_files(inputs):
+                calls.extend(Call.made(isolation, partial(call_on, runner, binding, input)) for input in inputs)
                 return calls
             isolation = isolation.replace(shared_process=True)
             while len(calls) < len(inputs):  # an item that ends its process costs only itself: the rest get a new one

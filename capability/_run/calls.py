@@ -4,17 +4,20 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any
 
 from capability._model import json_values, schemas
+from capability._model.allowance import in_force
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, OutOfTime
 from capability._model.hashing import digest
+from capability._model.held import Held
 from capability._model.need import Need
-from capability._model.ports import Outcome
+from capability._model.ports import Outcome, Runner
 from capability._model.receipt import Failure, Isolation, Purpose, Receipt
+from capability._model.resolution import File
 from capability._model.selection import Chosen
+from capability._run import script_grants
 
 NOWHERE = Isolation(kind="none")
 
@@ -42,7 +45,7 @@ class Invocation:
     @property
     def out_name(self) -> str | None:
         """The name of the file that the call is asked for. A replay or a chain's last step asks, and writes none."""
-        return PurePath(self.need.out).name if self.need.out else self.metadata.get("out")
+        return self.need.out_name or self.metadata.get("out")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Run:
     error: Failure | None = None  # with the text and details that a receipt leaves out
     content: tuple[dict[str, Any], ...] = ()
     stdout: str | None = None
+    files: tuple[File, ...] = ()
+    written: Mapping[str, Held] | None = None  # as in its Outcome, for the chain that it is a step of
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +89,18 @@ class Call:
         """A call that was stopped before it reached any runner."""
         now = time.time()
         return cls(NOWHERE, now, now, failure_of(error))
+
+
+def call_on(runner: Runner, binding: Binding, input: Any, out: str | None = None) -> Outcome:
+    """Make a call with the binding's allowance, and with files in the form that the runner takes."""
+    size = sum(content.size for content in json_values.held_files(input))
+    with in_force(script_grants.allowance(binding).for_files(size)):
+        return runner.call(binding, input if streams_files(runner) else json_values.inlined(input), out=out)
+
+
+def streams_files(runner: Runner) -> bool:
+    """Whether a runner takes held files. Any other gets their content as base64."""
+    return getattr(runner, "streams_files", False)
 
 
 def failure_of(error: BaseException) -> Failure:

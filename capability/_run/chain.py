@@ -45,7 +45,7 @@ def run_chain(
     receipts = [run.receipt for run in runs]
     more = {pages.MORE: True} if pages.is_first_page(receipts[-1]) else None
     content = tuple(block for run in runs for block in run.content)
-    outcome = Outcome(value, tuple(note for run in runs for note in run.notes), more, content)
+    outcome = Outcome(value, tuple(note for run in runs for note in run.notes), more, content, files=runs[-1].written)
     if failure and content:
         failure = failure.replace(details={**(failure.details or {}), "content": content})
     ending = _explained(failure, chain, receipts) if failure else outcome

@@ -49,7 +49,7 @@ class Cluster:
 
     def submit(self, permitted: Permitted) -> "_Remote":
         """Start calls."""
-        inputs = [input for _, input in permitted]
+        inputs = [json_values.inlined(input) for _, input in permitted]
         arguments = self._binding, self._share_process, self._region, json_values.dumps(inputs)
         return _Remote(self._client, self._client.submit(_on_worker, *arguments, pure=False), len(inputs))
 

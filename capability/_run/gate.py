@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import InitVar, dataclass
+from pathlib import Path
 from typing import Any
 
 from capability._host import Host
@@ -16,7 +17,8 @@ from capability._model.receipt import Consent
 from capability._model.selection import Waiting
 from capability._options import Options
 from capability._providers.sources import Sources
-from capability._run import guarded_files, requests, script_grants
+from capability._run import requests, script_grants
+from capability._run.guarded_files import FileGuard
 from capability._run.terms import Terms
 
 _SEAL = object()
@@ -69,6 +71,7 @@ class Gate:
     def __init__(self, host: Host, options: Options, policy: Policy, sources: Sources) -> None:
         self.host, self.options = host, options
         self._policy, self._sources = policy, sources
+        self.files = FileGuard(host, options, policy)
         self._last: tuple[Binding, Decision] | None = None
 
     def admit(self, need: Need, binding: Binding) -> Decision:
@@ -114,6 +117,8 @@ class Gate:
             return last[1]
         if faults := soundness.faults(binding) or script_grants.faults(binding):
             decision = Decision("deny", f"its binding is unsound: {faults[0]}")
+        elif excess := self._policy.excess(script_grants.allowance(binding)):
+            decision = Decision("deny", excess)
         else:
             kind = next((one.kind for one in self._sources.providers if one.id == binding.source), binding.source)
             decision = self._policy.decide(binding.authority.effects, *labels(binding, kind))
@@ -146,17 +151,15 @@ class Admission:
         gate, need = self._gate, self._need
         allowed = gate.admit(need, binding).verdict == "allow" or self._is_preapproved(binding)
         self.refuse_denied(binding, need)
-        warnings = guarded_files.warnings(need, gate.options.folders, gate.host.configured)
+        warnings = gate.files.warnings(need)
         if allowed and not (warnings or self._terms.must_ask):
             consent = Consent(by="policy")
         elif self._is_approved_by_caller(binding):
             consent = Consent(by="caller")
-        elif grant := self._grant(binding, may_be_standing=not warnings):
-            consent = Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)
+        elif grant := self._grant(binding, told := [*warnings, *gate.files.replacements(need)], standing=not warnings):
+            consent = _consent(grant)
         else:
-            raise ApprovalRequired(
-                Waiting(tuple(requests.subject(one, need, warnings) for one in (binding, *others())))
-            )
+            raise ApprovalRequired(Waiting(tuple(requests.subject(one, need, told) for one in (binding, *others()))))
         return Permit(binding.scope, consent, _SEAL)
 
     def authorize_all(
@@ -177,6 +180,17 @@ class Admission:
         """The permit for a call that was on a list which a person approved. Raises Refused."""
         self.admit(binding)
         return Permit(binding.scope, Consent(by=grant.by or "person", id=grant.id, standing=grant.standing), _SEAL)
+
+    def authorize_written(self, binding: Binding, consent: Consent, paths: Sequence[Path]) -> Consent:
+        """The consent for a call's files to go into its `out` folder. Raises PERMISSION_DENIED or ApprovalRequired."""
+        files, need = self._gate.files, self._need
+        warnings = files.member_warnings(need, paths, unasked=consent.by == "policy")
+        if not warnings or self._terms.approved:
+            return Consent(by="caller") if warnings else consent
+        told = [*warnings, *files.warnings(need), *files.replacements(need)]
+        if grant := self._grant(binding, warnings, standing=False):
+            return _consent(grant)
+        raise ApprovalRequired(Waiting((requests.subject(binding, need, told),)))
 
     def refuse_denied(self, binding: Binding, call: Need) -> None:
         """Raise Denied if a person refused this binding on a call's input, in whatever words it was asked for."""
@@ -208,11 +222,15 @@ class Admission:
 
     def _is_preapproved(self, binding: Binding) -> bool:
         sandboxed = self._gate.options.approve_sandboxed and _is_closed(binding)
-        return sandboxed and set(effects_of(binding, self._need)) <= {OPAQUE}
+        effects = binding.authority.effects if self._gate.files.in_workspace(self._need) else None
+        return sandboxed and set(effects_of(binding, self._need) if effects is None else effects) <= {OPAQUE}
 
-    def _grant(self, binding: Binding, *, may_be_standing: bool) -> Approval | None:
-        """A person's approval that covers a binding: one that this need has spent, else one that it spends now."""
+    def _grant(self, binding: Binding, told: Sequence[str], *, standing: bool) -> Approval | None:
+        """A person's approval that covers a binding and said `told`: one that this need has spent, else a new one."""
         need, store = self._need, self._gate.host.store
+
+        def is_told(shown: Subject) -> bool:
+            return set(told) <= set(shown.notices)
 
         def covers_it(approval: Approval) -> bool:
             shown = next((subject for subject in approval.subjects if subject.scope == binding.scope), None)
@@ -221,8 +239,8 @@ class Admission:
                 and approval.context == self._context
                 and set(effects_of(binding, need)) <= set(shown.effects)
                 and (
-                    (approval.arguments_hash == need.arguments_hash and not shown.input_hashes)
-                    or (approval.standing and may_be_standing)
+                    (approval.arguments_hash == need.arguments_hash and not shown.input_hashes and is_told(shown))
+                    or (approval.standing and standing)
                 )
             )
 
@@ -233,3 +251,7 @@ class Admission:
             if grant := min(filter(covers_it, live), key=lambda approval: approval.standing, default=None):
                 self._grants.append(grant if grant.standing else store.approvals.save(grant.replace(state="used")))
             return grant
+
+
+def _consent(grant: Approval) -> Consent:
+    return Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)

@@ -9,6 +9,7 @@ from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.need import Need
 from capability._model.receipt import Failure
+from capability._model.resolution import File
 from capability._model.text import timestamp
 from capability._run.calls import Run
 from capability._store import Store
@@ -26,6 +27,9 @@ class Key:
     def calling(self) -> Iterator[None]:
         """Use the key up. A CapabilityError from inside means that nothing was called, and gives it back."""
         yield
+
+    def give_back(self) -> None:
+        """Let the key be used again, after a call that has left no trace."""
 
     def finish(self, run: Run) -> None:
         """Keep a run's outcome for whoever repeats the key."""
@@ -51,13 +55,17 @@ class _Held(Key):
         try:
             yield
         except CapabilityError:
-            self._record = {}
-            self._store.documents.delete(KIND, self._name)
+            self.give_back()
             raise
+
+    def give_back(self) -> None:
+        self._record = {}
+        self._store.documents.delete(KIND, self._name)
 
     def finish(self, run: Run) -> None:
         ending = {"receiptId": run.receipt.receipt_id, "result": run.value}
         ending |= {"error": run.error.document()} if run.error else {}
+        ending |= {"files": [file.document() for file in run.files]} if run.files else {}
         ending |= {"content": run.content} if run.content else {}
         self._store.documents.put(KIND, self._name, self._record | ending | ({"notes": run.notes} if run.notes else {}))
 
@@ -83,4 +91,5 @@ def _ending(store: Store, record: dict[str, Any]) -> Run | Failure:
         message = f"A call with this key started at {record['startedAt']} and was cut off, so its outcome is uncertain."
         return Failure(code="UNCERTAIN", message=message)
     error = Failure.model_validate(record["error"]) if "error" in record else receipt.error
-    return Run(receipt, record["result"], tuple(record.get("notes", ())), error, tuple(record.get("content", ())))
+    notes, content, files = (tuple(record.get(name, ())) for name in ("notes", "content", "files"))
+    return Run(receipt, record["result"], notes, error, content, files=tuple(map(File.model_validate, files)))

@@ -3,21 +3,28 @@
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 from capability._host import Host
-from capability._model import limits, schemas
+from capability._model import json_values, limits, schemas
 from capability._model.binding import Binding
 from capability._model.effects import effects_of, is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
+from capability._model.held import Held, held_in
 from capability._model.ports import Outcome
 from capability._model.receipt import Consent, Failure, Ran, Receipt, Versioned
+from capability._model.resolution import File
 from capability._model.text import clip, timestamp
 from capability._run.calls import Call, Invocation, Run, failure_of
+from capability._run.guarded_files import FileGuard
 from capability._run.out_file import write_out
+from capability._run.results import Results
+from capability._system import holding
 
 _QUOTE_NOTHING = ("CANCELLED", "BUDGET_EXCEEDED", "OUTPUT_TOO_LARGE")  # the codes whose messages a receipt may keep
 
@@ -25,8 +32,8 @@ _QUOTE_NOTHING = ("CANCELLED", "BUDGET_EXCEEDED", "OUTPUT_TOO_LARGE")  # the cod
 class Recorder:
     """Turns calls into signed receipts."""
 
-    def __init__(self, host: Host, *, keep_values: bool) -> None:
-        self._host = host
+    def __init__(self, host: Host, guard: FileGuard, results: Results, *, keep_values: bool) -> None:
+        self._host, self._guard, self._results = host, guard, results
         self._keep_values = keep_values
 
     def announce(self, invocation: Invocation) -> str:
@@ -49,28 +56,45 @@ class Recorder:
         """Forget an announced call."""
         self._host.store.documents.delete("attempt", receipt_id)
 
-    def verify(self, invocation: Invocation, consent: Consent | None, call: Call, **fields: Any) -> Run:
-        """Check a call's outcome, deliver its file, and draft its receipt, which also takes `fields`."""
+    def verify(
+        self,
+        invocation: Invocation,
+        consent: Consent | None,
+        call: Call,
+        withheld: CapabilityError | None = None,
+        **fields: Any,
+    ) -> Run:
+        """Check a call's outcome, deliver its files unless they are `withheld`, and draft its receipt with `fields`."""
         scrub, ending = self._host.secrets.scrub, call.ending
         fields = {"assurance": invocation.chosen.assurance, "metadata": dict(invocation.metadata) or None, **fields}
         if isinstance(ending, Failure):
             return self._failed(invocation, consent, call, ending, fields)
-        binding, notes, value = invocation.chosen.binding, list(ending.notes), scrub(ending.value)
-        if value is not ending.value:
-            notes.append("The result held a configured secret, which is replaced by [secret].")
-        result = value
-        if out := invocation.need.out:
+        binding, out, notes = invocation.chosen.binding, invocation.need.out, list(ending.notes)
+        try:
+            value, written = self._without_secrets(ending, notes)
+        except CapabilityError as error:
+            return self._failed(invocation, consent, call, failure_of(error), fields)
+        result, files, paths = value, written or {}, list[Path]()
+        if out:
             try:
-                write_out(invocation.need, value)
-                result = {"$file": out}
+                if withheld:
+                    raise withheld
+                files, paths = write_out(invocation.need, value, files)
+                self._guard.wrote(paths)
+                result = {"$file": out} if paths and written is None else value
+                notes += [f"The call wrote no file, so nothing was put in {out}."] * (not paths)
             except CapabilityError as error:
                 if is_harmless(binding):
                     return self._failed(invocation, consent, call, failure_of(error), fields)
                 notes.append(str(error))  # the call has had its effects, so its result must not be lost
+        if out or invocation.purpose == "replay":
+            result = json_values.inlined_where_small(result)
         # The call has happened, so a result that strays from its schema is no failure.
         if strays := schemas.violations(binding.contract.output, value):
             notes.append(f"The result strays from the declared output schema: {'; '.join(strays)}")
         metadata = {**invocation.metadata, **scrub(ending.metadata or {})}
+        if written:
+            metadata["filesHash"] = digest({name: content.sha256 for name, content in written.items()})
         if invocation.out_name:  # its ending may choose the format, so a replay needs it
             metadata["out"] = invocation.out_name
         if content := tuple(scrub(ending.content)):
@@ -80,7 +104,10 @@ class Recorder:
             return replace(self._failed(invocation, consent, call, fault, fields), value=result)
         status = "rolled_back" if invocation.purpose == "rollback" else "succeeded"
         receipt = self._draft(invocation, consent, call, status=status, **fields)
-        return Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout), content=content)
+        kept = {invocation.out_name or "file": whole} if (whole := held_in(value)) else files
+        self._results.keep(None, receipt.receipt_id, value, kept, is_file=bool(whole))
+        run = Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout), content=content)
+        return replace(run, files=_described(files, paths), written=written) if files or written is not None else run
 
     def record(self, binding: Binding, runs: Sequence[Run]) -> list[Run]:
         """Sign and store the drafted receipts of one binding's calls."""
@@ -139,7 +166,46 @@ class Recorder:
         )
 
     def _kept(self, value: Any) -> Any:
-        return self._host.secrets.scrub(value) if self._keep_values else None
+        keeps = self._keep_values and json_values.fits_as_data(value)
+        return self._host.secrets.scrub(json_values.inlined(value)) if keeps else None
+
+    def _without_secrets(self, ending: Outcome, notes: list[str]) -> tuple[Any, Mapping[str, Held] | None]:
+        """An outcome's value and files. Raises INVALID_OUTPUT for a secret that can't be replaced."""
+        secrets, found = self._host.secrets, []
+
+        def cleaned(content: Held) -> Held:
+            if not secrets.any_in(content.pieces()):
+                return content
+            if not content.fits_a_value:
+                raise CapabilityError("INVALID_OUTPUT", "A large file that the call wrote holds a configured secret.")
+            found.append(content)
+            return holding.hold([json_values.as_bytes(secrets.scrub(json_values.inlined({"$bytes": content}))) or b""])
+
+        if any(secrets.scrub(name) != name for name in ending.files or ()):
+            raise CapabilityError("INVALID_OUTPUT", "The name of a file that the call wrote holds a configured secret.")
+        files = ending.files and {name: cleaned(content) for name, content in ending.files.items()}
+        value = {"$bytes": cleaned(content)} if (content := held_in(ending.value)) else secrets.scrub(ending.value)
+        if found or not (content or value is ending.value):
+            notes.append("The result held a configured secret, which is replaced by [secret].")
+        return value, files
+
+
+def _described(files: Mapping[str, Held], paths: Sequence[Path]) -> tuple[File, ...]:
+    return tuple(
+        File(
+            name=name, bytes=one.size, media_type=_media_type(name), sha256=one.sha256, path=str(path) if path else None
+        )
+        for (name, one), path in zip_longest(files.items(), paths)
+    )
+
+
+def _media_type(name: str) -> str:
+    import mimetypes
+
+    kind, packing = mimetypes.guess_type(f"/{name}", strict=False)
+    if packing:
+        return "application/gzip" if packing == "gzip" else f"application/x-{packing}"
+    return kind or "application/octet-stream"
 
 
 def _bare_facts(error: Failure) -> str:

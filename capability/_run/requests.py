@@ -13,6 +13,7 @@ from capability._model.approval import Approval, Subject
 from capability._model.binding import Binding
 from capability._model.effects import effects_of
 from capability._model.hashing import digest
+from capability._model.held import held_in
 from capability._model.json_values import tagged_values
 from capability._model.need import Need
 from capability._model.text import clip, inert, timestamp
@@ -27,12 +28,13 @@ _LISTS = {"inputs": "input", "alreadySent": "was sent"}  # arguments that are sh
 def pending(host: Host, context: str | None, need: Need, wanted: Sequence[Subject], shown: dict[str, Any]) -> Approval:
     """The request to run some subjects for a need, made now unless an identical one is waiting."""
     subjects, approvals = {one.scope: one for one in wanted}, host.store.approvals
+    notices = {scope: one.notices for scope, one in subjects.items()}
     with host.store.transaction():
         for waiting in approvals.about("pending", need.arguments_hash):
             is_list = any(one.input_hashes for one in waiting.subjects)
             if (
                 waiting.context == context
-                and {one.scope for one in waiting.subjects} == subjects.keys()
+                and {one.scope: one.notices for one in waiting.subjects} == notices
                 and not is_list
             ):
                 return waiting
@@ -125,7 +127,7 @@ def input_hash(binding: Binding, need: Need) -> str:
 
 def arguments(need: Need, more: dict[str, Any]) -> dict[str, Any]:
     """What a request shows of a need, and `more`."""
-    examples = [example.document() for example in need.examples]
+    examples = [example.document() | _files_of(example.input) for example in need.examples]
     named = {"files": list(need.files), "examples": examples, "symbol": need.symbol, "call": need.call, "out": need.out}
     shown: dict[str, Any] = {key: value for key, value in (named | {"remember": need.remember}).items() if value}
     shown |= ({"input": need.input} if need.has_input else {}) | more
@@ -137,7 +139,14 @@ def by_hash(value: Any) -> Any:
     return _by_hash(value) if any(tagged_values(value)) else value
 
 
+def _files_of(input: Any) -> dict[str, Any]:
+    return {"input": input} if json_values.held_files(input) else {}
+
+
 def _by_hash(value: Any) -> Any:
+    if content := held_in(value):
+        count = "" if content.members is None else f"a folder of {sum(map(bool, content.members.values()))} files, "
+        return value | {"$bytes": f"{count}{content.size} bytes, sha256 {content.sha256}"}
     if (data := json_values.as_bytes(value)) is not None:
         return value | {"$bytes": f"{len(data)} bytes, sha256 {hashlib.sha256(data).hexdigest()}"}
     if isinstance(value, dict):

@@ -10,13 +10,16 @@ from capability._model.approval import Approval
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT, Need
+from capability._model.ports import Outcome
+from capability._model.receipt import Consent
 from capability._model.selection import Chosen
-from capability._run import idempotency
-from capability._run.calls import Call, Invocation, Run, checked_input, failure_of
+from capability._run import idempotency, out_file
+from capability._run.calls import Call, Invocation, Run, call_on, checked_input, failure_of
 from capability._run.chain import run_chain
 from capability._run.gate import ApprovalRequired, Gate, Permit
 from capability._run.pool import Pool
 from capability._run.recorder import Recorder
+from capability._run.results import Results
 from capability._run.terms import Terms
 from capability._run.trials import Trials
 
@@ -27,7 +30,8 @@ class Runtime:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._host = gate, gate.host
         self._pool = Pool()
-        self._recorder = Recorder(gate.host, keep_values=gate.options.keep_values)
+        self.results = Results()
+        self._recorder = Recorder(gate.host, gate.files, self.results, keep_values=gate.options.keep_values)
 
     @contextmanager
     def trials(self, need: Need, terms: Terms) -> Iterator[Trials]:
@@ -54,7 +58,7 @@ class Runtime:
             bindings = [step.binding for step in chosen.steps]
             permits = trials.admission.authorize_all(bindings, {"steps": [binding.call for binding in bindings]})
             consent, call, steps = run_chain(invocation, permits, partial(self._call, trials, is_step=True))
-            run = self._recorder.finish(invocation, consent, call, steps=steps, trials=trials.hand_over())
+            run = self._finish(trials, invocation, consent, call, steps=steps, trials=trials.hand_over())
         else:
             checked_input(chosen.binding, invocation.input)  # nobody is asked to approve a call that can't be made
             shown = {} if chosen.input is ABSENT else {"input": chosen.input}
@@ -79,6 +83,25 @@ class Runtime:
     def close(self) -> None:
         """End every worker."""
         self._pool.close()
+        self.results.clear()
+
+    def _finish(self, trials: Trials, invocation: Invocation, consent: Consent, call: Call, /, **fields: Any) -> Run:
+        """Record a call. The files for its `out` folder pass the gate first, since only now do they have names."""
+        binding, written = invocation.chosen.binding, call.ending.files if isinstance(call.ending, Outcome) else None
+        try:
+            if paths := out_file.members(invocation.need, written):
+                consent = trials.admission.authorize_written(binding, consent, paths)
+        except CapabilityError as refusal:
+            return self._recorder.finish(invocation, consent, call, withheld=refusal, **fields)
+        except ApprovalRequired as required:
+            cause = f"No file was written, for lack of approval. {required.waiting.subjects[0].notices[0]}"
+            withheld = CapabilityError("APPROVAL_REQUIRED", cause)
+            run = self._recorder.finish(invocation, consent, call, withheld=withheld, **fields)
+            if not run.error:  # it has had its effects, so it can't simply be repeated
+                return run
+            trials.key.give_back()
+            raise
+        return self._recorder.finish(invocation, consent, call, **fields)
 
     def _call(self, trials: Trials, invocation: Invocation, permit: Permit, *, is_step: bool = False) -> Run:
         source, binding, store = invocation.chosen.source, invocation.chosen.binding, self._host.store
@@ -87,7 +110,7 @@ class Runtime:
 
         def finish(call: Call) -> Run:
             tried = None if is_step else trials.hand_over()
-            return self._recorder.finish(invocation, permit.consent, call, receipt_id=receipt_id, trials=tried)
+            return self._finish(trials, invocation, permit.consent, call, receipt_id=receipt_id, trials=tried)
 
         store.receipts.prepare()
         with trials.terms.budget.spending(store), self._pool.lend(permit, source, binding) as runner:
@@ -96,7 +119,7 @@ class Runtime:
                 receipt_id = self._recorder.announce(invocation)
                 try:
                     call = Call.made(
-                        isolation, partial(runner.call, binding, invocation.input, out=invocation.out_name)
+                        isolation, partial(call_on, runner, binding, invocation.input, invocation.out_name)
                     )
                 except CapabilityError:  # the binding was stale, so nothing was called
                     self._recorder.withdraw(receipt_id)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from capability._model import limits
+from capability._model.allowance import Allowance
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.policy import Decision, Policy, strictest
@@ -39,15 +40,20 @@ def decide(policy: Policy, binding: Binding) -> Decision:
     return strictest([*map(policy.decide_host, hosts(binding)), *(one for one in uses if one.verdict == "deny")])
 
 
+def allowance(binding: Binding) -> Allowance:
+    """The time and memory that a binding's script asks for; for any other binding, the usual."""
+    return Allowance.asking(header.seconds, header.memory_bytes) if (header := _header(binding)) else Allowance()
+
+
 def described(binding: Binding) -> tuple[str, ...] | None:
     """A script's grants, in words."""
     if not (header := _header(binding)):
         return None
-    seconds, memory = header.seconds or limits.CALL_SECONDS, header.memory_bytes or limits.MEMORY_BYTES
+    most = allowance(binding)
     return (
         f"tools: {', '.join(header.tools) or 'none'}",
         f"hosts: {', '.join(header.hosts) or 'none'}",
-        f"at most {seconds:g} seconds and {memory // limits.MIB} MiB of memory",
+        f"at most {most.seconds:g} seconds and {most.memory_bytes // limits.MIB} MiB of memory",
     )
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from capability._model import json_values
@@ -16,7 +15,7 @@ from capability._model.ports import Outcome, Runner, Source
 from capability._model.receipt import Consent, Failure, Isolation, Ran, Receipt
 from capability._model.selection import Chosen, Mismatch
 from capability._model.text import clip
-from capability._run.calls import Call, Invocation, checked_input, failure_of
+from capability._run.calls import Call, Invocation, call_on, checked_input, failure_of
 from capability._run.gate import Admission, Gate
 from capability._run.idempotency import Key
 from capability._run.pool import Pool
@@ -92,15 +91,17 @@ class Trials:
 def failed_example(runner: Runner, binding: Binding, need: Need) -> Mismatch | None:
     """How a binding fails the first example that it fails, each being run as a real call is."""
     for number, example in enumerate(need.examples, 1):
-        ending = try_once(runner, binding, example.input, need.out and Path(need.out).name)
+        ending = try_once(runner, binding, example.input, need.out_name)
         reason = f"example {number} failed"
         if isinstance(ending, Failure):
             return Mismatch(reason, f"{reason}: {clip(ending.message, 200)}")
-        if not json_values.same(ending.value, example.output):
+        written = [{"$bytes": content} for content in (ending.files or {}).values()]
+        is_its_file = len(written) == 1 and json_values.same(written[0], example.output)
+        if not (is_its_file or json_values.same(ending.value, example.output)):
             return Mismatch(reason, f"example {number} gave {clip(json_values.dumps(ending.value), 200)}")
     return None
 
 
 def try_once(runner: Runner, binding: Binding, input: Any, out: str | None = None) -> Outcome | Failure:
     """One trial call on a runner from `Trials.open`."""
-    return Call.made(runner.isolation, lambda: runner.call(binding, checked_input(binding, input), out=out)).ending
+    return Call.made(runner.isolation, lambda: call_on(runner, binding, checked_input(binding, input), out)).ending

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from capability._model import limits as _limits
+from capability._model.allowance import Allowance, current_allowance
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
 from capability._sandbox.process import Process
@@ -79,6 +80,7 @@ class Launch:
     grants: Grants = NO_GRANTS
     cpu_seconds: int = _limits.CALL_SECONDS * 2
     region: Region = field(default_factory=Region)
+    allowance: Allowance = field(default_factory=current_allowance)  # its memory and scratch space
 
     def __post_init__(self) -> None:
         sys.audit("capability.launch", self.mounts)  # `cap conformance` listens for code that is run too early
@@ -105,9 +107,9 @@ class Launch:
     def limits(self) -> dict[str, int]:
         """The resource limits of each guest process, by their names in setrlimit(2)."""
         return {
-            "data": _limits.MEMORY_BYTES,
+            "data": self.allowance.memory_bytes,
             "stack": 8 * _limits.MIB,
-            "fsize": _limits.SCRATCH_BYTES,
+            "fsize": self.allowance.scratch_bytes,
             "nofile": _limits.OPEN_FILES,
             "cpu": self.cpu_seconds,
             "core": 0,

@@ -8,9 +8,11 @@ from typing import Any
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
+from capability._model.ports import Outcome
 from capability._model.text import clip
 from capability._sandbox.base import GUEST_CODE, NO_GRANTS, Grants, Sandbox
 from capability._sandbox.failures import naming_limits
+from capability._sandbox.transfer import files_of
 from capability._sandbox.worker import PythonWorker, Replies
 
 
@@ -38,17 +40,33 @@ class PythonCaller(PythonWorker):
         request = {"calls": [call | {"chars": limits.OUTPUT_BYTES} for call in calls]}
         return self.ask(request, seconds=seconds, idle_seconds=idle)
 
-    def result(self, label: str, call: dict[str, Any]) -> Any:
-        """What one call returns. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what `ask` raises."""
+    def outcome(self, label: str, call: dict[str, Any]) -> Outcome:
+        """How one call ends. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what `ask` raises."""
         with closing(self.replies([call])) as replies:
             answers = list(islice(replies, 2))
-        return call_result(label, answers[0] if len(answers) == 1 else None, plain="plain" in call)
+        return call_outcome(label, answers[0] if len(answers) == 1 else None, call.get("out"), plain="plain" in call)
 
-    def apply(self, function: str, label: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        """What a plain function, `module:name`, returns. Errors name it by `label`."""
+    def result(self, label: str, call: dict[str, Any]) -> Any:
+        """What one call returns."""
+        return self.outcome(label, call).value
+
+    def apply(
+        self, function: str, label: str, args: list[Any], kwargs: dict[str, Any], out: str | None = None
+    ) -> Outcome:
+        """How a call of a plain function, `module:name`, ends. Errors name it by `label`."""
         module, _, name = function.partition(":")
         tree = {"call": {"module": module, "path": name}, "rest": True}
-        return self.result(label, {"tree": tree, "args": args, "kwargs": kwargs, "plain": True})
+        return self.outcome(label, {"tree": tree, "args": args, "kwargs": kwargs, "plain": True, "out": out})
+
+
+def call_outcome(label: str, reply: Any, out: str | None, *, plain: bool = False) -> Outcome:
+    """`call_result`, with the files that a plan or a function wrote for `out`."""
+    value, files = call_result(label, reply, plain=plain), files_of(reply) if out else {}
+    if out and out.endswith("/"):
+        return Outcome(value, files=files)
+    if files and not plain:  # the file that a plan is told to write is its result
+        return Outcome({"$bytes": next(iter(files.values()))})
+    return Outcome(value, files=files or None)
 
 
 @naming_limits()

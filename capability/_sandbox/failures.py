@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from capability._model import limits
+from capability._model.allowance import current_allowance
 from capability._model.errors import CapabilityError
 from capability._model.text import clip
 from capability._sandbox.process import Process
@@ -77,8 +78,8 @@ def death(status: int, cpu_seconds: float, process: Process | None = None) -> Ca
 
 def _amount(limit: str, open_files: int = limits.OPEN_FILES) -> str:
     return {
-        "scratch": f"{limits.SCRATCH_BYTES // limits.MIB} MiB of scratch space",
+        "scratch": f"{current_allowance().scratch_bytes // limits.MIB} MiB of scratch space",
         "files": f"{open_files} open files",
         "tasks": f"{limits.PROCESSES} threads and processes (threads only, in landlock mode)",
-        "memory": f"{limits.MEMORY_BYTES // limits.MIB} MiB of memory",
+        "memory": f"{current_allowance().memory_bytes // limits.MIB} MiB of memory",
     }[limit]

@@ -5,7 +5,7 @@ import select
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from capability._model import limits
@@ -57,6 +57,18 @@ class Process(ABC):
         data = bytes(self._output)
         self._output.clear()
         return data
+
+    def exchange(self, stdin: Iterable[bytes], deadline: float) -> Iterator[bytes]:
+        """Send all of stdin, and yield stdout as it comes, so that neither is ever held whole."""
+        for piece in stdin:
+            self.write(piece, deadline)
+            if self._output:
+                yield self.read(deadline)
+            _check(deadline)
+        self.close_input()
+        while data := self.read(deadline):
+            yield data
+            _check(deadline)
 
     def running(self) -> bool:
         """Whether stdout is still open, as far as can be told without waiting."""

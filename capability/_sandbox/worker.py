@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from capability._model import json_values, limits
+from capability._model.allowance import current_allowance
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
 from capability._model.text import clip, inert
 from capability._sandbox.base import GUEST_CODE, NO_GRANTS, SCRATCH_VARIABLES, ZONE_VARIABLES, Grants, Launch, Sandbox
 from capability._sandbox.failures import death, naming_limits, outgrown, timed_out
 from capability._sandbox.process import Process, too_much_output
+from capability._sandbox.transfer import Inbox, Written
 from capability._system.watch import checkpoint
 
 _SETTLE_SECONDS = 2
@@ -46,11 +48,15 @@ class PythonWorker:
         before_start: Callable[[], object] | None = None,
     ) -> None:
         arguments = (GUEST_CODE / "fork_server.py", handler, *paths)
-        self._launch = Launch("python", arguments, (GUEST_CODE, handler, *paths), grants, _SERVER_CPU_SECONDS)
+        self._launch = self._usual = Launch(
+            "python", arguments, (GUEST_CODE, handler, *paths), grants, _SERVER_CPU_SECONDS
+        )
         self._sandbox = sandbox
         self._setup = setup
         self._before_start = before_start
         self._server: _Server | None = None
+        self._started_as: object = None
+        self._inbox: Inbox | None = None
         self._turn = threading.Lock()
         self._asking = threading.local()
 
@@ -59,10 +65,10 @@ class PythonWorker:
         """What a receipt says of this worker's calls."""
         return self._sandbox.isolation("python", self._launch.grants)
 
-    def start(self) -> None:
+    def start(self, request: Any = None) -> None:
         """Be ready for a request. Raises IMPORT_FAILED if setup raised, and otherwise as `ask` does."""
         with self._my_turn(), naming_limits():
-            self._ready()
+            self._ready(bool(json_values.held_files(request)))
 
     def ask(
         self, request: Any, *, seconds: float, idle_seconds: float | None = None, answer: Answer | None = None
@@ -72,6 +78,7 @@ class PythonWorker:
         After the replies so far, raises TIMEOUT, OUT_OF_MEMORY, OUTPUT_TOO_LARGE or CRASHED; the worker stays usable.
         Closing the iterator ends the fork, and so does the same thread's next request. Other threads wait their turn.
         `answer` serves the fork's questions. The time that it takes is not counted, and what it raises ends the fork.
+        Held files in the request are mounted, and those that the handler sends are in `files_of` its next reply.
         """
         self._abandon()
         replies = self._ask(request, seconds, idle_seconds, answer)
@@ -82,6 +89,8 @@ class PythonWorker:
         """End the worker's processes. A later request starts new ones."""
         if server := self._server:
             server.process.kill()
+        if inbox := self._inbox:
+            inbox.empty()
 
     def __enter__(self) -> "PythonWorker":
         return self
@@ -104,9 +113,12 @@ class PythonWorker:
             self._turn.release()
 
     def _ask(self, request: Any, seconds: float, idle_seconds: float | None, answer: Answer | None) -> Replies:
-        message = _line({"request": request, "cpu": math.ceil(seconds) + 1})
+        has_files = bool(json_values.held_files(request))
         with self._my_turn(), naming_limits():
-            server = self._ready()
+            server = self._ready(has_files)
+            inbox, written = self._inbox if has_files else None, Written()
+            request = inbox.filled(request, self._launch) if inbox else request
+            message = _line({"request": request, "cpu": math.ceil(seconds) + 1})
             deadline = time.monotonic() + seconds
 
             def next_deadline() -> float:
@@ -115,8 +127,13 @@ class PythonWorker:
             try:
                 server.begin(message, deadline)
                 while (line := server.line(next_deadline())) != b".":
+                    if line.startswith(b"#"):
+                        name, size, sending_seconds = written.announced(line[1:])
+                        deadline += sending_seconds
+                        written.take(name, server.raw(size, deadline))
+                        continue
                     if not (answer and line.startswith(b"?")):
-                        yield _reply(line)
+                        yield written.beside(_reply(line))
                         continue
                     asked = time.monotonic()
                     said = _line(answer(_reply(b"=" + line[1:])))
@@ -130,12 +147,19 @@ class PythonWorker:
                 raise timed_out("The call", seconds, idle=False) from None
             finally:
                 server.finish()
+                if inbox:
+                    inbox.empty()
 
-    def _ready(self) -> "_Server":
-        region = self._sandbox.region
-        if self._server and self._launch.region == region and self._server.settle():
+    def _ready(self, for_files: bool) -> "_Server":
+        """A server that suits the call. One that has never been given a file has nothing mounted for any."""
+        if for_files and not self._inbox:
+            self._inbox = Inbox(self.isolation)
+            self._usual = replace(self._usual, mounts=(*self._usual.mounts, self._inbox.mount))
+        wanted = self._usual, self._sandbox.region, replace(current_allowance(), seconds=0)
+        if self._server and self._started_as == wanted and self._server.settle():
             return self._server
-        self._launch = replace(self._launch, region=region)
+        self._started_as = wanted
+        self._launch = replace(self._usual, region=wanted[1], allowance=wanted[2])
         self.close()
         if self._before_start:
             self._before_start()
@@ -190,20 +214,25 @@ class _Server:
         searched = 0
         while (end := self._lines.find(b"\n", searched)) < 0:
             searched = len(self._lines)
-            kind, payload = self._frame(deadline)
-            if kind == b"E" and payload.removeprefix(b"-").isdigit() and len(payload) < 5:
-                self._forked = False
-                raise death(int(payload), limits.CALL_SECONDS)
-            if kind != b"D":
-                self.process.kill()
-                raise _garbled()
-            self._lines += payload
+            self._lines += (payload := self._data(deadline))
             self._received += len(payload)
             if self._received > limits.OUTPUT_BYTES:
                 raise too_much_output()
         line = bytes(self._lines[:end])
         del self._lines[: end + 1]
         return line
+
+    def raw(self, size: int, deadline: float) -> Iterator[bytes]:
+        """The fork's next bytes, whatever they are."""
+        data, self._lines = bytes(self._lines), bytearray()
+        self._received -= len(data)
+        while len(data) < size:
+            yield data
+            size -= len(data)
+            data = self._data(deadline)
+        self._lines += data[size:]
+        self._received += len(self._lines)
+        yield data[:size]
 
     def finish(self) -> None:
         """Have the fork killed, without waiting: the server tidies up while the caller gets on."""
@@ -222,6 +251,16 @@ class _Server:
                 self._forked = self._frame(deadline)[0] != b"E"
             return self.process.running()
         return False
+
+    def _data(self, deadline: float) -> bytes:
+        kind, payload = self._frame(deadline)
+        if kind == b"E" and payload.removeprefix(b"-").isdigit() and len(payload) < 5:
+            self._forked = False
+            raise death(int(payload), current_allowance().seconds)
+        if kind != b"D":
+            self.process.kill()
+            raise _garbled()
+        return payload
 
     def _send(self, kind: bytes, payload: bytes, deadline: float) -> None:
         self._sending = True  # stays set if half a frame was written, after which the channel is of no use
@@ -249,7 +288,7 @@ class _Server:
             return CapabilityError("CRASHED", "The worker was closed during the call.")
         with self.process:
             status = self.process.wait(time.monotonic() + limits.WORKER_START_SECONDS)
-            return death(status, limits.CALL_SECONDS, self.process)
+            return death(status, current_allowance().seconds, self.process)
 
 
 def _line(message: Any) -> bytes:

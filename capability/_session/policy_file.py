@@ -3,9 +3,12 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
+from capability._model import limits
+from capability._model.allowance import size_in_bytes
 from capability._model.binding import Access
 from capability._model.errors import CapabilityError
 from capability._model.policy import CHANGES, LABELS, READS, Policy, covers, labels_among, package_label
@@ -24,16 +27,31 @@ def load_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None) -> Po
         raise CapabilityError("INVALID_CONFIG", f"{origin} must be an object with allow, deny or requireApproval.")
     lists: dict[str, tuple[str, ...]] = {}
     for key, patterns in data.items():
+        if key == "limits":
+            continue
         if key not in _KEYS:
             cause = f"{origin} has the unknown key {key!r}."
-            raise CapabilityError("INVALID_CONFIG", cause, "Use allow, deny and requireApproval.")
+            raise CapabilityError("INVALID_CONFIG", cause, "Use allow, deny, requireApproval and limits.")
         if not isinstance(patterns, list | tuple) or not all(isinstance(pattern, str) for pattern in patterns):
             raise CapabilityError("INVALID_CONFIG", f"{origin}: {key} must be a list of strings.")
         lists[key] = tuple(_pattern(text, f"{origin}: {key}") for text in patterns)
     allow, ask = lists.get("allow", ()), lists.get("requireApproval", ())
     if lists.get("allow") != () and labels_among(allow + ask) == list(allow + ask):  # it grants no effect of its own
         allow, ask = allow + READS, ask + CHANGES
-    return Policy(allow, lists.get("deny", ()), ask)
+    return Policy(allow, lists.get("deny", ()), ask, None, *_limits(data.get("limits", {}), origin))
+
+
+def _limits(given: Any, origin: str) -> tuple[float, int]:
+    """The most time and memory that a binding may ask for."""
+    least, most = (limits.CALL_SECONDS, limits.MEMORY_BYTES), (limits.SCRIPT_SECONDS, limits.SCRIPT_MEMORY_BYTES)
+    with suppress(TypeError, ValueError):
+        if isinstance(given, Mapping) and given.keys() <= {"seconds", "memory"}:
+            wanted = given.get("seconds", most[0]), size_in_bytes(given.get("memory", most[1]))
+            if all(low <= one <= high for low, one, high in zip(least, wanted, most, strict=True)):
+                return wanted
+    memory = f"{least[1] // limits.MIB}MiB to {most[1] // limits.MIB}MiB"
+    remedy = f"It takes seconds, from {least[0]} to {most[0]}, and memory, from {memory}."
+    raise CapabilityError("INVALID_CONFIG", f"{origin}: limits is not usable.", remedy)
 
 
 def _pattern(text: str, origin: str) -> str:

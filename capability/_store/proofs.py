@@ -9,6 +9,7 @@ from capability._model import json_values
 from capability._model.base import Model
 from capability._model.binding import Assurance, Binding
 from capability._model.hashing import digest
+from capability._model.held import PREFIX
 from capability._model.lock import wording
 from capability._model.need import Example, Need
 from capability._model.selection import Chosen
@@ -21,7 +22,6 @@ GUESSES = ("ranked", "consensus")
 
 _KIND = "proof"
 _REFUTED = "refuted"
-_DIGESTED = "sha256:"  # no base64 starts so
 _STORED_KINDS = {"boolean": "bool", "string": "str", "array": "list", "object": "dict", "null": "NoneType"}
 
 
@@ -161,8 +161,10 @@ def _without_content(example: Example) -> Example:
     """An example with a digest in place of each file's or binary value's content."""
     input, output = json_values.plain(example.input), json_values.plain(example.output)
     for tagged in json_values.tagged_values([input, output]):
-        if not str(tagged.get("$bytes", _DIGESTED)).startswith(_DIGESTED):
-            tagged["$bytes"] = _DIGESTED + hashlib.sha256(json_values.as_bytes(tagged) or b"").hexdigest()
+        if (content := str(tagged.get("$bytes", ""))).startswith(PREFIX):
+            tagged["$bytes"] = content
+        elif "$bytes" in tagged:
+            tagged["$bytes"] = PREFIX + hashlib.sha256(json_values.as_bytes(tagged) or b"").hexdigest()
     return Example(input=input, output=output)
 
 

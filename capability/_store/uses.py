@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from capability._model.hashing import digest
+from capability._model.json_values import fits_as_data
 from capability._model.lock import wording
 from capability._model.need import FiledExample, Need
 from capability._model.selection import Chosen
@@ -43,7 +44,8 @@ def note_locked(store: Store, projects: Sequence[Path], context: str | None) -> 
 
 def _use(need: Need, chosen: Chosen) -> dict[str, Any]:
     use = asking(need) | {"folder": str(Path.cwd()), "binding": chosen.binding.digest, "assurance": chosen.assurance}
-    filed = [digest(example.document()) for example in need.examples if isinstance(example, FiledExample)]
+    unwritten = [one for one in need.examples if isinstance(one, FiledExample) or not fits_as_data(one.input)]
+    filed = [digest(example.document()) for example in unwritten]
     return use | ({"withheld": filed} if filed else {})
 
 

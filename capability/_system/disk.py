@@ -1,12 +1,13 @@
 """Bounded reads and all-or-nothing writes of the files that people name."""
 
 import codecs
+import errno
 import io
 import json
 import os
 import secrets
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
@@ -126,6 +127,38 @@ def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
 
 def _opener(folder: int, mode: int = 0o666) -> Callable[[str, int], int]:
     return lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, mode, dir_fd=folder)
+
+
+def write_all(files: Mapping[Path, Iterable[bytes]]) -> None:
+    """Write files at paths that were resolved and checked before. None takes its place until all are on disk."""
+    partials: dict[Path, str] = {}
+    new = {folder for path in files for folder in path.parents if not os.path.lexists(folder)}
+    try:
+        for path, pieces in files.items():
+            with _folder_of(path, create=True) as folder:
+                mode = 0o666
+                with suppress(FileNotFoundError):
+                    if not stat.S_ISREG(mode := os.stat(path.name, dir_fd=folder, follow_symlinks=False).st_mode):
+                        raise OSError(errno.EEXIST, "Something other than an ordinary file is there")
+                partials[path] = f".{secrets.token_hex(8)}.partial"
+                with open(partials[path], "xb", opener=_opener(folder, mode & 0o666)) as file:
+                    file.writelines(pieces)
+                    file.flush()
+                    os.fsync(file.fileno())
+        for path in files:
+            with _folder_of(path) as folder:
+                os.replace(partials[path], path.name, src_dir_fd=folder, dst_dir_fd=folder)
+            del partials[path]
+        new.clear()
+    except OSError as error:
+        raise disk_error(OSError(error.errno, error.strerror, str(path))) from None
+    finally:
+        for path, partial in partials.items():
+            with suppress(OSError), _folder_of(path) as folder:
+                os.unlink(partial, dir_fd=folder)
+        for path in sorted(new, reverse=True):
+            with suppress(OSError), _folder_of(path) as folder:
+                os.rmdir(path.name, dir_fd=folder)
 
 
 def write_bytes(path: Path, data: bytes, *, mode: int = 0o666) -> None:

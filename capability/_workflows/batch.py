@@ -60,7 +60,7 @@ def argument_schemas(session: Session, need: Need, terms: Terms, like: dict[str,
     if need.examples:
         named = json_values.arguments(need.examples[0].input)[1]
         return {name: {"type": _TYPES.get(type(value), "number")} for name, value in named.items() if value is not None}
-    for asked in (need, with_input(need, {"kwargs": like}, None)):
+    for asked in (need, with_input(need, {"kwargs": like})):
         chosen = session.lifecycle.attend(asked, replace(terms, execute=False), session.lifecycle.select)
         if isinstance(chosen, Chosen):
             properties: Mapping[str, Any] = (chosen.binding.contract.input or {}).get("properties", {})
@@ -97,7 +97,7 @@ def _typical(session: Session, need: Need, sample: list[Any]) -> int:
     if start == min(shapes, default=0) or need.packages:
         return start
     with suppress(CapabilityError):  # calls with effects must keep their order
-        chosen = session.lifecycle.attend(with_input(need, sample[start], None), Terms(), session.lifecycle.select)
+        chosen = session.lifecycle.attend(with_input(need, sample[start]), Terms(), session.lifecycle.select)
         if isinstance(chosen, Chosen) and is_harmless(chosen.binding):
             return start
     return 0
@@ -119,7 +119,7 @@ def _first(
         try:
             if isinstance(input, CapabilityError):
                 raise input
-            resolution = resolve(with_input(need, input, None), terms)
+            resolution = resolve(with_input(need, input), terms)
             if resolution.ability or resolution.status != "unresolved":
                 return passed_over, resolution
             gaps.append(resolution)

@@ -14,6 +14,7 @@ from capability._model import json_values, limits
 from capability._model.hashing import canonical, digest
 from capability._model.text import inert
 from capability._resolve.intake import build_need
+from capability._resolve.references import Reach
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 keys = st.text() | st.sampled_from(["$int", "$object"])
@@ -123,4 +124,4 @@ def test_a_link_does_not_lead_out_of_the_allowed_folders(tmp_path):
     link = str(allowed / "link.whl")
     for arguments in ({"input": {"$file": link}}, {"out": link}, {"packages": [link]}):
         with pytest.raises(CapabilityError, match="outside the folders"):
-            build_need("do it", folders=[allowed], **arguments)
+            build_need("do it", reach=Reach([allowed]), **arguments)

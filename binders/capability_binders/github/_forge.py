@@ -124,6 +124,8 @@ class Forge:
 class ForgedRunner:
     """The package's own runner, which also tells the receipt how the package stands to the commit."""
 
+    streams_files = True
+
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 

@@ -1,39 +1,89 @@
 """Sandboxed Node processes, seen from the host. Foreign code runs in them, so nothing that they say is believed."""
 
+import math
 import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from capability._sandbox import Launch, Process, Region, death, timed_out, too_much_output
+from capability._sandbox import (
+    Allowance,
+    Inbox,
+    Launch,
+    Process,
+    Region,
+    Sandbox,
+    Written,
+    current_allowance,
+    death,
+    timed_out,
+    too_much_output,
+)
 from capability.protocol import CapabilityError, as_double, checkpoint, json_values, limits
 
 Modules = tuple[str, ...]
 
 _GUEST = Path(__file__).with_name("_guest")
-_HEAP_MIB = limits.MEMORY_BYTES * 3 // 4 // limits.MIB
 _SAFE_INTEGER = 2**53 - 1
 _EXIT_SECONDS = 5
 _FIRST_SPARE_SECONDS = 0.1  # a command that makes one call has closed its runner by then
 
 
-def launch(script: str, root: Path, region: Region) -> Launch:
-    """How to run one of the guest's programs on the `node_modules` in `root`."""
-    options = ("--no-warnings", f"--max-old-space-size={_HEAP_MIB}", "--v8-pool-size=1")
-    return Launch("node", (*options, _GUEST / script, root / "importer.cjs"), (_GUEST, root), region=region)
+@dataclass(frozen=True)
+class Setting:
+    """What a process is started with, and can't be given later."""
+
+    region: Region
+    allowance: Allowance
+    takes_files: bool
+
+    @classmethod
+    def of(cls, sandbox: Sandbox, request: Any) -> "Setting":
+        """What a request that is made now needs."""
+        return cls(sandbox.region, current_allowance(), bool(json_values.held_files(request)))
+
+
+class Node:
+    """One of the guest's programs, running on the `node_modules` in `root`. No other process sees its files."""
+
+    def __init__(self, sandbox: Sandbox, script: str, root: Path, setting: Setting) -> None:
+        self.setting, most = setting, setting.allowance
+        self._inbox = Inbox(sandbox.isolation("node")) if setting.takes_files else None
+        heap_mib = most.memory_bytes * 3 // 4 // limits.MIB
+        options = ("--no-warnings", f"--max-old-space-size={heap_mib}", "--v8-pool-size=1")
+        self.launch = Launch(
+            "node",
+            (*options, _GUEST / script, root / "importer.cjs"),
+            (_GUEST, root, *([self._inbox.mount] if self._inbox else [])),
+            cpu_seconds=math.ceil(2 * max(most.seconds, Launch.cpu_seconds / 2)),
+            region=setting.region,
+            allowance=most,
+        )
+        self.process = sandbox.start(self.launch)
+
+    def with_files(self, request: Any) -> Any:
+        """Mount a request's files, and give it with their paths."""
+        return self._inbox.filled(request, self.launch) if self._inbox else request
+
+    def close(self) -> None:
+        """End the process, and take its files away."""
+        self.process.kill()
+        if self._inbox:
+            self._inbox.close()
 
 
 class Guest:
     """A process that runs _guest/main.cjs, and loads some modules before it is asked anything."""
 
-    def __init__(self, process: Process, modules: Modules, region: Region) -> None:
-        self.process, self.modules, self.region = process, modules, region
+    def __init__(self, node: Node, modules: Modules) -> None:
+        self.node, self.process, self.modules, self.setting = node, node.process, modules, node.setting
         self.load_seconds: float | None = None
         self._mark = os.urandom(12).hex()
         self._unread = bytearray()
@@ -44,16 +94,21 @@ class Guest:
         if self.load_seconds is None:
             seconds = self.reply(limits.WORKER_START_SECONDS, "Importing the package").get("seconds")
             self.load_seconds = seconds if isinstance(seconds, float) else 0.0
-        self._write(request, limits.CALL_SECONDS)
+        self._write(self.node.with_files(request), limits.CALL_SECONDS)
 
     def reply(self, seconds: float, what: str = "The call") -> dict[str, Any]:
-        """The next reply. Raises TIMEOUT, OUT_OF_MEMORY, OUTPUT_TOO_LARGE or CRASHED."""
+        """The next reply, with its files. Raises TIMEOUT, OUT_OF_MEMORY, OUTPUT_TOO_LARGE or CRASHED."""
+        deadline, written = time.monotonic() + seconds, Written()
         try:
-            line = self._line(time.monotonic() + seconds)
+            while (line := self._line(deadline)).startswith(b"#"):
+                name, size, sending_seconds = written.announced(line[1:])
+                deadline += sending_seconds
+                written.take(name, self._raw(size, deadline))
         except CapabilityError as error:
             raise timed_out(what, seconds) if error.code == "TIMEOUT" and not error.details else error from None
         with suppress(ValueError, RecursionError):
             if isinstance(reply := json_values.loads(line), dict):
+                written.beside(reply)
                 return reply
         raise CapabilityError("CRASHED", f"{what} gave a reply that can't be read.")
 
@@ -86,9 +141,20 @@ class Guest:
                 return line
             if (searched := max(len(unread), 1)) > limits.OUTPUT_BYTES:
                 raise too_much_output()
-            if not (data := read(self.process, deadline)):
-                raise death(self.process.wait(time.monotonic() + _EXIT_SECONDS), Launch.cpu_seconds, self.process)
-            unread += data
+            unread += self._more(deadline)
+
+    def _raw(self, size: int, deadline: float) -> Iterator[bytes]:
+        while size:
+            self._unread += b"" if self._unread else self._more(deadline)
+            yield (data := bytes(self._unread[:size]))
+            del self._unread[:size]
+            size -= len(data)
+
+    def _more(self, deadline: float) -> bytes:
+        if not (data := read(self.process, deadline)):
+            status = self.process.wait(time.monotonic() + _EXIT_SECONDS)
+            raise death(status, self.node.launch.cpu_seconds, self.process)
+        return data
 
 
 def read(process: Process, deadline: float) -> bytes:
@@ -102,35 +168,35 @@ def read(process: Process, deadline: float) -> bytes:
 class Spares:
     """Hands out processes that nobody has used, and keeps the next one started. One thread uses it at a time."""
 
-    def __init__(self, start: Callable[[Region], Process]) -> None:
+    def __init__(self, start: Callable[[Setting], Node]) -> None:
         self._start = start
         self._spare: Future[Guest] | None = None
         self._chores: list[threading.Thread] = []
         self._taken = 0
 
-    def take(self, modules: Modules, region: Region) -> Guest:
-        """A new process in this region that has loaded these modules and no others. `retire` it after use."""
+    def take(self, modules: Modules, setting: Setting) -> Guest:
+        """A new process in this setting that has loaded these modules and no others. `retire` it after use."""
         guest = self._claim()
-        if guest and ((guest.modules, guest.region) != (modules, region) or not guest.process.running()):
+        if guest and ((guest.modules, guest.setting) != (modules, setting) or not guest.process.running()):
             self.retire(guest)
             guest = None
-        guest = guest or Guest(self._start(region), modules, region)
+        guest = guest or Guest(self._start(setting), modules)
         self._taken += 1
         if self._taken > 1:
-            self._prepare(modules, region, 0)
+            self._prepare(modules, setting, 0)
         return guest
 
     def retire(self, guest: Guest) -> None:
         """End a process, without making the caller wait for that."""
-        self._in_background(guest.process.kill)
+        self._in_background(guest.node.close)
         if self._taken == 1 and not self._spare:
-            self._prepare(guest.modules, guest.region, _FIRST_SPARE_SECONDS)
+            self._prepare(guest.modules, guest.setting, _FIRST_SPARE_SECONDS)
 
     def close(self) -> None:
         """End the spare, and wait until every retired process is gone."""
         spare, self._spare = self._spare, None
         if spare and not spare.cancel() and not spare.exception():
-            spare.result().process.kill()
+            spare.result().node.close()
         for chore in self._chores:
             chore.join()
 
@@ -143,7 +209,7 @@ class Spares:
         self._spare = None
         return None if not spare or spare.cancelled() or spare.exception() else spare.result()
 
-    def _prepare(self, modules: Modules, region: Region, delay: float) -> None:
+    def _prepare(self, modules: Modules, setting: Setting, delay: float) -> None:
         spare = self._spare = Future()
         settled = threading.Event()
         spare.add_done_callback(lambda _: settled.set())
@@ -152,7 +218,7 @@ class Spares:
             settled.wait(delay)
             if spare.set_running_or_notify_cancel():
                 try:
-                    spare.set_result(Guest(self._start(region), modules, region))
+                    spare.set_result(Guest(self._start(setting), modules))
                 except Exception as error:
                     spare.set_exception(error)
 

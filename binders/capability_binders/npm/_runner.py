@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capability import _plans
 from capability._artifacts import Tree
-from capability._sandbox import Sandbox, call_result, naming_limits, outgrown
+from capability._sandbox import Sandbox, call_outcome, naming_limits, outgrown
 from capability.protocol import Binding, CapabilityError, Isolation, Outcome, clip, inert, limits
 from capability_binders.npm._commands import run_command
-from capability_binders.npm._processes import Guest, Modules, Spares, launch
+from capability_binders.npm._processes import Guest, Modules, Node, Setting, Spares
 
 if TYPE_CHECKING:
     from capability_binders.npm._mining.manual import Manual
@@ -25,9 +25,11 @@ _QUICK_START_SECONDS = 0.4
 class NodeRunner:
     """Runs plans on one `node_modules`, each call in a process of its own that has already imported the package."""
 
+    streams_files = True
+
     def __init__(self, sandbox: Sandbox, tree: Tree, package: str) -> None:
         self._sandbox, self._tree, self._package = sandbox, tree, package
-        self._spares = Spares(lambda region: sandbox.start(launch("main.cjs", tree.path, region)))
+        self._spares = Spares(lambda setting: Node(sandbox, "main.cjs", tree.path, setting))
         self._verified = _stamp(tree.path)
         self._trying: Guest | None = None
         self._search: object = None
@@ -43,12 +45,12 @@ class NodeRunner:
         request = _request(binding, input, out)
         if "script" in request["tree"]:
             self._verify()
-            command = launch("command.cjs", self._tree.path, self._sandbox.region)
-            with self._sandbox.start(command) as process, naming_limits():
-                return Outcome(run_command(process, request))
-        with self._single_use(binding) as guest:
+            command = Node(self._sandbox, "command.cjs", self._tree.path, Setting.of(self._sandbox, request))
+            with closing(command), naming_limits():
+                return Outcome(run_command(command, request))
+        with self._single_use(binding, request) as guest:
             guest.send(request)
-            return _outcome(binding, guest.reply(limits.CALL_SECONDS))
+            return _outcome(binding, guest.reply(limits.CALL_SECONDS), out)
 
     def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
         """Yield how each call ended, all in one process. If one ends that process, raise its failure."""
@@ -76,9 +78,9 @@ class NodeRunner:
     def trials(self, request: dict[str, Any], /) -> Generator[Any]:
         """Answer a batch of attempts, as capability/_proof/trial_protocol.py describes. Raises IMPORT_FAILED."""
         search = request.get("search") or object()
-        if search != self._search or (self._trying and self._trying.region != self._sandbox.region):
+        if search != self._search or (self._trying and self._trying.setting != Setting.of(self._sandbox, request)):
             self._stop_trying()
-        guest = self._trying = self._trying or self._take((self._package,))
+        guest = self._trying = self._trying or self._take((self._package,), request)
         attempts = request["attempts"]
         self._search, left = search, len(attempts)
         # A search begins by listing the entry points. If none of them loads, no trial can tell it anything.
@@ -124,14 +126,14 @@ class NodeRunner:
             self._tree.verify()
             self._verified = _stamp(self._tree.path)
 
-    def _take(self, modules: Modules) -> Guest:
+    def _take(self, modules: Modules, request: Any) -> Guest:
         self._verify()
-        return self._spares.take(modules, self._sandbox.region)
+        return self._spares.take(modules, Setting.of(self._sandbox, request))
 
     @contextmanager
-    def _single_use(self, binding: Binding) -> Iterator[Guest]:
+    def _single_use(self, binding: Binding, request: Any = None) -> Iterator[Guest]:
         self._stop_trying()
-        guest = self._take(_plans.javascript_modules(binding))
+        guest = self._take(_plans.javascript_modules(binding), request)
         try:
             yield guest
         finally:
@@ -156,11 +158,11 @@ def _stamp(folder: Path | str) -> list[object]:
 
 
 def _request(binding: Binding, input: Any, out: str | None) -> dict[str, Any]:
-    return _plans.javascript_request(binding, input, out and Path(out).name) | {"chars": limits.OUTPUT_BYTES}
+    return _plans.javascript_request(binding, input, out) | {"chars": limits.OUTPUT_BYTES}
 
 
-def _outcome(binding: Binding, reply: dict[str, Any]) -> Outcome:
+def _outcome(binding: Binding, reply: dict[str, Any], out: str | None = None) -> Outcome:
     if reply.get("error") == "RangeError" and "allocation failed" in str(reply.get("message")):
         raise outgrown()
     with naming_limits():
-        return Outcome(call_result(binding.call, reply))
+        return call_outcome(binding.call, reply, out)

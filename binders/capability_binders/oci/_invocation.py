@@ -1,10 +1,12 @@
 """An input read as one run of a command: its arguments, standard input and files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Any
 
+from capability._sandbox import Held, held_in, hold
 from capability.protocol import CapabilityError, Schema, json_values
 
 _FILES = 200
@@ -30,12 +32,12 @@ class Invocation:
     """What one container is given."""
 
     args: list[str] = field(default_factory=list)
-    stdin: bytes = b""
-    files: dict[str, bytes] = field(default_factory=dict)
+    stdin: Iterable[bytes] = ()
+    files: dict[str, Held] = field(default_factory=dict)
 
     def add_file(self, name: str, content: Any) -> str:
-        """Put a file in the working folder. Raises INVALID_INPUT unless the name stays inside it."""
-        path, data = PurePosixPath(name), _content(content)
+        """Put a file or a folder in the working folder. Raises INVALID_INPUT unless the name stays inside it."""
+        path, data = PurePosixPath(name), held_in(content) or hold(_content(content))
         too_long = any(len(part.encode()) > _NAME_BYTES for part in path.parts)
         if path.is_absolute() or not path.parts or ".." in path.parts or "\0" in name or too_long:
             raise _invalid(f"{name!r} can't name a file in the working folder.", "Use a relative name, as in in/a.txt.")
@@ -48,7 +50,7 @@ class Invocation:
 
     def add_argument(self, value: Any) -> None:
         """Append an argument. Bytes are handed over as a file, whose name takes their place."""
-        if json_values.as_bytes(value) is not None:
+        if json_values.is_binary(value):
             name = self.add_file(value.get("$file") or f"argument-{len(self.args) + 1}", value)
             self.args.append(f"./{name}" if name.startswith("-") else name)
         elif isinstance(value, str) and "\0" in value:
@@ -68,7 +70,7 @@ def read_invocation(input: Any) -> Invocation:
         raise _invalid(f"An image takes no {next(iter(named))!r}.", "Use args, stdin and files.")
     if not isinstance(more, list | None):
         raise _invalid("`args` is not an array.", 'No shell splits it, so write each word apart: ["ls", "-l"].')
-    invocation = Invocation(stdin=b"" if stdin is None else _content(stdin))
+    invocation = Invocation(stdin=() if stdin is None else _content(stdin))
     for name, content in _by_name(files):
         invocation.add_file(name, content)
     for value in (*args, *(more or ())):
@@ -85,10 +87,10 @@ def _by_name(files: Any) -> list[tuple[str, Any]]:
     return [(file["$file"], file) for file in listed]
 
 
-def _content(value: Any) -> bytes:
-    if (data := json_values.as_bytes(value)) is not None:
-        return data
-    return (value if isinstance(value, str) else json_values.dumps(value)).encode()
+def _content(value: Any) -> Iterable[bytes]:
+    if json_values.is_binary(value):
+        return json_values.pieces(value)
+    return [(value if isinstance(value, str) else json_values.dumps(value)).encode()]
 
 
 def _invalid(cause: str, remedy: str) -> CapabilityError:

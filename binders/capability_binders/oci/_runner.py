@@ -4,12 +4,24 @@ import re
 import signal
 import tempfile
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from capability._sandbox import KILLED, SCRATCH_VARIABLES, Process, limit_named
+from capability._sandbox import (
+    KILLED,
+    SCRATCH_VARIABLES,
+    Held,
+    Process,
+    current_allowance,
+    hold,
+    lay_out,
+    limit_named,
+    pieces_of,
+    private_root,
+)
 from capability._sandbox.backends.docker.containers import Container, Engine
-from capability.protocol import Binding, CapabilityError, Isolation, Outcome, clip, disk, json_values, limits
+from capability.protocol import Binding, CapabilityError, Isolation, Outcome, clip, json_values, limits
 from capability_binders.oci._images import Defaults
 from capability_binders.oci._invocation import Invocation, read_invocation
 
@@ -17,13 +29,15 @@ _WORK = "/work"
 _TEMPORARY = "/tmp"
 _STDERR_BYTES = 64 * limits.KIB
 _SHOWN_BYTES = 16 * limits.KIB
-_LIMITS = {"fsize": limits.SCRATCH_BYTES, "nofile": 4 * limits.OPEN_FILES, "core": 0}
+_LIMITS = {"nofile": 4 * limits.OPEN_FILES, "core": 0}
 # An engine's words for a command that it could not execute.
 _UNSTARTABLE = re.compile(r"exec: |No command specified|no command specified")
 
 
 class ImageRunner:
     """Calls share nothing: each gets a new container of the image with this id."""
+
+    streams_files = True
 
     def __init__(self, engine: Engine, known: dict[str, Any], name: str, *, network: bool) -> None:
         self._engine, self._id = engine, known["Id"]
@@ -37,20 +51,26 @@ class ImageRunner:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run to the end. Raises EXECUTION_FAILED for a non-zero exit, TIMEOUT or OUTPUT_TOO_LARGE."""
+        if out and out.endswith("/"):
+            remedy = "Name one file, or have the command write an archive."
+            raise CapabilityError("INVALID_INPUT", "An image can't hand over a folder of files.", remedy)
         invocation = read_invocation(input)
         # A file that the command was not told of would only show up in its listings.
         wanted = out if out and out not in invocation.files and _mentions(invocation.args, out) else None
-        with tempfile.TemporaryDirectory(prefix="capability-image-") as private:
+        with tempfile.TemporaryDirectory(dir=private_root()) as private:
             with self._start(binding, invocation, Path(private), wanted) as process:
-                status, stdout = _finish(process, invocation.stdin, limits.FILE_BYTES if out else None)
-            if status:
-                raise _failure(binding, status, stdout, process)
-            written = disk.read_bytes(Path(private, "out"), limits.FILE_BYTES) if wanted else b""
+                run = _Run(process, current_allowance().scratch_bytes if out else limits.COMMAND_OUTPUT_BYTES)
+                stdout = run.stdout(invocation.stdin)
+                printed = {"$bytes": hold(stdout)} if out else _stream(b"".join(stdout))
+            if run.status:
+                raise _failure(binding, run.status, bytes(run.tail), process)
+            if wanted and Path(private, "out").stat().st_size:
+                with Path(private, "out").open("rb") as file:
+                    printed = {"$bytes": hold(pieces_of(file))}
         cut = len(process.errors) >= _STDERR_BYTES
         notes = (f"Only the last {_STDERR_BYTES // limits.KIB} KiB of stderr were kept.",) if cut else ()
-        streams = {"stdout": _stream(stdout), "stderr": process.errors.decode(errors="replace")}
-        value = json_values.binary(written or stdout) if out else {"exitCode": status, **streams}
-        return Outcome(value, notes, {"exitCode": status})
+        streams = {"stdout": printed, "stderr": process.errors.decode(errors="replace")}
+        return Outcome(printed if out else {"exitCode": 0, **streams}, notes, {"exitCode": 0})
 
     def close(self) -> None:
         """Nothing lasts between calls."""
@@ -60,10 +80,10 @@ class ImageRunner:
         folder = PurePosixPath("/", self._defaults.folder or "") if own else PurePosixPath(_WORK)
         # Files are mounted one by one: a writable folder of the host could be filled without limit.
         binds = [
-            (_shared(private / str(number), data, 0o444), str(folder / name), False)
+            (_shared(private / str(number), data), str(folder / name), False)
             for number, (name, data) in enumerate(invocation.files.items())
         ]
-        binds += [(_shared(private / "out", b"", 0o666), str(folder / out), True)] if out else []
+        binds += [(_shared(private / "out", None), str(folder / out), True)] if out else []
         container = Container(
             self._id,
             command=invocation.args or None,
@@ -75,7 +95,7 @@ class ImageRunner:
             more_scratch=[] if own else [_WORK],
             writable_volumes=True,
             folder=str(folder),
-            limits=_LIMITS,
+            limits=_LIMITS | {"fsize": current_allowance().scratch_bytes},
         )
         try:
             return self._engine.run(container)
@@ -100,32 +120,41 @@ def _mentions(args: list[str], name: str) -> bool:
     return any(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", argument) for argument in args)
 
 
-def _shared(path: Path, data: bytes, mode: int) -> str:
-    path.write_bytes(data)
-    path.chmod(mode)  # for the container's user; its folder keeps this machine's other users out
+def _shared(path: Path, content: Held | None) -> str:
+    """Its modes are for the container's user; its folder keeps this machine's other users out."""
+    if content:
+        lay_out(content, path)
+    else:
+        path.touch()
+        path.chmod(0o666)
     return str(path)
 
 
-def _finish(process: Process, stdin: bytes, limit_bytes: int | None) -> tuple[int, bytes]:
-    deadline, stdout = time.monotonic() + limits.CALL_SECONDS, bytearray()
-    limit_bytes = limit_bytes or limits.COMMAND_OUTPUT_BYTES
-    process.error_bytes = _STDERR_BYTES
-    try:
-        process.write(stdin, deadline)
-        process.close_input()
-        while piece := process.read(deadline):
-            stdout += piece
-            if len(stdout) > limit_bytes:
-                cause = f"The command wrote more than the limit of {limit_bytes // limits.MIB} MiB, and was ended."
-                raise CapabilityError("OUTPUT_TOO_LARGE", cause, "Ask for less at a time.")
-            if time.monotonic() > deadline:
-                break
-        return process.wait(deadline), bytes(stdout)
-    except CapabilityError as error:
-        if error.code != "TIMEOUT":
-            raise
-        cause = f"The command was still running after {limits.CALL_SECONDS:g} s, and was ended."
-        raise CapabilityError("TIMEOUT", cause, details=_tails(bytes(stdout), process)) from None
+class _Run:
+    """A container on its way to its end. `status` is set once `stdout` has been read through."""
+
+    def __init__(self, process: Process, limit_bytes: int) -> None:
+        self._process, self._limit_bytes = process, limit_bytes
+        self.status, self.tail = 0, bytearray()
+        process.error_bytes = _STDERR_BYTES
+
+    def stdout(self, stdin: Iterable[bytes]) -> Iterator[bytes]:
+        process, deadline, size = self._process, time.monotonic() + limits.CALL_SECONDS, 0
+        try:
+            for piece in process.exchange(stdin, deadline):
+                if (size := size + len(piece)) > self._limit_bytes:
+                    most = f"{self._limit_bytes // limits.MIB} MiB"
+                    cause = f"The command wrote more than the limit of {most}, and was ended."
+                    raise CapabilityError("OUTPUT_TOO_LARGE", cause, "Ask for less at a time.")
+                self.tail += piece
+                del self.tail[: -2 * _SHOWN_BYTES]
+                yield piece
+            self.status = process.wait(deadline)
+        except CapabilityError as error:
+            if error.code != "TIMEOUT":
+                raise
+            cause = f"The command was still running after {limits.CALL_SECONDS:g} s, and was ended."
+            raise CapabilityError("TIMEOUT", cause, details=_tails(bytes(self.tail), process)) from None
 
 
 def _failure(binding: Binding, status: int, stdout: bytes, process: Process) -> CapabilityError:

@@ -1,6 +1,7 @@
 """Running an installed capability: its snapshot hashed again, its grants made, its hooks called."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,8 @@ def _grants(host: Host, binding: Binding) -> Grants:
 class NativeRunner:
     """Calls a capability and then its verify hook; or, for a binding made by `undo`, its rollback hook."""
 
+    streams_files = True
+
     def __init__(self, host: Host, caller: PythonCaller, held: ExitStack) -> None:
         self._host, self._caller, self._held = host, caller, held
 
@@ -93,22 +96,25 @@ class NativeRunner:
         roles = binding.details["functions"]
         if undo.is_rollback(binding):
             label = f"The rollback hook of {binding.call}"
-            return Outcome(self._caller.apply(roles["rollback"], label, [input["input"], input["output"]], {}))
+            return self._caller.apply(roles["rollback"], label, [input["input"], input["output"]], {})
         args, kwargs = json_values.arguments(input)
-        value = self._caller.apply(roles["run"], binding.call, args, kwargs)
-        named = _by_name(binding, args, kwargs)
+        outcome = self._caller.apply(roles["run"], binding.call, args, kwargs, out)
+        named, value = _by_name(binding, args, kwargs), outcome.value
         if "rollback" in roles and binding.authority.effects:
-            undo.keep(self._host.store, binding, input, {"input": named, "output": value})
+            undo.keep(
+                self._host.store, binding, input, {"input": json_values.inlined_where_small(named), "output": value}
+            )
         if "verify" not in roles:
-            return Outcome(value)
+            return outcome
         remedy = "Its effects stand until `cap rollback` is given its receipt." * ("rollback" in roles)
         try:
-            verdict = self._caller.apply(roles["verify"], f"The verify hook of {binding.call}", [named, value], {})
+            label = f"The verify hook of {binding.call}"
+            verdict = self._caller.apply(roles["verify"], label, [named, value], {}).value
         except CapabilityError as error:
             raise CapabilityError("VERIFY_FAILED", error.message, remedy, error.details) from None
         if verdict is not None and not verdict:
             raise CapabilityError("VERIFY_FAILED", f"The verify hook of {binding.call} rejected its result.", remedy)
-        return Outcome(value, metadata={"verified": True})
+        return replace(outcome, metadata={"verified": True})
 
     def close(self) -> None:
         """End the worker, and let go of the dependencies."""

@@ -29,6 +29,8 @@ class PythonRunner:
     checks the files. `release` runs once at the end.
     """
 
+    streams_files = True
+
     def __init__(
         self,
         host: Host,
@@ -54,8 +56,8 @@ class PythonRunner:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run a binding's plan once. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
-        call = _plans.request(binding, input, out and Path(out).name)
-        return Outcome(self._ready_for(call["tree"]).result(binding.call, call))
+        call = _plans.request(binding, input, out)
+        return self._ready_for(call["tree"], call).outcome(binding.call, call)
 
     def call_each(self, binding: Binding, inputs: Sequence[Any], /) -> Generator[Outcome | CapabilityError]:
         """Run a plan on several inputs in one fork, and yield how each call ended."""
@@ -76,7 +78,7 @@ class PythonRunner:
         # Once forks have spent longer on importing than a start takes, a worker that has those modules repays it.
         if sum(self._import_seconds[name] for name in slow - self._loaded) > self._start_seconds:
             self._stop()
-        worker = self._started(self._modules | slow, trials=True)
+        worker = self._started(self._modules | slow, request, trials=True)
         self._explored = True
         with closing(worker.ask(request, seconds=_TRIALS_SECONDS, idle_seconds=_SILENT_SECONDS)) as replies:
             for reply in replies:
@@ -94,22 +96,22 @@ class PythonRunner:
         calls = [_plans.request(binding, input, None) for input in inputs]
         yield from self._ready_for(calls[0]["tree"]).replies(calls)
 
-    def _ready_for(self, tree: trees.Tree) -> PythonCaller:
+    def _ready_for(self, tree: trees.Tree, request: Any = None) -> PythonCaller:
         needed = frozenset(trees.modules(tree))
         # A plan must not lean on a module that only the search had imported.
         if self._explored and not self._loaded <= needed | self._modules:
             self._stop()
         if any("await" in node for node in trees.walk(tree)):
             needed |= {"asyncio"}
-        return self._started(needed)
+        return self._started(needed, request)
 
-    def _started(self, modules: Iterable[str], *, trials: bool = False) -> PythonCaller:
+    def _started(self, modules: Iterable[str], request: Any, *, trials: bool = False) -> PythonCaller:
         if self._worker is None:
             self._loaded, self._explored = frozenset(modules), False
             self._prepare(sorted(modules))
             self._worker = PythonCaller(self._host.sandbox, self._paths, self._verify, modules=modules, trials=trials)
             began = time.monotonic()
-            self._worker.start()
+            self._worker.start(request)
             self._start_seconds = time.monotonic() - began
         return self._worker
 
@@ -126,6 +128,8 @@ class PythonFunction:
     and raises CapabilityError if the folder no longer holds the bytes that were bound.
     """
 
+    streams_files = True
+
     def __init__(self, host: Host, folder: Path, function: str, *, verify: Callable[[], object]) -> None:
         verify()
         self._function, self._caller = function, PythonCaller(host.sandbox, [folder], verify, functions=[function])
@@ -137,7 +141,7 @@ class PythonFunction:
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run once, reading the input as a function's arguments."""
-        return Outcome(self._caller.apply(self._function, binding.call, *json_values.arguments(input)))
+        return self._caller.apply(self._function, binding.call, *json_values.arguments(input), out)
 
     def close(self) -> None:
         """End the worker."""

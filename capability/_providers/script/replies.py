@@ -12,7 +12,7 @@ from capability._model.need import Script
 from capability._model.ports import Outcome
 from capability._model.text import clip
 from capability._providers.script.header import Header
-from capability._sandbox import call_result
+from capability._sandbox import call_result, files_of
 
 _LINES_SHOWN = 4
 _MESSAGE_CHARS = 900  # so that the lines and the remedy fit within an error's length
@@ -47,7 +47,7 @@ def outcome(script: Script, reply: Any, seconds: float) -> Outcome:
             most = f"{limits.SCRIPT_MEMORY_BYTES >> 30}GiB"
             remedy = f'Its header may ask for more: up to memory = "{most}" under [tool.capability].'
             raise CapabilityError("OUT_OF_MEMORY", "The script ran out of memory.", remedy)
-        return Outcome(call_result("The script", reply, plain=True), stdout=printed)
+        return Outcome(call_result("The script", reply, plain=True), stdout=printed, files=files_of(reply))
     except CapabilityError as error:
         text, said = script.text.split("\n"), reply.get("lines")
         numbers = [n for n in said if type(n) is int and 0 < n <= len(text)] if isinstance(said, list) else []

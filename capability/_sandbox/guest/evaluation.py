@@ -1,6 +1,5 @@
 """Running a plan's tree on some arguments."""
 
-import base64
 import contextlib
 import importlib
 import io
@@ -10,7 +9,7 @@ from pathlib import Path
 from types import AsyncGeneratorType, CoroutineType, ModuleType
 from typing import Any
 
-from . import values
+from . import files, values
 
 Tree = dict[str, Any]
 
@@ -38,11 +37,13 @@ def resolve(module: str, path: str) -> Any:
 class Evaluation:
     """One request's arguments. Each read gives a new copy, so that no trial sees what another did to them."""
 
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: dict[str, Any], folder: str = f"{files.SCRATCH}/out") -> None:
+        """`folder` is where the output path lies; if `out` ends in `/`, it is that path."""
         self._args: list[Any] = request["args"]
         self._kwargs: dict[str, Any] = request["kwargs"]
-        self._scratch = Path.cwd()
-        self._out = self._scratch / "out" / Path(request.get("out") or "out").name
+        self._scratch, self._folder = Path(files.SCRATCH), folder
+        name = request.get("out") or "out"
+        self._out_name = None if name.endswith("/") else Path(name).name
         self._files: dict[int, tuple[Path, tuple[int, int]]] = {}
         self._items: list[Any] = []
         self._plain = "plain" in request
@@ -50,15 +51,23 @@ class Evaluation:
         self._wants_out = False
         self.awaited = False
 
-    def result(self, tree: Tree) -> Any:
-        """What a plan returns; or, if it is handed the output path, what it wrote there."""
+    def run(self, tree: Tree) -> tuple[Any, str | None]:
+        """What a plan returns; or, if it is handed the output path, the name of the file or the names in the folder."""
         self._wants_out = self.awaited = False
         value = self.value(tree)
         if not self._wants_out:
-            return value
-        if not self._out.is_file():
-            raise FileNotFoundError(f"the call did not write {self._out.name}")
-        return self._out.read_bytes()
+            return value, None
+        if not self._out_name:
+            if written := files.names(self._folder):
+                return written, None
+        elif Path(self._folder, self._out_name).is_file():
+            return None, self._out_name
+        raise FileNotFoundError(f"the call did not write {self._out_name or 'a file'}")
+
+    def result(self, tree: Tree) -> Any:
+        """Like `run`, with a written file's content as the result."""
+        value, name = self.run(tree)
+        return Path(self._folder, name).read_bytes() if name else value
 
     def value(self, node: Tree) -> Any:
         """Evaluate a node."""
@@ -90,9 +99,10 @@ class Evaluation:
             return self._script(node["script"], self.value(node["of"]))
         if "out" in node:
             self._wants_out = True
-            self._out.parent.mkdir(exist_ok=True)
-            self._out.unlink(missing_ok=True)
-            return str(self._out)
+            Path(self._folder).mkdir(exist_ok=True)
+            for earlier in [self._out_name] if self._out_name else files.names(self._folder):
+                Path(self._folder, earlier).unlink(missing_ok=True)
+            return str(Path(self._folder, self._out_name or ""))
         raise TypeError("only the arguments of a call or the items of a list can be spread")
 
     def _call(self, node: Tree) -> Any:
@@ -137,17 +147,19 @@ class Evaluation:
         slot = node["arg"]
         given = self._args[slot] if isinstance(slot, int) else self._kwargs[slot]
         if "as" in node and values.is_binary(given):
-            return self._place(given) if node["as"] == "file" else base64.b64decode(given["$bytes"])
+            return self._place(given) if node["as"] == "file" else values.content(given)
         return values.decode(given, self._place)
 
     def _place(self, file: dict[str, str]) -> str:
-        """Write a file under its own name, in a folder of its own, and again if a trial changed it."""
+        """The path of a mounted file. Bytes are written to a folder of their own, and again if a trial changed them."""
+        if there := values.mounted(file):
+            return there
         name = Path(file.get("$file", "")).name
-        name = (name if self._plain else name.strip(".")) or "input"
+        name = name if name.strip(".") else "input"
         path, written = self._files.get(id(file), (self._scratch / f"in{len(self._files)}" / name, None))
         if not path.is_file() or _stamp(path) != written:
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(base64.b64decode(file["$bytes"]))
+            path.write_bytes(values.content(file))
             self._files[id(file)] = path, _stamp(path)
         return str(path)
 
@@ -155,7 +167,7 @@ class Evaluation:
         if unknown := self._kwargs.keys() - {"stdin"}:
             raise TypeError(f"a command line takes its arguments as an array, and stdin; not {min(unknown)}")
         stdin = self._kwargs.get("stdin", "")
-        given = base64.b64decode(stdin["$bytes"]) if values.is_binary(stdin) else str(stdin).encode()
+        given = values.content(stdin) if values.is_binary(stdin) else str(stdin).encode()
         sys.argv = [name, *map(str, values.decode(self._args, self._place))]
         buffers = _Kept(given), _Kept(), _Kept()
         sys.stdin, sys.stdout, sys.stderr = streams = [

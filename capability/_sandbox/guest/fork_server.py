@@ -164,10 +164,16 @@ class _Server:
     def _answer(self, read: Callable[[], bytes], write: Callable[[bytes], None]) -> "NoReturn":
         me = os.getpid()
 
-        def say(line: bytes) -> None:
+        def say(line: bytes, end: bytes = b"\n") -> None:
             if os.getpid() != me:  # the function forked, and its copy came back here
                 os._exit(0)
-            write(line + b"\n")
+            write(line + end)
+
+        def emit(reply: object) -> None:
+            if isinstance(reply, bytes):  # part of a file; see files.py
+                say(reply, b"")
+            else:
+                say(b"=" + _encode(reply).encode())
 
         def ask(question: object) -> object:
             say(b"?" + _encode(question).encode())
@@ -179,7 +185,7 @@ class _Server:
             with contextlib.suppress(ValueError):  # the sandbox's own limit is lower
                 used = int(sum(os.times()[:2]))
                 resource.setrlimit(resource.RLIMIT_CPU, (used + message["cpu"], used + message["cpu"] + 1))
-            self._handle(message["request"], lambda reply: say(b"=" + _encode(reply).encode()))
+            self._handle(message["request"], emit)
             say(b".")
         except BaseException as error:
             error.__traceback__ = None  # its frames may hold the memory that ran out

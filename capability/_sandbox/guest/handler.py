@@ -7,13 +7,14 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import values
+from . import files, values
 from .evaluation import Evaluation, ScriptFailed, message, resolve
 
 REHEARSAL = {
+    "rehearsal": True,
     "calls": [
         {"tree": {"call": {"module": "builtins", "path": "str"}, "rest": True}, "args": ["a"], "kwargs": {}, "chars": 9}
-    ]
+    ],
 }
 
 
@@ -40,16 +41,32 @@ def handle(request: dict[str, Any], emit: Callable[[Any], None]) -> None:
         trials.run(request, emit)
     else:
         for one in request["calls"]:
-            emit(_call(one))
+            folder = files.SCRATCH if "rehearsal" in request else files.enter()
+            reply = _call(one, folder)
+            if "value" in reply:
+                files.send(folder, _output(one, reply, folder), emit)
+            emit(reply)
 
 
-def _call(request: dict[str, Any]) -> dict[str, Any]:
+def _output(request: dict[str, Any], reply: dict[str, Any], folder: str) -> list[str]:
+    """Which files of the working folder a call hands over. What a library leaves there must not pass for a result."""
+    out, value = request.get("out"), reply["value"]
+    if "text" in request or (out and out.endswith("/")):
+        return files.names(folder)
+    if "plain" not in request:
+        return [reply["wrote"]] if reply.get("wrote") else []
+    written = files.names(folder) if out else []
+    return [name for name in written if value in (None, name, f"./{name}", f"{folder}/{name}")]
+
+
+def _call(request: dict[str, Any], folder: str) -> dict[str, Any]:
     if "text" in request:
         from . import script
 
         return script.call(request)
     try:
-        return {"value": values.Encoder(request["chars"]).encode(Evaluation(request).result(request["tree"]))}
+        value, wrote = Evaluation(request, folder).run(request["tree"])
+        return {"value": values.Encoder(request["chars"]).encode(value)} | ({"wrote": wrote} if wrote else {})
     except MemoryError:
         raise
     except values.NoForm as error:

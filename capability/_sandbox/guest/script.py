@@ -2,7 +2,6 @@
 
 import ast
 import atexit
-import base64
 import builtins
 import contextlib
 import errno
@@ -13,12 +12,12 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Iterator
 from pathlib import Path
 from types import AsyncGeneratorType, CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
-from . import tools, values
+from . import files, tools, values
 from .evaluation import message
 
 _FILE = "<script>"
@@ -33,7 +32,7 @@ class _Late(BaseException):
 
 def call(request: dict[str, Any]) -> dict[str, Any]:
     """Run a script once. It changes this process for good."""
-    scratch = Path.cwd()
+    scratch = Path(files.SCRATCH)
     printed, warned = _Capture(1, scratch), _Capture(2, scratch)
     sys.stdout, sys.stderr = printed.stream, warned.stream
     reply: dict[str, Any]
@@ -43,7 +42,7 @@ def call(request: dict[str, Any]) -> dict[str, Any]:
     try:
         with _time_limit(request["seconds"]):
             encode = values.Encoder(request["chars"]).encode
-            reply = {"value": encode(_run(request, module, _enter(scratch)))}
+            reply = {"value": encode(_run(request, module))}
             _wind_up(module)
             if request["main"] and reply["value"] is None and (whole := printed.whole(request["chars"])):
                 reply, shown = {"value": encode(whole)}, [warned]
@@ -61,19 +60,15 @@ def call(request: dict[str, Any]) -> dict[str, Any]:
     return reply | {"stdout": _bounded("".join(one.ends(request["printed"]) for one in shown), request["printed"])}
 
 
-def _enter(scratch: Path) -> Callable[[dict[str, str]], str]:
-    """Move to an empty working folder, and give the function that lays an input file elsewhere."""
-    (scratch / "work").mkdir()
-    os.chdir(scratch / "work")
-    placed: list[Path] = []
-
-    def place(file: dict[str, str]) -> str:
-        placed.append(path := scratch / f"in{len(placed)}" / (Path(file["$file"]).name or "input"))
-        path.parent.mkdir()
-        path.write_bytes(base64.b64decode(file["$bytes"]))
-        return str(path)
-
-    return place
+def _place(file: dict[str, str]) -> str:
+    """The path of an input. One that came as base64, as a kept one does, is laid outside the working folder."""
+    if there := values.mounted(file):
+        return there
+    data = values.content(file)
+    folder = Path(files.SCRATCH, f"in{len(os.listdir(files.SCRATCH))}")
+    folder.mkdir()
+    (path := folder / (Path(file["$file"]).name or "input")).write_bytes(data)
+    return str(path)
 
 
 def _module(name: str) -> ModuleType:
@@ -102,12 +97,12 @@ def _wind_up(module: ModuleType) -> None:
     gc.collect()
 
 
-def _run(request: dict[str, Any], module: ModuleType, place: Callable[[dict[str, str]], str]) -> Any:
+def _run(request: dict[str, Any], module: ModuleType) -> Any:
     def argument(slot: int | str, value: Any) -> Any:
-        return values.decode(value, as_path if slot in request["paths"] else place)
+        return values.decode(value, as_path if slot in request["paths"] else _place)
 
     def as_path(file: dict[str, str]) -> Any:
-        return Path(place(file))
+        return Path(_place(file))
 
     args = [argument(*pair) for pair in enumerate(request["args"])]
     kwargs = {name: argument(name, value) for name, value in request["kwargs"].items()}

@@ -30,13 +30,13 @@ def is_binary(value: Any) -> bool:
 
 
 def decode(value: Any, place: Callable[[dict[str, str]], str]) -> Any:
-    """A new Python value for boundary data. `place` writes a file and gives its path."""
+    """A new Python value for boundary data. `place` gives the path of a file."""
     if isinstance(value, list):
         return [decode(item, place) for item in value]
     if not isinstance(value, dict):
         return value
     if is_binary(value):
-        return place(value) if "$file" in value else base64.b64decode(value["$bytes"])
+        return place(value) if "$file" in value else content(value)
     if value.keys() == {"$float"}:
         if isinstance(number := value["$float"], dict):
             from decimal import Decimal
@@ -44,6 +44,21 @@ def decode(value: Any, place: Callable[[dict[str, str]], str]) -> Any:
             return Decimal(number["exact"])
         return float(number)
     return {key: decode(item, place) for key, item in value.items()}
+
+
+def mounted(value: dict[str, Any]) -> str | None:
+    """Where the host has put a file or a folder, unless the value itself has the content."""
+    return value["$bytes"]["path"] if isinstance(value["$bytes"], dict) else None
+
+
+def content(value: dict[str, Any]) -> bytes:
+    """The bytes that a binary value stands for."""
+    if path := mounted(value):
+        with open(path, "rb") as file:
+            return file.read()
+    if ":" in value["$bytes"]:
+        raise ValueError("only the digest of this file was kept")
+    return base64.b64decode(value["$bytes"])
 
 
 def binary(data: bytes) -> dict[str, str]:

@@ -80,6 +80,10 @@ class _Runner:
     def isolation(self) -> Isolation:
         return self._runner.isolation
 
+    @property
+    def streams_files(self) -> bool:
+        return getattr(self._runner, "streams_files", False)
+
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         return self._runner.call(binding.replace(source=self._source), input, out=out)
 

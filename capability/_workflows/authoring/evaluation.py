@@ -15,7 +15,6 @@ from capability._model import json_values, schemas
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.gap import examples_of
-from capability._model.json_values import tagged_values
 from capability._model.need import ABSENT, Need
 from capability._model.receipt import Failure
 from capability._model.resolution import Resolution
@@ -25,7 +24,8 @@ from capability._providers.native.exports import Export, Wishes
 from capability._providers.native.opening import minor_python
 from capability._providers.native.releases import Release, Snapshots
 from capability._providers.native.source import NativeSource
-from capability._resolve.intake import allowed_path, load_input
+from capability._resolve.intake import ANYWHERE, load_input
+from capability._resolve.references import Reach, allowed_path, file_references
 from capability._run.calls import Invocation
 from capability._run.terms import Terms
 from capability._run.trials import Trials
@@ -181,13 +181,14 @@ def _mismatch(binding: Binding, case: Case, value: Any) -> Failure | None:
 
 def _loaded(value: Any, folder: Path, *, confined: bool) -> Any:
     value = json_values.plain(value)
-    for tagged in tagged_values(value):
+    for tagged in file_references(value):
         if isinstance(tagged.get("$file"), str):
             path = folder / tagged["$file"]
-            if confined and "$bytes" not in tagged:
+            if confined:
                 inner = allowed_path(path, [folder]).relative_to(folder).as_posix()
                 if credential_files.named_as_credentials(inner):
                     cause = f"An example asks for {inner}, and {credential_files.REASON}."
                     raise CapabilityError("PERMISSION_DENIED", cause, "Give the example a file of another name.")
             tagged["$file"] = str(path)
-    return load_input(value, [folder] if confined else None)
+    own = Reach([folder], lambda path: credential_files.named_as_credentials(path.relative_to(folder).as_posix()))
+    return load_input(value, own if confined else ANYWHERE)

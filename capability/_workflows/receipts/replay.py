@@ -53,14 +53,17 @@ def _region(session: Session, receipt: Receipt) -> Region:
 
 
 def _ending(receipt: Receipt) -> str:
-    return f"the error {receipt.error.code}" if receipt.error else f"the output hash {receipt.output_hash}"
+    if receipt.error:
+        return f"the error {receipt.error.code}"
+    files = (receipt.metadata or {}).get("filesHash")
+    return f"the output hash {receipt.output_hash}" + (f" and the files hash {files}" if files else "")
 
 
 def _original(receipt: Receipt, input: Any) -> Any:
     if input is ABSENT:
         spellings: list[Any] = [receipt.input, {}]
     else:
-        value = load_input(input, None)
+        value = load_input(input)
         args, kwargs = json_values.arguments(value)
         spellings = [value, {"args": args, "kwargs": kwargs}, *([] if kwargs else [{"args": args}, args])]
     for spelling in spellings:

@@ -57,7 +57,11 @@ function receiveOnly() {
 
 /** Send one reply, given as JSON text. */
 function send(json) {
-  const data = Buffer.from(`\n${mark}${json}\n`);
+  write(Buffer.from(`\n${mark}${json}\n`));
+}
+
+/** Send bytes as they are. */
+function write(data) {
   for (let at = 0; at < data.length; ) at += patiently(() => writeSync(1, data, at));
 }
 
@@ -70,4 +74,4 @@ function detach() {
   }
 }
 
-module.exports = { receive, receiveOnly, send, detach };
+module.exports = { receive, receiveOnly, send, write, detach };

@@ -5,6 +5,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { holder } = require("./exports.cjs");
+const files = require("./files.cjs");
 const values = require("./values.cjs");
 
 const OPERATORS = {
@@ -33,24 +34,36 @@ const modules = new Map([
 /** One request's arguments. Each read gives a new copy, so that no trial sees what another did to them. */
 class Evaluation {
   #request;
+  #folder;
   #items = [];
   #folders = new Map();
   #out = null;
   awaited = false;
 
-  constructor(request) {
+  /** `folder` is where the output path lies; if `out` ends in `/`, it is that path. */
+  constructor(request, folder = path.join(values.SCRATCH, "out")) {
     this.#request = request;
+    this.#folder = folder;
   }
 
-  /** What a plan returns; or, if it is handed the output path, what it wrote there. */
-  *result(tree) {
+  /** What a plan returns; or, if it is handed the output path, the name of the file or the names in the folder. */
+  *run(tree) {
     this.#out = null;
     this.#items = [];
     this.awaited = false;
     const value = yield* this.#value(tree);
-    if (!this.#out) return value;
-    if (!fs.existsSync(this.#out)) throw new Error(`the call did not write ${path.basename(this.#out)}`);
-    return fs.readFileSync(this.#out);
+    if (!this.#out) return [value];
+    const written = this.#out === this.#folder ? files.names(this.#folder) : [];
+    if (written.length) return [written];
+    const name = this.#out === this.#folder ? null : path.basename(this.#out);
+    if (!name || !fs.existsSync(this.#out)) throw new Error(`the call did not write ${name ?? "a file"}`);
+    return [null, name];
+  }
+
+  /** Like `run`, with a written file's content as the result. */
+  *result(tree) {
+    const [value, name] = yield* this.run(tree);
+    return name ? fs.readFileSync(this.#out) : value;
   }
 
   *#value(node) {
@@ -153,9 +166,13 @@ class Evaluation {
   }
 
   #output() {
-    this.#out = path.join(values.SCRATCH, "out", path.basename(this.#request.out ?? "out"));
-    fs.mkdirSync(path.dirname(this.#out), { recursive: true });
-    fs.rmSync(this.#out, { force: true });
+    const out = this.#request.out ?? "out";
+    const name = out.endsWith("/") ? "" : path.basename(out);
+    this.#out = path.join(this.#folder, name);
+    fs.mkdirSync(this.#folder, { recursive: true });
+    for (const earlier of name ? [name] : files.names(this.#folder)) {
+      fs.rmSync(path.join(this.#folder, earlier), { force: true });
+    }
     return this.#out;
   }
 }

@@ -5,6 +5,7 @@ const { createRequire } = require("node:module");
 const channel = require("./channel.cjs");
 const { Evaluation, modules } = require("./evaluation.cjs");
 const { load } = require("./exports.cjs");
+const files = require("./files.cjs");
 const introspection = require("./introspection.cjs");
 const { readInTurn } = require("./reading.cjs");
 const values = require("./values.cjs");
@@ -54,7 +55,11 @@ function failure(thrown) {
 
 async function call(request) {
   function* run() {
-    return `{"value":${values.encode(yield* new Evaluation(request).result(request.tree), request.chars)}}`;
+    const folder = files.enter();
+    const [value, wrote] = yield* new Evaluation(request, folder).run(request.tree);
+    const reply = `{"value":${values.encode(value, request.chars)}}`;
+    files.send(folder, request.out?.endsWith("/") ? files.names(folder) : wrote ? [wrote] : []);
+    return reply;
   }
   try {
     await imported(modulesOf(request.tree));

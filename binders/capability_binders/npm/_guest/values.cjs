@@ -29,10 +29,11 @@ const isInternal = (value) =>
   typeof value.toJSON !== "function" && !isSequence(value) && !types.isMap(value) && !types.isRegExp(value);
 
 const isBinary = (data) =>
-  typeof data?.$bytes === "string" && Object.keys(data).every((key) => key === "$bytes" || key === "$file");
+  typeof (data?.$bytes?.path ?? data?.$bytes) === "string" && Object.keys(data).every((key) => key === "$bytes" || key === "$file");
 
-/** Write a file under its own name, in a folder of its own, and give its path. */
+/** The path at which the host has mounted a file. Bytes are first written to a folder of their own. */
 function place(file, folder = `in${files++}`) {
+  if (file.$bytes.path) return file.$bytes.path;
   const name = path.basename(file.$file ?? "").replace(/^\.+$/, "") || "input";
   const target = path.join(SCRATCH, folder, name);
   fs.mkdirSync(path.dirname(target), { recursive: true });
@@ -52,6 +53,7 @@ function decode(data, toFile = place) {
 
 /** Small Buffers share one pool, which a package that reads `.buffer` would take for its input. */
 function bytes(data) {
+  if (data.$bytes.path) return Buffer.from(new Uint8Array(fs.readFileSync(data.$bytes.path)).buffer);
   return Buffer.from(new Uint8Array(Buffer.from(data.$bytes, "base64")).buffer);
 }
 

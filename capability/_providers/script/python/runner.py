@@ -28,6 +28,8 @@ class ScriptRunner:
     An import can change what other code does, so a worker serves only scripts that would have imported the same.
     """
 
+    streams_files = True
+
     def __init__(self, host: Host, layout: Layout | None) -> None:
         self._host, self._layout = host, layout
         self._workers: dict[frozenset[str], PythonCaller] = {}

@@ -20,6 +20,7 @@ from docker.errors import DockerException, NotFound
 from docker.types import LogConfig, Mount, Ulimit
 
 from capability._model import limits as _limits
+from capability._model.allowance import Allowance, current_allowance
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.text import clip, inert
 from capability._sandbox.backends.docker.region_files import region_binds, region_variables
@@ -55,6 +56,7 @@ class Container:
     folder: str | None = None
     user: str = f"{NOBODY}:{NOBODY}"
     limits: Mapping[str, int] = field(default_factory=dict)
+    allowance: Allowance = field(default_factory=current_allowance)
     seccomp: Mapping[str, Any] | None = None
     """None leaves the engine's own filter, which any program can live with."""
 
@@ -135,7 +137,9 @@ class Engine:
         security = ["no-new-privileges", *([f"seccomp={json.dumps(container.seccomp)}"] if container.seccomp else [])]
         limits = container.limits.items()
         uid = container.user.partition(":")[0]  # must own scratch, whose mode the runtime takes from the image
-        scratch = f"rw,noexec,nosuid,nodev,uid={uid},size={_limits.SCRATCH_BYTES}"
+        scratch = f"rw,noexec,nosuid,nodev,uid={uid},size={container.allowance.scratch_bytes}"
+        # The engine counts scratch as memory, so any that is more than usual comes on top.
+        memory = container.allowance.memory_bytes + container.allowance.scratch_bytes - _limits.SCRATCH_BYTES
         binds = [*container.binds, *region_binds(container.region, self._settings.cache)]
         # The engine would give each VOLUME a folder on its own disk, which no limit covers and nothing wipes.
         declared = (self.api.inspect_image(container.image).get("Config") or {}).get("Volumes") or ()  # type: ignore[no-untyped-call]
@@ -148,8 +152,8 @@ class Engine:
             read_only=True,
             cap_drop=["ALL"],
             security_opt=security,
-            mem_limit=_limits.MEMORY_BYTES,
-            memswap_limit=_limits.MEMORY_BYTES,
+            mem_limit=memory,
+            memswap_limit=memory,
             nano_cpus=10**9,
             pids_limit=_limits.PROCESSES,
             ulimits=[Ulimit(name=name, soft=value, hard=value + (name == "cpu")) for name, value in limits],

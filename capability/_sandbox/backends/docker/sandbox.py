@@ -190,6 +190,7 @@ class DockerSandbox(Sandbox):
                 folder=GUEST_SCRATCH,
                 user=user,
                 limits=launch.limits(),
+                allowance=launch.allowance,
                 seccomp=seccomp.docker_profile(network=launch.grants.network),
             )
             return self._engine.run(container, release=copies.remove)

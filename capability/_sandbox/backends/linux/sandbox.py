@@ -143,7 +143,7 @@ class _Refused(Exception):
 
 def _plan(launch: Launch, installed: runtimes.Installed, *, own_root: bool) -> dict[str, Any]:
     """Everything that the launcher needs to know, decided here so that it imports next to nothing."""
-    machine, grants = platform.machine(), launch.grants
+    machine, grants, most = platform.machine(), launch.grants, launch.allowance
     places = launch.places() if own_root else {mount: str(mount.resolve()) for mount in launch.mounts}
     granted = grants.folders()
     binds = [(path, path, path == os.devnull) for path in runtimes.system_paths(installed, network=grants.network)]
@@ -173,7 +173,7 @@ def _plan(launch: Launch, installed: runtimes.Installed, *, own_root: bool) -> d
         "nice": _NICENESS,
         "limits": launch.limits() | ({"nproc": limits.PROCESSES} if counted_forks else {}),
         # Pages that a fork shares with its parent are counted for both, hence the factor.
-        "bounds": {"memory": 2 * limits.MEMORY_BYTES, "tasks": limits.PROCESSES, "scratch": limits.SCRATCH_BYTES},
+        "bounds": {"memory": 2 * most.memory_bytes, "tasks": limits.PROCESSES, "scratch": most.scratch_bytes},
         "filter": seccomp.program(rules, machine, supervised=False),
         "supervised_filter": None if counted_forks else seccomp.program(rules, machine),
         "signalling": [seccomp.number(name, machine) for name in ("kill", "tkill", "tgkill")],
