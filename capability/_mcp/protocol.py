@@ -14,13 +14,13 @@ from mcp.server import Server
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 
-from capability._mcp import elicitation, incoming, views
+from capability._mcp import content, elicitation, incoming, views
 from capability._mcp.connections import Connections
 from capability._mcp.elicitation import Answer, Context, Questions
 from capability._mcp.needs import Reply
 from capability._mcp.service import Service
 from capability._mcp.tools import SELECT_CONTEXT, Tool, offered
-from capability._model import json_values, limits
+from capability._model import limits
 from capability._model.approval import Approval
 from capability._model.errors import CapabilityError
 from capability._model.resolution import Resolution
@@ -107,9 +107,8 @@ class _Call:
     async def _result(self, reply: Reply) -> types.CallToolResult:
         def written() -> types.CallToolResult:
             whole = views.brief(reply) if isinstance(reply, Resolution) else reply
-            document = self._service.handles.fit(whole)
-            text = types.TextContent(text=json_values.dumps(document))
-            return types.CallToolResult(content=[text], structured_content=document, is_error="error" in whole)
+            receipt = reply.receipt if isinstance(reply, Resolution) else None
+            return content.result(whole, receipt, self._service.handles, self._context.protocol_version)
 
         return await anyio.to_thread.run_sync(written, limiter=self._threads)
 

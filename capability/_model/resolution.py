@@ -99,7 +99,7 @@ class Ability:
         if resolution.status == "executed":
             return resolution.result
         document = resolution.document()
-        details = {key: document[key] for key in ("receipt", "approval", "content") if key in document}
+        details = {key: part for key, part in document.items() if key in ("receipt", "approval", "content")}
         if resolution.error:
             details = (resolution.error.details or {}) | details
             raise CapabilityError(resolution.error.code, resolution.error.message, details=details)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from capability._model import json_values, traversal
+from capability._model import conversions, json_values, traversal
 from capability._model.binding import Contract, Schema
 from capability._model.held import Held
 from capability._model.numbers import Spelled
@@ -36,7 +36,24 @@ def _nearest(error: Any) -> Any:
 
 
 def misfit(contract: Contract, input: Any) -> list[str]:
-    """Why an input can't be given to an operation; empty if it can."""
+    """Why an input can't be given to an operation, even once it is `converted`; empty if it can."""
+    faults = _misfit(contract, input)
+    return _misfit(contract, other) if faults and (other := converted(contract, input)) is not input else faults
+
+
+def converted(contract: Contract, input: Any) -> Any:
+    """An input whose named values have the types that the schema asks for, wherever that loses nothing."""
+    if not (contract.input and isinstance(input, dict)) or json_values.is_tagged(input):
+        return input
+    if contract.positional is not None and json_values.is_arguments(input):
+        return input
+    if (validator := _validator(json_values.dumps(contract.input))) is None:
+        return input
+    named = unaliased(contract, input)
+    return input if (fitted := conversions.fitted(validator, named)) is named else fitted
+
+
+def _misfit(contract: Contract, input: Any) -> list[str]:
     if contract.positional is None:
         return violations(contract.input, unaliased(contract, input))
     args, kwargs = json_values.arguments(input)

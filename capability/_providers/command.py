@@ -146,7 +146,7 @@ class CommandSource(Content):
         if faults := schemas.violations(self._contract.input, given):
             raise CapabilityError("INVALID_INPUT", f"The input does not fit {self.id}: {'; '.join(faults)}.")
         values = {name: item.default for name, item in config.parameters.items() if item.default is not None} | given
-        argv = [self._executable(), *template.arguments(config.args, config.parameters, values)]
+        argv = [self._executable(), *template.arguments(self._template(), config.parameters, values)]
         program = Program(argv, config.environment(self._host.settings.environ), config.directory)
         writes = self._contract.access != "read"
         try:
@@ -168,13 +168,16 @@ class CommandSource(Content):
     def close(self) -> None:
         """Nothing outlives a call."""
 
+    def _template(self) -> template.Template:
+        return tuple(tuple(self._config.at_home(group, self._host.settings.environ)) for group in self._config.args)
+
     def _executable(self) -> str:
         return self._config.executable(self._config.command, self._host.settings.environ)
 
     def _binding(self) -> Binding:
         config = self._config
         declared = config.model_dump(mode="json", exclude={"priority", "trusted", "call_seconds", "output_bytes"})
-        files = [Path(self._executable()), *config.scripts(config.words)]
+        files = [Path(self._executable()), *config.scripts(config.at_home(config.words, self._host.settings.environ))]
         pinned = digest([config.redact(declared), str(config.directory), [_content(file) for file in files]])
         declaration = config.redact(f"The providers file declares: {' '.join([config.command, *config.words])}")
         return Binding(

@@ -34,6 +34,7 @@ class _Item:
     need: Need
     permit: Permit | None = None
     fault: CapabilityError | None = None  # why it can't be run
+    input: Any = None  # as it is sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,8 +120,8 @@ class Batch:
             return _Item(self._unread, fault=item)
         admission = Admission(self._gate, item, self._terms)
         try:
-            checked_input(self._chosen.binding, item.input)
-            return _Item(item, admission.authorize(self._chosen.binding))
+            input = checked_input(self._chosen.binding, item.input)
+            return _Item(item, admission.authorize(self._chosen.binding), input=input)
         except CapabilityError as fault:
             return _Item(item, fault=fault)
         except ApprovalRequired as required:
@@ -133,7 +134,7 @@ class Batch:
             try:
                 for chunk in _chunks((item if item is LULL else self._admitted(item) for item in items), place.chunk):
                     if chunk:
-                        calls = [(item.permit, item.need.input) for item in chunk if item.permit]
+                        calls = [(item.permit, item.input) for item in chunk if item.permit]
                         size = len(json_values.dumps([input for _, input in calls]))
                         flight.append(_Chunk(chunk, place.submit(calls), size))
                     while flight and (not chunk or _is_full(flight, place)):

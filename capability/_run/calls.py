@@ -33,14 +33,19 @@ class Invocation:
     expect: Callable[[Any], Failure | None] | None = None  # what is wrong with a result, if anything
 
     @property
-    def input(self) -> Any:
-        """The input; none means no arguments."""
+    def given(self) -> Any:
+        """The input as the caller wrote it, which receipts and approvals keep. None means no arguments."""
         return self.need.input if self.need.has_input else {}
+
+    @cached_property
+    def input(self) -> Any:
+        """The input as it is sent."""
+        return _as_sent(self.chosen.binding, self.given)
 
     @cached_property
     def input_hash(self) -> str:
         """The digest of the input."""
-        return digest(self.input)
+        return digest(self.given)
 
     @property
     def out_name(self) -> str | None:
@@ -116,10 +121,14 @@ def failure_of(error: BaseException) -> Failure:
 
 
 def checked_input(binding: Binding, input: Any) -> Any:
-    """Return the input, or raise INVALID_INPUT. A plan may reorder and convert arguments, so only running it tells."""
+    """The input as it is sent. Raises INVALID_INPUT, but not for a plan, which may reorder and convert arguments."""
     if not binding.plan and (problems := schemas.misfit(binding.contract, input)):
         raise invalid_input(binding.contract.id, binding.contract.input, problems)
-    return input
+    return _as_sent(binding, input)
+
+
+def _as_sent(binding: Binding, input: Any) -> Any:
+    return input if binding.plan and not binding.script else schemas.converted(binding.contract, input)
 
 
 def invalid_input(operation: str, schema: Any, problems: list[str]) -> CapabilityError:

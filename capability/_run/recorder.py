@@ -156,7 +156,7 @@ class Recorder:
             duration_ms=round((call.ended - call.started) * 1000),
             effects=effects_of(binding, invocation.need),
             input_hash=invocation.input_hash,
-            input=self._kept(invocation.input),
+            input=self._kept(invocation.given),
             purpose=invocation.purpose,
             intent=self._host.secrets.scrub(invocation.need.intent),
             binding=Ran.of(binding),

@@ -104,7 +104,7 @@ def test_the_value_picks_among_media_types(api):
     bodies = [{"name": "a"}, {"name": "a", "file": b"1"}, b"%PDF", []]
     labels = [api.sent({"body": body}).headers["content-type"].partition(";")[0] for body in bodies]
     assert labels == ["application/json", MULTIPART, "application/pdf", "application/json-patch+json"]
-    assert api.refused({"body": {"name": 1}})
+    assert api.refused({"body": {"name": 1.5}})
     assert api.refused({"body": "text"})
 
 

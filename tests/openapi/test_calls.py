@@ -67,11 +67,11 @@ def test_what_the_configuration_supplies_is_not_the_callers_to_give(api):
     assert "Tenant" in api.refused({"Tenant": "b"})
 
 
-def test_an_http_error_fails_with_status_bounded_body_and_receipt_but_no_secret(api):
-    api.server.default = lambda request: Response(f"{request.target} {request.headers} {'x' * 99_999}", 401)
+def test_an_http_error_fails_with_status_whole_body_and_receipt_but_no_secret(api):
+    api.server.default = lambda request: Response(f"{request.target} {request.headers} {'x' * 9_999}", 401)
     document = secured(api, [KEY, BASIC]).run().document()
     assert (document["status"], document["receipt"]["status"]) == ("failed", "failed")
-    assert (document["error"]["details"]["status"], len(document["error"]["details"]["body"])) == (401, 2000)
+    assert document["error"]["details"]["status"] == 401 and document["error"]["details"]["body"].count("x" * 9_999)
     assert not any(secret in json.dumps(document) for secret in ("key+secret", "key%2Bsecret", "bWU6cGFzczp3b3Jk"))
 
 

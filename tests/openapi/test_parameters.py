@@ -69,7 +69,7 @@ def test_swagger_collection_formats(api, collection, query):
     p = {"name": "p", "in": "query", "type": "array", "items": {"type": "string"}, "collectionFormat": collection}
     api.define("/x", "get", version="2.0", parameters=[p])
     assert api.sent({"p": ["a", "b"]}).target == f"/x?p={query}"
-    assert "string" in api.refused({"p": [1]})
+    assert "string" in api.refused({"p": [1.5]})
 
 
 @pytest.mark.parametrize("value", ["..", ".", "", [], None])
@@ -114,7 +114,7 @@ def test_names_that_clash_are_told_apart(api, input):
         ({"query": {"limit": 1, "limt": 2}}, "limt"),
         ({"limit": 1, "body": {}}, "body"),
         ({"limit": 1, "query.limit": 2}, "twice"),
-        ({"limit": "1"}, "integer"),
+        ({"limit": "one"}, "integer"),
         ({}, "limit"),
     ],
 )

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -57,11 +58,6 @@ def test_arguments_arrive_exactly(scripted, resolver, run):
         ),
         ({"content": [{"type": "hologram", "x": 1}]}, {"type": "hologram", "x": 1}),
         ({"content": [text("prose")], "structuredContent": {}}, {}),
-        ({"content": [PIXEL], "structuredContent": {"image": "AAEC"}}, {"image": "AAEC"}),
-        (
-            {"content": [PIXEL], "structuredContent": {"width": 1}},
-            {"structuredContent": {"width": 1}, "content": [PIXEL_AS_DATA]},
-        ),
     ],
 )
 def test_results_become_plain_data(scripted, resolver, run, reply, expected):
@@ -105,7 +101,8 @@ def test_a_server_gets_only_the_variables_named_for_it(scripted, resolver, run, 
     assert run(both, "scripted/environment").result["env"]["TOKEN"] == "[secret]"
     env = json.loads(scripted.events("environment")[0])["env"]
     assert (env["TOKEN"], env["PORT"]) == ("first-token", "80")
-    assert env.keys() <= {"TOKEN", "PORT", "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
+    machine = [name for name in env if re.search(r"(?i)proxy|cert|_ca|tls|^(LC_|LANG|TZ|TMPDIR)", name)]
+    assert env.keys() <= {"TOKEN", "PORT", "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", *machine}
 
 
 def test_a_server_killed_mid_call_fails_once_and_the_next_call_works(scripted, resolver, run):
@@ -190,9 +187,8 @@ os.kill(os.getpid(), 9)"""
     ("behaviour", "fields", "reason"),
     [
         ("crash", {"env": {"TOKEN": "s3cr3t-value"}}, "status 1. Its last output was: cannot log in with [secret]"),
-        ("endless", {}, "list of tools does not end"),
         ("", {"command": "no-such-program"}, "'no-such-program' of dead was not found"),
-        ("", {"command": "npx -y server"}, "Put its arguments in `args`"),
+        ("", {"command": "no-such-program -y server"}, "Put its arguments in `args`"),
         ("", {"cwd": "nowhere"}, "nowhere of dead does not exist"),
     ],
 )

@@ -133,19 +133,9 @@ def test_many_small_values_take_about_the_memory_of_parsing_them(scripted, resol
     assert len(done.result["rows"]) == 100_000 and used < 2 * peak(lambda: json.loads(text))[1]
 
 
-@pytest.mark.parametrize(
-    ("beside", "said"),
-    [
-        ({"nextCursor": "abc"}, "nextCursor: abc"),
-        ({"content": [{"type": "text", "text": "Showing 2 of 90."}]}, "Showing 2 of 90."),
-        ({"content": [{"type": "text", "text": text} for text in ("a", '{\n "b": 1\n}')]}, None),
-    ],
-)
-def test_what_a_tool_says_beside_its_result_is_kept(scripted, resolver, run, beside, said):
-    value = {"rows": ["a", {"b": 1}]}
-    done = run(resolver(scripted.entry()), "scripted/reply", result={"structuredContent": value, **beside})
-    assert done.result == value
-    assert said in done.notes[-1] if said else not done.notes
+def test_a_cursor_beside_a_result_is_told(scripted, resolver, run):
+    done = run(resolver(scripted.entry()), "scripted/reply", result={"structuredContent": {}, "nextCursor": "abc"})
+    assert "nextCursor: abc" in done.notes[-1]
 
 
 def test_a_secret_in_a_tools_definition_is_neither_shown_nor_cached(scripted, resolver, tmp_path):

@@ -240,3 +240,18 @@ def test_a_checkouts_links_lead_to_no_other_projects_skills(tmp_path):
     Path(".claude").symlink_to(tmp_path)
     assert list(skills()) == ["skill/inside"]
     assert set(skipped()) == {".agents/skills/by-file/SKILL.md", ".agents/skills/by-folder", ".claude/skills"}
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"more": "disable-model-invocation: true\n"},
+        {"files": {"agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n"}},
+    ],
+)
+def test_a_skill_that_is_for_a_person_to_start_is_found_only_by_its_id(mark):
+    write_skill("team/ship", "Deploy the current branch to production", **mark)
+    with Resolver(providers=entry(path="team"), acquire=False) as tools:
+        assert "team/ship" not in str(tools.need("deploy the current branch to production").document())
+        assert tools.need("deploy", id="team/ship").status == "ready"
+    assert info("team/ship", entry(path="team"))["content"].endswith("Steps.\n")

@@ -30,8 +30,12 @@ class Scripted:
     def offer(self, tools):
         (self.folder / "tools.json").write_text(json.dumps(tools))
 
+    def page(self, pages):
+        """Answer each cursor as given, and any other as `first`."""
+        (self.folder / "pages.json").write_text(json.dumps(pages))
+
     def behave(self, how):
-        """From its next start: `hang`, `crash`, `stubborn`, `endless`, `old`, `capability` or nothing."""
+        """From its next start: `hang`, `crash`, `stubborn`, `old`, `capability` or nothing."""
         (self.folder / "behaviour").write_text(how)
 
     def entry(self, id="scripted", **fields):
@@ -92,10 +96,13 @@ class _Server:
             info = {"name": "capability" if self.behaviour == "capability" else "Scripted Server", "version": "1.2.3"}
             result = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": info}
             self.send(id=request["id"], result=result)
+        elif method == "tools/list" and (self.folder / "pages.json").exists():
+            self.note("list", params.get("cursor"))
+            pages = json.loads((self.folder / "pages.json").read_text())
+            self.send(id=request["id"], **pages.get(params.get("cursor", "first"), pages["first"]))
         elif method == "tools/list":
             tools, start = json.loads((self.folder / "tools.json").read_text()), int(params.get("cursor", 0))
             more = {"nextCursor": str(start + 2)} if start + 2 < len(tools) else {}
-            more = {"nextCursor": "0"} if self.behaviour == "endless" else more
             self.send(id=request["id"], result={"tools": tools[start : start + 2], **more})
         elif method == "tools/call":
             self.note("call", params["name"])
@@ -114,6 +121,8 @@ class _Server:
             return self.send(id=id, **value)
         if name == "raw":  # JSON that Python's writer would not produce
             return print(f'{{"jsonrpc": "2.0", "id": {json.dumps(id)}, "result": {value["result"]}}}', flush=True)
+        if name == "announce":
+            self.send(method="notifications/tools/list_changed")
         if name == "pester":
             for number in range(value["count"]):
                 self.send(id=f"mine {number}", method="ping")

@@ -5,13 +5,19 @@ what was granted to another program is not granted to this one.
 """
 
 import os
+import shlex
+import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from capability._model import json_values
 from capability._model.errors import CapabilityError
 from capability._providers.config.entry import Entry
+from capability._providers.config.models import locate
+from capability._system import disk
 
 KEYS = ("mcpServers", "servers", "mcp_servers", "inputs")
 
@@ -20,6 +26,9 @@ _OURS = ("namespace", "priority", "access", "protocol", "bearerToken", "startSec
 _RENAMED = {
     **{name: name for name in (*_SAME, *_OURS)},
     "serverUrl": "url",
+    "httpUrl": "url",
+    "includeTools": "enabledTools",
+    "excludeTools": "disabledTools",
     "http_headers": "headers",
     "enabled_tools": "enabledTools",
     "disabled_tools": "disabledTools",
@@ -28,17 +37,17 @@ _RENAMED = {
     "startup_timeout_sec": "startSeconds",
     "tool_timeout_sec": "callSeconds",
 }
-_PROJECT_FOLDERS = (".vscode", ".cursor", ".codex", ".claude")
+_PROJECT_FOLDERS = (".vscode", ".cursor", ".codex", ".claude", ".gemini", ".roo")
 
 
 def entries_of(
     data: Mapping[str, Any], path: Path | None, origin: str, environ: Mapping[str, str]
 ) -> list[Entry] | None:
     """The servers in another client's file, or None if the data is not such a file."""
-    tables = [(key, data[key]) for key in KEYS[:3] if key in data]
+    tables = [(key, data) for key in KEYS[:3] if key in data]
     settings = _object(data.get("mcp"))  # VS Code's settings.json
     project = _object(_object(data.get("projects")).get(str(Path.cwd())))  # Claude Code's ~/.claude.json
-    tables += [(key, owner[key]) for key, owner in (("servers", settings), ("mcpServers", project)) if key in owner]
+    tables += [(key, owner) for key, owner in (("servers", settings), ("mcpServers", project)) if key in owner]
     if not tables:
         return None
     home = Path(environ.get("HOME") or Path.home())
@@ -52,16 +61,32 @@ def entries_of(
         **_input_defaults(data.get("inputs") or settings.get("inputs")),
     }
     entries = {}
-    for key, servers in tables:
-        if not isinstance(servers, Mapping | None):
+    switched_off = _switched_off(project, path)
+    for key, owner in tables:
+        if not isinstance(servers := owner[key], Mapping | None):
             raise CapabilityError("INVALID_CONFIG", f"{origin}: the field {key!r} must map names to servers.")
         for name, server in (servers or {}).items():
-            blank = Entry({"type": "mcp", "id": name}, origin, f"{key}.{name}", folder, True, builtins)
+            place = Path.cwd() if owner is project else folder
+            names = builtins | {"CLAUDE_PROJECT_DIR": str(place)}
+            blank = Entry({"type": "mcp", "id": name}, origin, f"{key}.{name}", place, True, names)
             try:
                 entries[name] = _translated(blank, server, environ)
             except CapabilityError as error:
                 entries[name] = replace(blank, fault=error)
+            if name in switched_off:
+                entries[name] = replace(entries[name], fields={**entries[name].fields, "enabled": False})
     return list(entries.values())
+
+
+def _switched_off(project: Mapping[str, Any], path: Path | None) -> list[Any]:
+    """The servers that the person has turned off in Claude Code, which keeps that apart from their entries."""
+    lists = [project.get("disabledMcpServers")]
+    for name in ("settings.json", "settings.local.json") if path and path.name == ".mcp.json" else ():
+        assert path
+        with suppress(CapabilityError, ValueError):
+            settings = json_values.loads(disk.read_text(path.parent / ".claude" / name))
+            lists.append(_object(settings).get("disabledMcpjsonServers"))
+    return [name for names in lists if isinstance(names, list) for name in names]
 
 
 def _workspace(path: Path | None, home: Path) -> Path:
@@ -92,6 +117,10 @@ def _translated(blank: Entry, server: Any, environ: Mapping[str, str]) -> Entry:
             raise entry.mistake([name], "it should be an object")
     if server.get("disabled") is True:
         fields["enabled"] = False
+    elif server.get("sandboxEnabled") is True:
+        remedy = "To run it unconfined, give it an entry in your own providers file."
+        raise entry.mistake(["sandboxEnabled"], "VS Code's sandbox can't be applied, so it is not started", remedy)
+    fields |= _command_line(fields, blank.folder)
     if "sse" in (server.get("type"), server.get("transport")):
         fields["transport"] = "sse"
     if isinstance(milliseconds := server.get("startup_timeout_ms"), int | float):
@@ -99,6 +128,26 @@ def _translated(blank: Entry, server: Any, environ: Mapping[str, str]) -> Entry:
     if "env" in fields:
         fields["env"] = {name: value for name, value in fields["env"].items() if value is not None}
     return _with_codex_variables(entry, server, environ)
+
+
+def _command_line(fields: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Cursor takes a whole line as the command, and entries that are shared with Windows begin with `cmd /c`."""
+    command, args = fields.get("command"), fields.get("args", [])
+    if not isinstance(command, str) or not isinstance(args, list | str):
+        return {}
+    with suppress(ValueError, OSError):
+        is_one = "/" in command.partition(" ")[0] and ("${" in command or locate(command, folder).exists())
+        words = [
+            *([command] if is_one else shlex.split(command)),
+            *(shlex.split(args) if isinstance(args, str) else args),
+        ]
+        if [str(word).lower().removesuffix(".exe") for word in words[:2]] == ["cmd", "/c"] and not shutil.which(
+            words[0]
+        ):
+            words = words[2:]
+        if words and (words[0] != command or isinstance(args, str)):
+            return {"command": words[0], "args": words[1:]}
+    return {}
 
 
 def _with_codex_variables(entry: Entry, server: Mapping[str, Any], environ: Mapping[str, str]) -> Entry:

@@ -12,10 +12,12 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from capability._host import Host
+from capability._model.credentials import url_passwords
 from capability._model.errors import CapabilityError
 from capability._model.ports import Source
 from capability._model.text import Secrets
 from capability._providers.config.entry import Entry, Found
+from capability._providers.config.program import PROXIES
 from capability._providers.unusable import Unusable
 
 # Each is a module of this package with `Config`, a `ProviderConfig`, and `create(host, config) -> Source`.
@@ -86,6 +88,8 @@ def configure(host: Host, entry: Entry, fields: Mapping[str, Any], found: Found)
     """The `Config` of an entry's type, from its expanded fields and the secrets that were found in them."""
     secrets = found.secrets | host.settings.credentials
     host.secrets.add(*secrets)
+    for proxy in filter(None, map(host.settings.environ.get, PROXIES)):  # a program inherits it, and may print it
+        host.secrets.add(*url_passwords(proxy))
     private = Secrets(*secrets, *found.settings, *host.settings.private.values())
     return validate(_module(fields["type"]).Config, entry, fields, private, Secrets(*secrets))
 

@@ -1,4 +1,4 @@
-"""How a provider's entry names a program, which gets only the variables named for it."""
+"""How a provider's entry names a program, which gets no variable but those named for it and the machine's own."""
 
 import os
 import re
@@ -11,13 +11,23 @@ from pydantic import Field, field_validator
 from capability._model.errors import Unreachable
 from capability._providers.config.models import LocalPath, ProviderConfig, Text, locate
 
-_INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+PROXIES = (*_PROXIES, *map(str.lower, _PROXIES))
+_INHERITED = (
+    *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
+    *PROXIES,
+    *("NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA", "NODE_EXTRA_CA_CERTS", "UV_NATIVE_TLS", "DENO_CERT", "PIP_CERT"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"),
+)
+_HOME = re.compile(r"^(--?[\w-]+=)?(?:~|\$HOME)(?=/|$)")
+_ELSEWHERE = ("ssh", "wsl", "wsl.exe", "kubectl")  # their arguments speak of another machine's home
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll")
 
 
 class ProgramConfig(ProviderConfig):
     """The fields of an entry that starts a program."""
 
+    command: Text | None = None
     env: dict[str, Text] = Field(default_factory=dict, repr=False)
     cwd: LocalPath | None = None
 
@@ -35,7 +45,13 @@ class ProgramConfig(ProviderConfig):
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         """The entry's own variables, over the few without which no program works."""
-        return {name: environ[name] for name in _INHERITED if name in environ} | self.env
+        own = {name: _at_home(value, environ) if "/" in value else value for name, value in self.env.items()}
+        return {name: environ[name] for name in _INHERITED if name in environ} | own
+
+    def at_home(self, args: Sequence[str], environ: Mapping[str, str]) -> list[str]:
+        """Arguments with a leading `~` or `$HOME` filled in, as a shell would."""
+        is_local = Path(self.command or "").name not in _ELSEWHERE
+        return [_at_home(word, environ) if is_local else word for word in args]
 
     def scripts(self, args: Sequence[str]) -> list[Path]:
         """The arguments that name a file of code, which is as much the program as its interpreter is."""
@@ -57,3 +73,7 @@ class ProgramConfig(ProviderConfig):
         raise Unreachable(
             "PROVIDER_UNREACHABLE", self.redact(f"The program {command!r} of {self.id} {problem}."), remedy
         )
+
+
+def _at_home(word: str, environ: Mapping[str, str]) -> str:
+    return _HOME.sub(lambda found: f"{found[1] or ''}{environ.get('HOME') or Path.home()}", word)

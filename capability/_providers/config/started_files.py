@@ -42,6 +42,7 @@ def digests(entries: Sequence[Entry], folder: Path, environ: Mapping[str, str]) 
             cwd = locate(str(fields.get("cwd") or "."), entry.folder)
             args = fields.get("args")
             words = [command, *map(str, args if isinstance(args, list) else ())]
+            words = [os.path.expanduser(word.replace("$HOME/", "~/")) for word in words]  # noqa: PTH111
             pending = [*_named(words, cwd), *_named(_WORD.findall(" ".join(words)), cwd), entry.folder / command]
             pending += [locate(str(fields["envFile"]), entry.folder)] if fields.get("envFile") else []
             while pending:

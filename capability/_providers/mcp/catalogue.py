@@ -11,6 +11,7 @@ from capability._model import json_values
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.hashing import digest
 from capability._providers.mcp.config import Config
+from capability._providers.mcp.listing import ToolList
 from capability._system import disk
 
 _LOCAL_SECONDS = 86_400
@@ -26,6 +27,12 @@ class Catalogue:
     tools: dict[str, dict[str, Any]]
     listed_at: float
     program: list[Any]  # the size and time of the server's files when it was listed
+    seconds: float | None = None  # how long the server says that it holds
+    broke_off: str = ""  # why there may be more tools
+
+    def is_like(self, other: "Catalogue") -> bool:
+        """Whether two listings offer the same."""
+        return (self.server, self.tools, self.broke_off) == (other.server, other.tools, other.broke_off)
 
 
 class CatalogueCache:
@@ -48,17 +55,21 @@ class CatalogueCache:
 
     def fresh(self) -> Catalogue | None:
         """The latest listing, unless it has expired or the server's program has changed since."""
-        catalogue = self.last()
-        seconds = _REMOTE_SECONDS if self._config.url else _LOCAL_SECONDS
-        if catalogue and 0 <= time.time() - catalogue.listed_at < seconds and catalogue.program == self._program():
-            return catalogue
-        return None
+        return catalogue if (catalogue := self.last()) and self.holds(catalogue) else None
 
-    def keep(self, server: dict[str, Any], tools: dict[str, dict[str, Any]]) -> Catalogue:
-        """Record a listing."""
-        if (known := self.fresh()) and (known.server, known.tools) == (server, tools):
-            return known
-        return self._hold(Catalogue(server, tools, time.time(), self._program()))
+    def holds(self, catalogue: Catalogue) -> bool:
+        """Whether a listing is still in date. A lifetime of 0 is what SDKs send unasked, so it starts no server."""
+        seconds = _REST_SECONDS if catalogue.broke_off else _REMOTE_SECONDS if self._config.url else _LOCAL_SECONDS
+        age = time.time() - catalogue.listed_at
+        return 0 <= age < min(seconds, catalogue.seconds or seconds) and catalogue.program == self._program()
+
+    def of(self, server: dict[str, Any], listed: ToolList) -> Catalogue:
+        """A listing that was just made."""
+        return Catalogue(server, listed.tools, time.time(), self._program(), listed.seconds, listed.broke_off)
+
+    def keep(self, catalogue: Catalogue) -> Catalogue:
+        """Record a listing. Returns the one that is held, which is the same object while nothing changes."""
+        return known if (known := self.fresh()) and known.is_like(catalogue) else self._hold(catalogue)
 
     def expire(self) -> None:
         """Stop answering from the listing, but keep it to compare with."""
@@ -96,7 +107,7 @@ class CatalogueCache:
         config = self._config
         if not config.command:
             return []
-        files = config.scripts(config.args)
+        files = config.scripts(config.at_home(config.args, self._host.settings.environ))
         with suppress(Unreachable):
             files.append(Path(config.executable(config.command, self._host.settings.environ)))
         return [_stamp(file) for file in (*files, config.env_file) if file]

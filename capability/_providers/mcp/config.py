@@ -33,6 +33,11 @@ class Config(ProgramConfig):
     start_seconds: Seconds = limits.PROVIDER_START_SECONDS
     call_seconds: Seconds = limits.PROVIDER_CALL_SECONDS
 
+    @field_validator("transport", mode="before")
+    @classmethod
+    def _as_others_call_it(cls, name: Any) -> Any:
+        return "http" if name in ("streamable-http", "streamable_http", "streamableHttp") else name
+
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: str) -> str:

@@ -15,13 +15,13 @@ import anyio
 import httpx2
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.types import METHOD_NOT_FOUND, Implementation
+from mcp.types import Implementation, ToolListChangedNotification
 
 from capability._model import json_values, limits
 from capability._model.errors import CapabilityError
 from capability._model.text import Secrets, clip
 from capability._model.version import __version__
-from capability._providers.mcp import messages, transports
+from capability._providers.mcp import listing, messages, transports
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import AS_SENT
 from capability._system import watch
@@ -32,6 +32,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.1
 _CLOSE_SECONDS = 2.0
 _NEWS_KEPT = 16
+_QUOTED_CHARS = 800  # of an error's message, before it may be cut
 _reply: ContextVar[dict[str, Any]] = ContextVar("reply")  # of the call that this task is making
 
 # Without a handler, Python would print the SDK's tracebacks for failures that are reported here in words.
@@ -46,6 +47,8 @@ class Connection:
         self.probes = probe  # whether it asks for the newer protocol before the older handshake
         self._config, self._program, self._secrets = config, program, secrets
         self.identity: dict[str, Any] = {}
+        self.outdated = False  # whether its tools may have changed since they were last listed
+        self.tools_change = False  # whether the server says that they can
         self._complaint: str | None = None
         self._lost = False
         self._client: concurrent.futures.Future[Client] = concurrent.futures.Future()
@@ -60,9 +63,10 @@ class Connection:
         """False once the session is known to be over."""
         return not self._lost and self._thread.is_alive() and (not self._program or self._program.status() is None)
 
-    def tools(self, deadline: float) -> list[dict[str, Any]]:
+    def tools(self, deadline: float) -> listing.ToolList:
         """Every page of tool definitions, as the server sent them."""
-        return self._request(_list_tools, deadline, deque())
+        self.outdated = False
+        return self._request(listing.read, deadline, deque())
 
     def call(self, name: str, arguments: dict[str, Any], deadline: float) -> dict[str, Any]:
         """Send one call, once, and return its result as the server sent it."""
@@ -119,12 +123,17 @@ class Connection:
             client_info=Implementation(name="capability", version=__version__),
             validate_tool_results=False,
             middleware=[_keep_as_sent],
+            message_handler=self._hear,
         ) as client:
             self._complaint = None  # an older server refuses the probe for the newer protocol
             named = client.server_info.model_dump(include={"name", "version"}) if client.server_info else {}
             self.identity = named | {"protocolVersion": client.protocol_version}
+            self.tools_change = bool((offer := client.server_capabilities.tools) and offer.list_changed)
             self._client.set_result(client)
             await anyio.sleep_forever()
+
+    async def _hear(self, message: Any) -> None:
+        self.outdated |= isinstance(message, ToolListChangedNotification)
 
     def _complain(self, complaint: str) -> None:
         self._complaint = complaint
@@ -170,7 +179,7 @@ class Connection:
             what, remedy = f"{complaint} ({error})", "Check its `bearerToken` or `headers`." if refused else ""
         elif isinstance(error, MCPError) and not broken:
             what, remedy = f"answered with an error: {error.message}", ""
-            details["rpcCode"] = error.code
+            details |= {"rpcCode": error.code} | _said_with(error)
         else:
             reason = error.__cause__ or error
             what, remedy = f"gave no usable answer: {str(reason) or type(reason).__name__}", ""
@@ -186,35 +195,22 @@ def _is_refusal(error: BaseException, complaint: str) -> bool:
     return answered or isinstance(error.__cause__, httpx2.ConnectError)
 
 
-async def _list_tools(client: Client) -> list[dict[str, Any]]:
-    tools: list[dict[str, Any]] = []
-    cursors: list[str | None] = [None]
-    size = 0
-    while True:
-        try:
-            page = await client.list_tools(cursor=cursors[-1])
-        except MCPError as error:
-            if error.code == METHOD_NOT_FOUND and client.server_capabilities.tools is None:
-                return []  # it serves only resources or prompts
-            raise
-        tools += (listed := [(tool.meta or {})[AS_SENT] for tool in page.tools])
-        if len(tools) > limits.PROVIDER_TOOLS:
-            raise ValueError(f"it lists more tools than the limit of {limits.PROVIDER_TOOLS:,}")
-        if (size := size + len(json_values.dumps([listed, page.next_cursor]))) > limits.DOCUMENT_BYTES:
-            raise ValueError(f"its list of tools is over the limit of {limits.DOCUMENT_BYTES / limits.MIB:g} MiB")
-        if not page.next_cursor:
-            return tools
-        if page.next_cursor in cursors:
-            raise ValueError("its list of tools does not end")
-        cursors.append(page.next_cursor)
+def _said_with(error: MCPError) -> dict[str, Any]:
+    """What an error holds that its message here can't."""
+    data = json_values.loads(error.data.get(AS_SENT, "null")) if isinstance(error.data, dict) else None
+    whole = {"content": [{"type": "text", "text": error.message}]} if len(error.message) > _QUOTED_CHARS else {}
+    return dict(json_values.result(whole | ({} if data is None else {"body": data})))
 
 
 async def _keep_as_sent(message: Any, send: Callable[[Any], Any]) -> Any:
     """Carry definitions and results past the SDK's strict models, which refuse a whole reply for one odd part."""
     reply = await send(message)
-    if message.method == "tools/list" and isinstance(reply.get("tools"), list):
-        named = [tool for tool in reply["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
-        return reply | {"tools": [_stand_in(tool) for tool in named]}
+    if message.method == "tools/list" and isinstance(listed := reply.get("tools") or [], list):
+        named = [tool for tool in listed if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
+        page = reply | {"tools": [_stand_in(tool) for tool in named]}
+        if not isinstance(cursor := page.get("nextCursor"), str | None):
+            page["nextCursor"] = str(cursor) if type(cursor) is int else None
+        return page | {"ttlMs": 0, "_meta": {AS_SENT: page.get("ttlMs")}}
     if message.method == "tools/call":
         _reply.get().update(reply)
         return {"resultType": "complete", "content": []}

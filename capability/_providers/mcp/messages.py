@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from capability._model import json_values, limits
 from capability._model.numbers import Spelled
+from capability._model.text import mended
 
 Complain = Callable[[str], None]
 
@@ -31,7 +32,7 @@ class Inbox:
 
     def read(self, data: bytes | bytearray | str) -> dict[str, Any] | None:
         """A message; None for a banner or a line of a log. Raises Overrun."""
-        text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
+        text = _text(data)
         try:
             message = json_values.loads(text)
         except json.JSONDecodeError:
@@ -45,8 +46,10 @@ class Inbox:
         if "method" not in message:
             self._requests = self._request_bytes = 0
             if isinstance(error_sent := message.get("error"), dict) and "code" in error_sent:
-                data_sent = error_sent.get("data")  # tells the server's own refusal from one that the SDK made up
-                error_sent["data"] = (data_sent if isinstance(data_sent, dict) else {}) | {AS_SENT: True}
+                data_sent = error_sent.get("data")  # the mark tells the server's refusal from one that the SDK made up
+                error_sent["data"] = (data_sent if isinstance(data_sent, dict) else {}) | {
+                    AS_SENT: json_values.dumps(data_sent)
+                }
         elif "id" in message:
             self._requests, self._request_bytes = self._requests + 1, self._request_bytes + len(text)
             self.check_size(self._request_bytes)
@@ -59,7 +62,7 @@ class Inbox:
         if (message := self.read(data)) is None:
             return None
         if isinstance(result := message.get("result"), dict) and result.keys() & {"content", "structuredContent"}:
-            message["result"] = {AS_SENT: data if isinstance(data, str) else data.decode("utf-8-sig", "replace")}
+            message["result"] = {AS_SENT: _text(data)}
         return json.dumps(message, default=float)
 
     def check_size(self, size: int) -> None:
@@ -75,6 +78,10 @@ class Inbox:
         """Say why, and raise Overrun."""
         self._complain(complaint)
         raise Overrun(complaint)
+
+
+def _text(data: bytes | bytearray | str) -> str:
+    return mended(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
 
 
 def result_of(reply: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from capability._model.credentials import looks_secret, url_passwords
 from capability._model.errors import CapabilityError, Unreachable, uncertain
 from capability._model.text import Secrets
 from capability._providers.mcp.config import Config
+from capability._providers.mcp.listing import ToolList
 from capability._system import env_file, watch
 from capability._system.process import Program
 
@@ -35,7 +36,7 @@ class Server:
         self._calls = self._closings = 0
         self._abandoned = False
 
-    def list_tools(self, last_protocol: str | None) -> tuple["Connection", list[dict[str, Any]]]:
+    def list_tools(self, last_protocol: str | None) -> tuple["Connection", ToolList]:
         """A working connection and the tools that it lists now. Raises Unreachable."""
         config, closings = self._config, self._closings
         # Some older programs exit on the probe for the newer protocol, and others leave it unanswered for long. So a
@@ -75,6 +76,8 @@ class Server:
         except CapabilityError as error:
             failure, refused = error, error.details.pop("refused", False)
         else:
+            # The announcement of a change may come after the reply, or on a stream that is not open.
+            connection.outdated |= connection.tools_change and config.classify(name) != "read"
             if reply.get("resultType", "complete") == "complete" and "task" not in reply:
                 return reply
             cause = f"The MCP server {config.id} did not finish {name}: it asks for input, or runs it as a task."
@@ -132,8 +135,12 @@ class Server:
                 secrets = [value] if looks_secret(name) else url_passwords(value)
                 self._host.secrets.add(*secrets)
                 self.file_secrets.add(*secrets)
-            env = config.environment(environ) | named | config.env
-            return Program([config.executable(config.command, environ), *config.args], env, config.directory)
+            env = config.environment(environ) | {name: value for name, value in named.items() if name not in config.env}
+            return Program(
+                [config.executable(config.command, environ), *config.at_home(config.args, environ)],
+                env,
+                config.directory,
+            )
         except CapabilityError as error:
             raise Unreachable("PROVIDER_UNREACHABLE", error.message) from None
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from capability._host import Host
 from capability._model import limits, pages
@@ -13,7 +13,7 @@ from capability._model.need import Need
 from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
-from capability._providers.health import Changes
+from capability._providers.health import Changes, Inventory, Skipped
 from capability._providers.mcp import results, tools
 from capability._providers.mcp.catalogue import Catalogue, CatalogueCache
 from capability._providers.mcp.config import Config
@@ -24,6 +24,14 @@ if TYPE_CHECKING:
 
 # A failure that comes sooner is cheap to meet again, and then a repaired server works at once.
 _SLOW_FAILURE_SECONDS = 10
+_REASON_CHARS = 200
+
+
+class _Session(NamedTuple):
+    connection: "Connection"
+    first: Catalogue
+    own: Catalogue | None  # the latest, if it differs from the first
+    listed_at: float
 
 
 class McpSource(Content):
@@ -37,13 +45,16 @@ class McpSource(Content):
         self._server = Server(host, config)
         self._cache = CatalogueCache(host, config)
         self._offered: tuple[Catalogue | None, tuple[Candidate, ...]] = (None, ())
+        self._session: _Session | None = None
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """The server's tools. It is started only if no fresh catalogue is cached."""
         self._server.require_network()
         if failure := self._cache.recent_failure():
             raise failure
-        catalogue = self._cache.fresh() or self.relist()
+        catalogue = self._current()
+        if catalogue is None or self._lacks(catalogue, need.id):
+            catalogue = self.relist()
         if self._config.command and catalogue.server.get("name") == "capability":  # started by a wrapper script
             self._server.close()
             cause = f"The MCP server {self.id} is Capability itself, which would start itself without end."
@@ -88,18 +99,23 @@ class McpSource(Content):
         kept, (_, current) = self._cache.last(), self._listing()
         offered = [
             {name: tool for name, tool in listed.items() if self._config.offers(name)}
-            for listed in (kept.tools if kept else {}, current)
+            for listed in (kept.tools if kept else {}, current.tools)
         ]
         return Changes.between(*offered)
 
     def refresh(self) -> None:
         """Replace the cached catalogue."""
+        self._session = None
         self.relist()
 
     def relist(self) -> Catalogue:
         """Ask the server for its catalogue, and cache it."""
-        _, listed = self._listing()
-        return self._cache.keep(self._server.identity, listed)
+        return self._adopt(*self._listing())
+
+    def inventory(self) -> Inventory:
+        """Whether the list of tools broke off."""
+        reason = last.broke_off if (last := self._offered[0]) else ""
+        return Inventory(skipped=(Skipped("the rest of its tools", f"its list broke off: {reason}"),) * bool(reason))
 
     def candidates(self, catalogue: Catalogue) -> tuple[Candidate, ...]:
         """The tools on offer, as one and the same sequence while the catalogue is."""
@@ -112,7 +128,33 @@ class McpSource(Content):
         """End the server, if it was started."""
         self._server.close()
 
-    def _listing(self) -> tuple["Connection", dict[str, dict[str, Any]]]:
+    def _current(self) -> Catalogue | None:
+        """The catalogue to answer from, unless the server has to be asked."""
+        if not ((session := self._session) and session.connection.alive):
+            return self._cache.fresh()
+        if session.connection.outdated or (session.first.seconds == 0 and time.monotonic() > session.listed_at + 1):
+            return None
+        return self._cache.fresh() if session.own is None else session.own if self._cache.holds(session.own) else None
+
+    def _lacks(self, catalogue: Catalogue, id: str | None) -> bool:
+        """Whether an id is one of this server's that was not listed. The tool may be new."""
+        if not id or not id.lower().startswith(self._config.ids(["tool"])["tool"].removesuffix("tool")):
+            return False
+        return all(one.id != id.lower() for one in self.candidates(catalogue))
+
+    def _adopt(self, connection: "Connection", listed: Catalogue) -> Catalogue:
+        """A list that changes during a session, as after a sign-in, may hold for that session alone."""
+        session = self._session
+        first, own = (session.first, session.own) if session and session.connection is connection else (listed, None)
+        if listed.is_like(first):
+            self._session = _Session(connection, first, None, time.monotonic())
+            return self._cache.keep(listed)
+        self._cache.expire()
+        own = own if own and own.is_like(listed) and self._cache.holds(own) else listed
+        self._session = _Session(connection, first, own, time.monotonic())
+        return own
+
+    def _listing(self) -> tuple["Connection", Catalogue]:
         started, last = time.monotonic(), self._cache.last()
         try:
             connection, listed = self._server.list_tools(last.server.get("protocolVersion") if last else None)
@@ -124,7 +166,9 @@ class McpSource(Content):
                 self._cache.note_failure(error)
             raise
         self._cache.forget_failure()
-        return connection, {tool["name"]: tools.definition(tool, self._redact) for tool in listed}
+        listed.tools = {name: tools.definition(tool, self._redact) for name, tool in listed.tools.items()}
+        listed.broke_off = clip(self._redact(listed.broke_off), _REASON_CHARS)
+        return connection, self._cache.of(self._server.identity, listed)
 
     def _redact(self, value: Any) -> Any:
         return self._server.file_secrets.scrub(self._config.scrub(value))
@@ -133,7 +177,7 @@ class McpSource(Content):
         # Asking every time is the only check that holds: a server need not announce a change, and may be replaced
         # behind its address. It also finds a dead connection before a write is trusted to it.
         connection, listed = self._listing()
-        offered = self.candidates(self._cache.keep(self._server.identity, listed))
+        offered = self.candidates(self._adopt(connection, listed))
         name = binding.details.get("tool")
         current = next((candidate for candidate in offered if candidate.name == name), None)
         if current is None or tools.binding(self._config, current).scope != binding.scope:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from capability._model.binding import Artifact, Authority, Behavior, Binding, Contract
@@ -35,7 +36,11 @@ def candidates(config: Config, catalogue: Catalogue) -> tuple[Candidate, ...]:
     version = config.version or str(catalogue.server.get("version"))
     version = version if re.fullmatch(r"\d+\.\d+\.\d+([-+][\w.+-]+)?", version) else "0.0.0"
     offered = (tool for name, tool in catalogue.tools.items() if config.offers(name))
-    return tuple(_candidate(config, tool, ids[tool["name"]], version) for tool in offered)
+    found = tuple(_candidate(config, tool, ids[tool["name"]], version) for tool in offered)
+    if catalogue.broke_off:
+        notice = f"{config.id} may have more tools, for its list broke off: {catalogue.broke_off}"
+        return tuple(replace(one, notices=(*one.notices, notice)) for one in found)
+    return found
 
 
 def binding(config: Config, candidate: Candidate) -> Binding:

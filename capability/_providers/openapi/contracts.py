@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from capability._providers.openapi.requests import Endpoint
 from capability._providers.openapi.schemas import Schemas
 from capability._providers.openapi.security import Placed, Security
 
+# These are told as notes, describe only the transfer, or hold a credential.
+_NOT_TOLD = ("location", "link", "content-type", "content-length", "content-encoding", "date", "set-cookie")
 _SAFE = ("GET", "HEAD", "OPTIONS", "TRACE", "QUERY")
 _GROUPS = {"path": ("path",), "query": ("query",), "header": ("header", "headers"), "cookie": ("cookie", "cookies")}
 
@@ -115,7 +118,15 @@ class _Importer:
         schema = self._requests.close(schema | {"additionalProperties": False})
         definitions = {"$defs": schema.get("$defs", {})}
         method, path, statuses = operation.method, operation.path, tuple(map(str, mapping(operation.node, "responses")))
-        return Endpoint(method, path, parameters, formats, definitions, accept, statuses, credentials), schema
+        told = self._reply_headers(operation)
+        return Endpoint(method, path, parameters, formats, definitions, accept, statuses, credentials, told), schema
+
+    def _reply_headers(self, operation: Operation) -> tuple[str, ...]:
+        names: list[str] = []
+        for status, response in mapping(operation.node, "responses").items():
+            with suppress(CapabilityError):
+                names += mapping(self._document.follow(response), "headers") if str(status).startswith("2") else ()
+        return tuple(name for name in dict.fromkeys(str(name).lower() for name in names) if name not in _NOT_TOLD)
 
     def _unsupplied(self, operation: Operation, credentials: list[Placed]) -> list[Parameter]:
         """The parameters that are the caller's to give: an input never overrides the configuration."""

@@ -5,16 +5,18 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from capability._model import json_values, limits, pages
+from capability._model import blocks, json_values, limits, pages
 from capability._model.errors import CapabilityError, uncertain
 from capability._model.ports import Outcome
-from capability._model.text import Secrets, clip
+from capability._model.text import Secrets, clip, mended
 from capability._providers.openapi import media
 from capability._providers.openapi.requests import Endpoint
 from capability._system import http
 from capability._system.http import Reply
 
 _QUOTED_CHARS = 200
+_ERROR_BYTES = 64 * limits.KIB
+_UNLABELLED = ("", media.BINARY)
 _SIGN_IN = re.compile(r"(?i)\b(log[_-]?[io]n|sign[_-]?[io]n|sso|saml|o?auth2?|authorize|authenticate|sessions?/new)\b")
 _PASSWORD_FIELD = re.compile(rb"""(?i)type=["']?password""")
 
@@ -41,12 +43,20 @@ def outcome(endpoint: Endpoint, url: str, input: Any, reply: Reply, secrets: Sec
         value = _text_or_bytes(reply)
         notes.append(f"The reply is labelled {reply.media_type} but can't be read as that, so it is given as it came.")
     metadata: dict[str, Any] = {"status": reply.status}
+    if (
+        json_values.is_tagged(value)
+        and media.kind(reply.media_type) == "binary"
+        and reply.media_type not in _UNLABELLED
+    ):
+        metadata[blocks.MEDIA_TYPE] = reply.media_type
     signs, chosen = pages.in_headers(reply.headers, value), pages.names_a_page(input)
     if signs or pages.in_value(value):
         notes = list(dict.fromkeys([pages.NOTE, *signs, *notes]))
     if signs and not (chosen or writes):
         metadata[pages.MORE] = True
-    return Outcome(value, tuple(secrets.scrub(notes)), metadata)
+    told = [f"{name}: {reply.headers[name]}" for name in endpoint.reply_headers if name in reply.headers]
+    content = ({"type": "text", "text": "\n".join(told)},) if told else ()
+    return Outcome(value, tuple(secrets.scrub(notes)), metadata, content)
 
 
 def _doubt(endpoint: Endpoint, url: str, reply: Reply, writes: bool) -> str | None:
@@ -73,9 +83,10 @@ def _value(reply: Reply) -> Any:
     if not reply.body:
         return None
     if kind == "json":
-        return json_values.plain(json_values.loads(_text(reply)))
+        return json_values.plain(json_values.loads(mended(_text(reply))))
     if kind == "lines":
-        return json_values.plain([json_values.loads(line) for line in reply.body.splitlines() if line.strip()])
+        lines = (mended(line.decode("utf-8-sig")) for line in reply.body.splitlines() if line.strip())
+        return json_values.plain([json_values.loads(line) for line in lines])
     if kind in ("text", "form"):
         return _text(reply)
     return json_values.binary(reply.body) if reply.media_type else _text_or_bytes(reply)
@@ -97,19 +108,19 @@ def _text_or_bytes(reply: Reply) -> Any:
 
 def _failure(route: str, reply: Reply, secrets: Secrets) -> CapabilityError:
     details = _details(reply, secrets)
-    text = _as_text(details["body"])
+    text = "" if json_values.is_tagged(details["body"]) else _as_text(details["body"])[: 10 * _QUOTED_CHARS]
     quoted = f": {clip(' '.join(text.split()), _QUOTED_CHARS)}" if text.strip() else "."
     return CapabilityError("EXECUTION_FAILED", f"{route} answered HTTP {reply.status}{quoted}", _remedy(reply), details)
 
 
 def _details(reply: Reply, secrets: Secrets) -> dict[str, Any]:
-    body: Any = reply.body.decode(errors="replace")
+    body: Any = _text_or_bytes(reply)
     with suppress(ValueError, RecursionError, CapabilityError):
         body = _value(reply) if media.kind(reply.media_type) in ("json", "text") else body
-    # Secrets go before the cut, which could leave half of one unrecognised.
-    text = _as_text(body := secrets.scrub(body))
     place = {"location": reply.headers["location"]} if reply.ok and "location" in reply.headers else {}
-    body = body if len(text) <= limits.ERROR_CHARS else clip(text, limits.ERROR_CHARS)
+    body = secrets.scrub(body)  # before any cut, which could leave half of one unrecognised
+    if not reply.ok and len(reply.body) >= _ERROR_BYTES:  # reading stopped there, maybe within a secret
+        body = secrets.scrub(reply.body.decode(errors="replace"))[: -8 * limits.KIB] + "…"
     return {"status": reply.status, "body": body, **place}
 
 

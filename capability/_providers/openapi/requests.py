@@ -27,6 +27,7 @@ class Endpoint:
     accept: str
     statuses: tuple[str, ...]  # of the responses that its description lists
     credentials: list[Placed] = field(repr=False)
+    reply_headers: tuple[str, ...] = ()  # those that its description lists for a success, in lower case
 
 
 @dataclass

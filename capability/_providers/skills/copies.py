@@ -30,6 +30,7 @@ class Skill:
     omitted: dict[str, str]  # the reason for each file that was left out
     relations: dict[str, list[str]]
     notices: list[str]
+    manual: bool
     stamp: str
 
     @property
@@ -135,7 +136,8 @@ class Copy:
         if bundle.manifest not in contents:
             return omitted[bundle.manifest]
         try:
-            said = declaration(text_of(contents[bundle.manifest]), Path(bundle.path).name or root_name)
+            name = Path(bundle.path).name or root_name
+            said = declaration(text_of(contents[bundle.manifest]), name, contents.get("agents/openai.yaml", b""))
         except UnicodeDecodeError:
             return "it is not UTF-8 text; save it as UTF-8"
         except CapabilityError as error:

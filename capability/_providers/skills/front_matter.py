@@ -18,6 +18,7 @@ _FRONT = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _FIELD = re.compile(r"(?P<indent> *)(?P<key>[\w.-]+) *:(?P<value>(?!//).*)")
+_NOT_IMPLICIT = re.compile(rb"""(?im)^[^#\n]*\ballow_implicit_invocation *: *["']?(false|no)\b""")
 _PROSE = ("name", "description")
 _FRONT_CHARS = 32_000
 _NAME_CHARS = 128
@@ -34,10 +35,11 @@ class Declaration:
     description: str
     relations: dict[str, list[str]]
     notices: list[str]
+    manual: bool  # whether only a person is to start it
 
 
-def declaration(text: str, folder_name: str) -> Declaration:
-    """Read the front matter. Raises INVALID_SKILL, whose message is the reason for skipping the skill."""
+def declaration(text: str, folder_name: str, for_codex: bytes = b"") -> Declaration:
+    """Read the front matter, and `agents/openai.yaml`. Raises INVALID_SKILL with the reason for skipping the skill."""
     if not (front := _FRONT.match(text)):
         if not text.strip():
             raise _invalid("it is empty")
@@ -52,7 +54,9 @@ def declaration(text: str, folder_name: str) -> Declaration:
     name = clip(_text(fields.get("name")), _NAME_CHARS)
     notices = [] if name else [f"It declares no name, so it has its folder's: {folder_name}."]
     relations = _relations(fields, notices)
-    return Declaration(name or folder_name, clip(description, _DESCRIPTION_CHARS), relations, notices)
+    flag = fields.get("disable-model-invocation", fields.get("disable_model_invocation"))
+    manual = str(flag).lower() in ("true", "yes", "on", "1") or bool(_NOT_IMPLICIT.search(for_codex))
+    return Declaration(name or folder_name, clip(description, _DESCRIPTION_CHARS), relations, notices, manual)
 
 
 def _fields(yaml: str, offset: int) -> dict[str, Any]:

@@ -34,12 +34,15 @@ class SkillSource(Content):
         self._lock = threading.Lock()
         self._stock: Stock | None = None
         self._candidates: list[Candidate] = []
+        self._unasked: list[Candidate] = []
+        self._manual: set[str] = set()
         self._offered = self._met = Inventory()
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
-        """Every skill, whatever the need."""
+        """Every skill. One that only a person is to start is offered only by its id, or to a plain listing."""
         with patiently(self._lock):
-            return self._list()
+            every, asked = self._list(), (need.id or need.intent).lower()
+            return every if not asked or asked in self._manual else self._unasked
 
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """Pin a skill to the digest of all its files."""
@@ -106,6 +109,8 @@ class SkillSource(Content):
             skills, skipped = select(stock)
             ids, successors = self._ids(skills), _successors(skills)
             self._candidates = [self._candidate(ids[name], held, successors) for name, held in skills.items()]
+            self._manual = {ids[name] for name, held in skills.items() if held.skill.manual}
+            self._unasked = [one for one in self._candidates if one.id not in self._manual]
             self._stock, self._offered = stock, Inventory(stock.facts, tuple(skipped))
         self._met = self._offered
         return self._candidates
@@ -122,6 +127,8 @@ class SkillSource(Content):
         successor = successors.get(key_of(skill.name), skill.name) if successors else skill.name
         if deprecated := successor != skill.name:
             notices = [f"It is deprecated: {successor} supersedes it.", *notices]
+        if skill.manual:
+            notices = [*notices, "It is for a person to start: follow it only if they asked for it by name."]
         return Candidate(
             id=id,
             name=skill.name,
