@@ -1,7 +1,7 @@
 """Checking locked tarballs against their own package.json, and against what their registry serves now."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,19 @@ from capability.protocol import Artifact, Binding, CapabilityError, Unreachable,
 from capability_binders._shared.attesting import as_published, mislabelled, served_digest
 from capability_binders.npm._binding import contract_id, licence
 from capability_binders.npm._locking import strongest
-from capability_binders.npm._references import NAME, NEEDS, parse_reference
+from capability_binders.npm._references import NAME, NEEDS, Wanted, is_environment, parse_reference, wanted_by
 from capability_binders.npm._registry import fields
-from capability_binders.npm._supply import Supply, label_of, layout, read_manifest
+from capability_binders.npm._supply import Supply, label_of, layout, read_manifest, roots
 
 
 def attest(supply: Supply, binding: Binding) -> Binding:
     """The binding as its tarballs describe themselves. Raises LOCK_DRIFT."""
-    first = binding.artifacts[0]
+    wanted, first = wanted_by(binding), binding.artifacts[0]
 
     def licences() -> list[str | None]:
-        if not parse_reference(binding.locator).tarball and binding.locator != f"npm:{label_of(first)}":
+        if is_environment(binding):
+            _check_asked(wanted, binding.artifacts)
+        elif not parse_reference(binding.locator).tarball and binding.locator != f"npm:{label_of(first)}":
             raise mislabelled(f"What is locked as {binding.locator} is {label_of(first)}.")
         placed = layout(binding)
         if len(set(placed.values())) < len(binding.artifacts):
@@ -68,9 +70,18 @@ def _bare(version: object) -> str:
     return str(version).lstrip("=v ").partition("+")[0]
 
 
+def _check_asked(wanted: Sequence[Wanted], artifacts: Sequence[Artifact]) -> None:
+    if len(artifacts) < len(wanted):
+        raise mislabelled(f"The lock does not hold {wanted[-1].name}.")
+    for one, artifact in zip(wanted, artifacts, strict=False):
+        if not one.tarball and (one.name != _name(artifact) or one.exact not in (None, _bare(artifact.version))):
+            asked = f"{one.name}@{one.specifier}".removesuffix("@")
+            raise mislabelled(f"What is locked for {asked} is {label_of(artifact)}.")
+
+
 def _check_closure(binding: Binding, placed: dict[str, Artifact], manifests: dict[str, dict[str, Any]]) -> None:
     """Raise unless each package finds what it needs where Node would look, and nothing else is there."""
-    reached, is_whole = [f"node_modules/{_name(binding.artifacts[0])}"], True
+    reached, is_whole = list(roots(binding)), True
     for place in reached:
         for alias, name, is_required in _needs(manifests[place]):
             found = next((path for path in _lookups(place, alias) if path in placed), None)

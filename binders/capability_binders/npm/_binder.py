@@ -4,19 +4,33 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from capability import _atlas
 from capability._providers.config import index_files
-from capability.protocol import Binding, Candidate, CapabilityError, Host, Need, Operation, Releases, Runner, report
+from capability.protocol import (
+    Artifact,
+    Binding,
+    Candidate,
+    CapabilityError,
+    Host,
+    Need,
+    Operation,
+    Releases,
+    Runner,
+    report,
+)
 from capability_binders._shared import packages, project_index
 from capability_binders.npm._attesting import attest, difference
 from capability_binders.npm._binding import Surveyor
 from capability_binders.npm._configuration import project_of
 from capability_binders.npm._npm import find_npm
 from capability_binders.npm._platforms import Platform
-from capability_binders.npm._references import Wanted, parse_reference
+from capability_binders.npm._references import Wanted, local_tarballs, parse_reference
 from capability_binders.npm._supply import Supply
+
+if TYPE_CHECKING:
+    from capability_binders.npm._scripts import ScriptProcesses
 
 
 class NpmBinder(Releases):
@@ -51,11 +65,11 @@ class NpmBinder(Releases):
 
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """Lock the closure for the sandbox's Node. Offline, the last lock serves however old it is."""
-        return self._bind(parse_reference(candidate.id), named=bool(need.packages))
+        return self._bind([parse_reference(candidate.id)], named=bool(need.packages))
 
     def latest(self, binding: Binding, /) -> Binding:
         """The same package at its newest release, asked of the registry afresh. The result has no plan."""
-        return self._bind(replace(parse_reference(binding.locator), specifier=""), named=True, refresh=True)
+        return self._bind([replace(parse_reference(binding.locator), specifier="")], named=True, refresh=True)
 
     def language(self, binding: Binding | None, /) -> str:
         """The language of its plans."""
@@ -90,11 +104,23 @@ class NpmBinder(Releases):
         """Verify every file, fetching what the cache lacks, and hold the files until the runner is closed."""
         from capability_binders.npm._runner import NodeRunner
 
-        if (locked := binding.details.get("platform")) != (here := self.platform()):
-            cause = f"{binding.locator} was locked for {locked}, but the sandbox has {here}."
-            raise CapabilityError("STALE_BINDING", cause, "Ask for the need again, or lock it for this platform.")
-        self._check_project(binding)
+        self._check_suits(binding)
         return NodeRunner(self._host.sandbox, self._supply.tree(binding), _name(binding))
+
+    def bind_together(self, requirements: Sequence[str], /, *, refresh: bool = False) -> Binding:
+        """One closure for several names with their ranges, and paths of tarballs."""
+        lines = sorted(set(requirements))
+        binding = self._bind(list(map(parse_reference, lines)), named=True, refresh=refresh, requirements=lines)
+        return binding.replace(evidence=binding.evidence[:1])  # the rest is about the first package alone
+
+    def processes(self, environment: Binding | None, /) -> "ScriptProcesses":
+        """What runs scripts on a closure from `bind_together`, or on Node alone. Close the result after use."""
+        from capability_binders.npm._scripts import ScriptProcesses
+
+        if environment:
+            self._check_suits(environment)
+        self.platform()
+        return ScriptProcesses(self._host.sandbox, self._supply.tree(environment))
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's tarballs in the cache, verified and unpacked."""
@@ -119,13 +145,13 @@ class NpmBinder(Releases):
         """What the registry says about the release that would be bound."""
         from capability_binders.npm._inspection import describe
 
-        return describe(Surveyor(self._host, self._supply, parse_reference(reference), named=True))
+        return describe(Surveyor(self._host, self._supply, [parse_reference(reference)], named=True))
 
     def advisories(self, binding: Binding, /) -> Sequence[str]:
         """Which of the locked releases have been deprecated, taken down or found vulnerable. Raises Unreachable."""
         from capability_binders.npm._inspection import advisories
 
-        published = binding.artifacts[bool(parse_reference(binding.locator).tarball) :]
+        published = _published(binding)
         return advisories(self._supply.registry, published) if published else []
 
     def attest(self, binding: Binding, /) -> Binding:
@@ -134,7 +160,7 @@ class NpmBinder(Releases):
 
     def replaced(self, binding: Binding, /) -> Sequence[str]:
         """The tarballs that are gone from where they came, or have other bytes there."""
-        local = {binding.artifacts[0]: parse_reference(binding.locator).tarball}
+        local = local_tarballs(binding)
         found = packages.side_by_side(lambda item: difference(self._supply, item, local.get(item)), binding.artifacts)
         return list(filter(None, found))
 
@@ -159,25 +185,36 @@ class NpmBinder(Releases):
         """Close the connections to the registries."""
         self._supply.close()
 
-    def _bind(self, wanted: Wanted, *, named: bool, refresh: bool = False) -> Binding:
+    def _bind(self, wanted: Sequence[Wanted], *, named: bool, refresh: bool = False, **details: Any) -> Binding:
         host, platform = self._host, Platform.of(self._host)
         surveyor = Surveyor(host, self._supply, wanted, named=named)
         key = [self.id, 1, surveyor.question, platform.name]
         binding = packages.recently_bound(host, key, lambda: surveyor.binding(platform), refresh=refresh)
+        binding = binding.replace(details=binding.details | details)
         return binding if _stands_alone(binding) else project_index.marked(host, project_of(host), binding)
+
+    def _check_suits(self, binding: Binding) -> None:
+        if (locked := binding.details.get("platform")) != (here := self.platform()):
+            cause = f"{binding.locator} was locked for {locked}, but the sandbox has {here}."
+            raise CapabilityError("STALE_BINDING", cause, "Ask for the need again, or lock it for this platform.")
+        self._check_project(binding)
 
     def _check_project(self, binding: Binding) -> None:
         if project_index.is_marked(binding):
-            own = binding.artifacts[0] if parse_reference(binding.locator).tarball else None
-            project = project_of(self._host)
+            own, project = local_tarballs(binding), project_of(self._host)
             project_index.check_offered(
-                self._host, project, binding, lambda one: one is own or self._supply.is_offered(one)
+                self._host, project, binding, lambda one: one in own or self._supply.is_offered(one)
             )
 
 
 def _stands_alone(binding: Binding) -> bool:
-    """Whether a binding is one tarball on this machine, and so owes nothing to a registry."""
-    return len(binding.artifacts) == 1 and bool(parse_reference(binding.locator).tarball)
+    """Whether a binding is only tarballs on this machine, and so owes nothing to a registry."""
+    return not _published(binding)
+
+
+def _published(binding: Binding) -> list[Artifact]:
+    local = local_tarballs(binding)
+    return [artifact for artifact in binding.artifacts if artifact not in local]
 
 
 def _name(binding: Binding) -> str:

@@ -1,18 +1,19 @@
 """From a reference to a binding: every tarball's hash, size and licence, and what the registry says against it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from typing import Any
+from typing import IO, Any
 
 from capability.protocol import OPAQUE, Artifact, Binding, CapabilityError, Contract, Host, clip, inert, limits
 from capability_binders._shared import packages
 from capability_binders._shared.packages import because, side_by_side
+from capability_binders.npm._asking import Asked
 from capability_binders.npm._locking import Pin, check_dependencies, lock, strongest
 from capability_binders.npm._platforms import Platform, is_supported
-from capability_binders.npm._references import NEEDS, Wanted
+from capability_binders.npm._references import Wanted
 from capability_binders.npm._registry import Packument, fields
 from capability_binders.npm._supply import Supply, label_of
 
@@ -36,61 +37,56 @@ class Release:
 
 
 class Surveyor:
-    """Locks one reference, and learns about what was pinned for it."""
+    """Locks some references together, and learns about what was pinned for them."""
 
-    def __init__(self, host: Host, supply: Supply, wanted: Wanted, *, named: bool) -> None:
-        self._host, self._supply, self._wanted, self._named = host, supply, wanted, named
+    def __init__(self, host: Host, supply: Supply, wanted: Sequence[Wanted], *, named: bool) -> None:
+        self._host, self._supply, self._named = host, supply, named
         self._days = packages.cooldown_days(host.settings.environ)
-        self._local = supply.admit(wanted.tarball) if wanted.tarball else None
-        self._name = self._local[1]["name"] if self._local else wanted.name
-        self._stands_alone = bool(self._local and not any(self._local[1].get(key) for key in NEEDS))
+        self._asked = [Asked(supply, one) for one in wanted]
+        self._first = self._asked[0]
+        names = [one.name for one in self._asked]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise CapabilityError("INVALID_INPUT", f"npm:{twice[0]} is asked for twice.", "Name each package once.")
+        self._stands_alone = all(one.stands_alone for one in self._asked)
 
     @property
     def question(self) -> list[Any]:
         """All that decides the outcome of locking, apart from the platform and the registries' content."""
-        wanted = self._wanted
         registries = None if self._stands_alone else self._supply.registry.configuration.registries
-        local = self._local and [str(wanted.tarball), self._local[0].digest]
-        return [wanted.name, wanted.specifier, local, self._named, registries]
+        return [*(part for one in self._asked for part in one.question), self._named, registries]
 
-    @cached_property
+    @property
     def packument(self) -> Packument:
-        """The registry's whole document about the package; an empty one for a tarball on this machine."""
-        return Packument(self._name, {}) if self._local else self._supply.registry.packument(self._name, whole=True)
+        """The registry's whole document about the first package."""
+        return self._first.packument
 
     def pins(self) -> list[Pin]:
         """The newest releases that fit together and have passed the cool-down, which a pinned one need not have."""
-        if self._local and self._stands_alone:
-            return [Pin(f"node_modules/{self._name}", self._name, self._local[1]["version"], self._local[1])]
-        wanted, settings, before = self._wanted, self._host.settings, self._before()
-        if self._local:
-            artifact, manifest = self._local
-        elif wanted.exact and before and (self.packument.published(wanted.exact) or before) > before:
-            manifest = self.packument.release(wanted.exact)
-            artifact = self._release(Pin("", self._name, wanted.exact, {})).artifact
-        else:
-            if wanted.exact:
-                check_dependencies(self._name, self.packument.release(wanted.exact))
+        if self._stands_alone:
+            return [Pin(one.place, one.name, one.local[1]["version"], one.local[1]) for one in self._asked if one.local]
+        settings, before = self._host.settings, self._before()
+        with ExitStack() as files:
+            wanted = {one.name: self._range_or_file(one, before, files) for one in self._asked}
             try:
-                return lock(settings, self._supply.registry, self._name, self._range(), before)
+                return lock(settings, self._supply.registry, wanted, before)
             except CapabilityError as error:
-                if error.code == "TOO_NEW":  # npm says the same of a range that no release fits, of whatever age
-                    lock(settings, self._supply.registry, self._name, self._range(), None)
+                # npm says the same of a range that no release fits, of whatever age.
+                ranges = {name: given for name, given in wanted.items() if isinstance(given, str)}
+                if error.code == "TOO_NEW" and ranges:
+                    lock(settings, self._supply.registry, ranges, None)
                 raise
-        check_dependencies(self._name, manifest)
-        with self._supply.tarball(artifact, wanted.tarball or manifest) as file:
-            return lock(settings, self._supply.registry, self._name, file, before)
 
     def binding(self, platform: Platform) -> Binding:
         """The binding of a whole closure, with no plan yet. Raises TOO_LARGE from stated sizes, before downloading."""
         pins = [pin for pin in self.pins() if _fits(pin, platform)]
+        order = {pin.place: at for at, pin in enumerate(pins[: len(self._asked)])}
         releases = side_by_side(self._release, {pin.title: pin for pin in reversed(pins)}.values())
-        releases.sort(key=lambda release: (release.pin is not pins[0], release.pin.title))
+        releases.sort(key=lambda release: (order.get(release.pin.place, len(order)), release.pin.title))
         used = [release for release in releases if platform.takes(release.pin.entry.get("cpu"))]
-        packages.check_size(f"npm:{self._name}", sum(release.weight for release in used), named=self._named)
+        packages.check_size(f"npm:{self._first.name}", sum(release.weight for release in used), named=self._named)
         first = releases[0]
         details: dict[str, Any] = {"layout": {pin.place: f"{pin.name}@{pin.version}" for pin in pins}}
-        if variants := [release for release in releases[1:] if release.pin.entry.get("cpu")]:
+        if variants := [release for release in releases[len(order) :] if release.pin.entry.get("cpu")]:
             details["variants"] = {
                 label_of(variant.artifact): {"cpu": variant.pin.entry["cpu"], "artifact": variant.artifact.document()}
                 for variant in variants
@@ -99,12 +95,12 @@ class Surveyor:
         return platform.fitted(
             Binding(
                 source="npm",
-                locator=f"npm:{self._wanted.tarball or label_of(first.artifact)}",
+                locator=f"npm:{self._first.wanted.tarball or label_of(first.artifact)}",
                 contract=_contract(first),
                 artifacts=tuple(release.artifact for release in releases),
                 authority=packages.CONTAINED,
                 details=details,
-                evidence=(locked, *_origin_sentences(first.manifest, local=bool(self._local))),
+                evidence=(locked, *_origin_sentences(first.manifest, local=bool(self._first.local))),
                 notices=(*(notice for release in used for notice in release.notices), *self.strange()),
             )
         )
@@ -115,27 +111,36 @@ class Surveyor:
         return self._release(first), others
 
     def strange(self) -> Iterator[str]:
-        """For a package that the caller named and the atlas doesn't know, its age and the names that it resembles."""
-        if self._named and not self._local:
-            yield from packages.stranger_notices(self._host, "npm", self._name, self.packument.published("created"))
+        """For each named package that the atlas doesn't know, its age and the names that it resembles."""
+        for asked in self._asked if self._named else ():
+            yield from asked.strange(self._host)
 
     def _before(self) -> datetime | None:
         cooled = datetime.now(UTC) - timedelta(days=self._days) if self._days else None
         return min(filter(None, (cooled, self._supply.registry.configuration.before)), default=None)
 
-    def _range(self) -> str:
-        """A tag's release or an older one: the highest version may be a preview that was never made `latest`."""
-        specifier, tags = self._wanted.specifier, self.packument.tags
-        if specifier in ("", "latest") and re.fullmatch(r"\d[\w.+-]*", str(tags.get("latest"))):
-            return f"<={tags['latest']}"
-        return specifier or "*"
+    def _range_or_file(self, asked: Asked, before: datetime | None, files: ExitStack) -> str | IO[bytes]:
+        """npm would pass over a pinned release that is within the cool-down, so that is handed over as a file."""
+        exact = asked.wanted.exact
+        if asked.local:
+            artifact, manifest = asked.local
+        elif exact and before and (asked.packument.published(exact) or before) > before:
+            manifest = asked.packument.release(exact)
+            artifact = self._release(Pin("", asked.name, exact, {})).artifact
+        else:
+            if exact:
+                check_dependencies(asked.name, asked.packument.release(exact))
+            return asked.range()
+        check_dependencies(asked.name, manifest)
+        return files.enter_context(self._supply.tarball(artifact, asked.wanted.tarball or manifest))
 
     def _release(self, pin: Pin) -> Release:
-        if self._local and pin.place == f"node_modules/{self._name}":
-            artifact, manifest = self._local
+        asked = next((one for one in self._asked if one.name == pin.name), None)
+        if asked and asked.local and pin.place == asked.place:
+            artifact, manifest = asked.local
             return Release(pin, artifact.replace(license=licence(manifest)), manifest, tuple(_notices(pin, manifest)))
         registry = self._supply.registry
-        packument = self.packument if pin.name == self._name and not self._local else registry.packument(pin.name)
+        packument = asked.packument if asked and not asked.local else registry.packument(pin.name)
         manifest = packument.release(pin.version)
         dist = fields(manifest.get("dist"))
         notices = [*_notices(pin, manifest)]

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -68,15 +68,18 @@ def strongest(integrity: Any, shasum: Any = None) -> str | None:
 
 
 def lock(
-    settings: Settings, registry: Registry, name: str, wanted: str | IO[bytes], before: datetime | None
+    settings: Settings, registry: Registry, wanted: Mapping[str, str | IO[bytes]], before: datetime | None
 ) -> list[Pin]:
-    """The closure of a range or a tarball, the package itself first, from releases published `before` a time."""
+    """The closure of a range or a tarball for each name, those first, from releases published `before` a time."""
+    name, first = " with ".join(wanted), {f"node_modules/{one}": at for at, one in enumerate(wanted)}
     with project(settings) as folder, Gateway(registry) as gateway:
-        if not isinstance(wanted, str):
-            with (folder / "package.tgz").open("wb") as copy:
-                shutil.copyfileobj(wanted, copy)
-            wanted = "file:package.tgz"
-        disk.write_document(folder / "package.json", {"dependencies": {name: wanted}})
+        ranges = {}
+        for at, (one, given) in enumerate(wanted.items()):
+            ranges[one] = given if isinstance(given, str) else f"file:package{at}.tgz"
+            if not isinstance(given, str):
+                with (folder / f"package{at}.tgz").open("wb") as copy:
+                    shutil.copyfileobj(given, copy)
+        disk.write_document(folder / "package.json", {"dependencies": ranges})
         cutoff = [f"--before={before:%FT%T}Z"] if before else []
         told = {"registry": gateway.address, "proxy": gateway.origin, "https_proxy": gateway.origin}
         if registry.configuration.values.get("legacy-peer-deps") is True:
@@ -89,7 +92,7 @@ def lock(
         if answer.returncode or not (folder / "package-lock.json").exists():
             raise _failure(name, *(text.replace(gateway.address, "") for text in (answer.stdout, answer.stderr)))
         entries = fields(fields(disk.read_document(folder / "package-lock.json")).get("packages"))
-    pins = sorted(_pins(name, entries), key=lambda pin: (pin.place != f"node_modules/{name}", pin.name, pin.place))
+    pins = sorted(_pins(name, entries), key=lambda pin: (first.get(pin.place, len(first)), pin.name, pin.place))
     if not pins:
         raise CapabilityError("NO_RUNTIME", "npm wrote a lock that lists no packages.", "Use npm 7 or later.")
     return pins

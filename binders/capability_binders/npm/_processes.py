@@ -80,11 +80,12 @@ class Node:
 
 
 class Guest:
-    """A process that runs _guest/main.cjs, and loads some modules before it is asked anything."""
+    """A process that runs _guest/main.cjs or script.cjs, and loads some modules before it is asked anything."""
 
     def __init__(self, node: Node, modules: Modules) -> None:
         self.node, self.process, self.modules, self.setting = node, node.process, modules, node.setting
         self.load_seconds: float | None = None
+        self._printed: bytearray | None = None
         self._mark = os.urandom(12).hex()
         self._unread = bytearray()
         self._write({"mark": self._mark, "modules": modules}, limits.WORKER_START_SECONDS)
@@ -112,6 +113,16 @@ class Guest:
                 return reply
         raise CapabilityError("CRASHED", f"{what} gave a reply that can't be read.")
 
+    def keep_printed(self) -> None:
+        """From now on, keep the output that is not a reply."""
+        self._printed = bytearray()
+
+    @property
+    def printed(self) -> bytes:
+        """What was kept. Of too much, it is the start and the end, and together they are still too much."""
+        is_reply = self._unread.startswith(f"\n{self._mark}".encode())
+        return bytes(self._printed or b"") + (b"" if is_reply else bytes(self._unread))
+
     def _write(self, message: dict[str, Any], seconds: float) -> None:
         text = json_values.dumps(message)
         if re.search(r"[\d.]{16}|E[-+]\d{3}", text):
@@ -131,9 +142,12 @@ class Guest:
     def _line(self, deadline: float) -> bytes:
         mark, unread, searched = f"\n{self._mark}".encode(), self._unread, 1
         while True:
-            if not unread.startswith(mark):  # drop what the package printed
-                start = unread.find(mark)
-                del unread[: start if start >= 0 else -len(mark)]
+            if not unread.startswith(mark):  # it was printed
+                end = start if (start := unread.find(mark)) >= 0 else -len(mark)
+                if self._printed is not None:
+                    self._printed += unread[:end]
+                    del self._printed[limits.OUTPUT_BYTES : -limits.MIB]
+                del unread[:end]
                 searched = 1
             if unread.startswith(mark) and (end := unread.find(b"\n", searched)) >= 0:
                 line = bytes(unread[len(mark) : end])

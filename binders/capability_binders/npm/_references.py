@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from capability.protocol import CapabilityError, clip
+from capability.protocol import Artifact, Binding, CapabilityError, clip
 
 _PART = r"(?!\.|node_modules(?![\w.~-]))[\w.~'!()*-]+"
 NAME = rf"(?:@{_PART}/)?{_PART}"
@@ -42,6 +42,27 @@ def parse_reference(reference: str) -> Wanted:
         remedy = "Write npm:NAME, npm:NAME@VERSION or npm:./FILE.tgz. Git and URL packages are not taken."
         raise CapabilityError("INVALID_INPUT", f"{clip(rest, 100)!r} is not the name of an npm package.", remedy)
     return Wanted(match[1], (match[2] or "").strip())
+
+
+def is_environment(binding: Binding) -> bool:
+    """Whether a binding is of several requirements, rather than of one package."""
+    return not binding.plan and "requirements" in binding.details
+
+
+def wanted_by(binding: Binding) -> list[Wanted]:
+    """What was asked for: a package by its locator, or the requirements that were locked together."""
+    if not is_environment(binding):
+        return [parse_reference(binding.locator)]
+    lines = binding.details["requirements"]
+    if not (binding.artifacts and lines and isinstance(lines, list) and all(isinstance(one, str) for one in lines)):
+        raise CapabilityError("LOCK_DRIFT", f"{binding.locator} lacks its packages or their requirements.")
+    return list(map(parse_reference, lines))
+
+
+def local_tarballs(binding: Binding) -> dict[Artifact, Path]:
+    """The artifacts that were named by their path. What was asked for comes first in a binding, in its order."""
+    pairs = zip(binding.artifacts, wanted_by(binding), strict=False)
+    return {artifact: wanted.tarball for artifact, wanted in pairs if wanted.tarball}
 
 
 def is_name(name: object) -> bool:

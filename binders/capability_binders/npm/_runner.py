@@ -30,7 +30,7 @@ class NodeRunner:
     def __init__(self, sandbox: Sandbox, tree: Tree, package: str) -> None:
         self._sandbox, self._tree, self._package = sandbox, tree, package
         self._spares = Spares(lambda setting: Node(sandbox, "main.cjs", tree.path, setting))
-        self._verified = _stamp(tree.path)
+        self._verified = stamp(tree.path)
         self._trying: Guest | None = None
         self._search: object = None
         self._tried_seconds = 0.0
@@ -121,10 +121,10 @@ class NodeRunner:
 
     def _verify(self) -> None:
         """Hashing every file for each call would cost more than the call, so that waits until one has been touched."""
-        if _stamp(self._tree.path) != self._verified:
+        if stamp(self._tree.path) != self._verified:
             self._spares.close()
             self._tree.verify()
-            self._verified = _stamp(self._tree.path)
+            self._verified = stamp(self._tree.path)
 
     def _take(self, modules: Modules, request: Any) -> Guest:
         self._verify()
@@ -145,12 +145,12 @@ class NodeRunner:
             self._spares.retire(guest)
 
 
-def _stamp(folder: Path | str) -> list[object]:
+def stamp(folder: Path | str) -> list[object]:
     """Something that changes with any file in a folder: unlike the other times, ctime can't be set."""
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         return [
-            (entry.name, _stamp(entry.path) if entry.is_dir(follow_symlinks=False) else entry.stat().st_ctime_ns)
+            (entry.name, stamp(entry.path) if entry.is_dir(follow_symlinks=False) else entry.stat().st_ctime_ns)
             for entry in entries
         ]
     except OSError:

@@ -11,7 +11,7 @@ from capability.protocol import Artifact, Binding, CapabilityError, Host, disk, 
 from capability_binders._shared.packages import side_by_side
 from capability_binders.npm._configuration import configure, project_of
 from capability_binders.npm._locking import PLACE, strongest
-from capability_binders.npm._references import is_name, parse_reference
+from capability_binders.npm._references import is_name, local_tarballs, wanted_by
 from capability_binders.npm._registry import Registry, fields, offline
 
 # `import()` resolves a name from the file that calls it, so the guest needs one such file beside `node_modules`.
@@ -97,22 +97,22 @@ class Supply:
         artifact = Artifact(name=f"npm:{name}", version=manifest["version"], digest=digest, size=len(content))
         return artifact.replace(filename=path.name), manifest
 
-    def tree(self, binding: Binding) -> Tree:
-        """A verified folder that holds the binding's `node_modules`. Close it after use."""
-        placed, local = layout(binding), parse_reference(binding.locator).tarball
+    def tree(self, binding: Binding | None) -> Tree:
+        """A verified folder that holds the binding's `node_modules`, or none. Close it after use."""
+        placed, local = (layout(binding), local_tarballs(binding)) if binding else ({}, {})
 
         def fetched(artifact: Artifact) -> BinaryIO:
-            return self.tarball(artifact, local if artifact == binding.artifacts[0] else None)
+            return self.tarball(artifact, local.get(artifact))
 
         def build(folder: Path) -> None:
-            side_by_side(lambda artifact: fetched(artifact).close(), binding.artifacts)
+            side_by_side(lambda artifact: fetched(artifact).close(), binding.artifacts if binding else ())
             for place, artifact in sorted(placed.items()):
                 with fetched(artifact) as file:
                     unpack_tar(file, folder / place, f"{artifact.name} {artifact.version}", _inner)
             (folder / _IMPORTER[0]).write_text(_IMPORTER[1])
 
         key = ["node_modules", _IMPORTER, {place: artifact.digest for place, artifact in placed.items()}]
-        return self.cache.tree(key, binding.locator, build)
+        return self.cache.tree(key, binding.locator if binding else "node_modules", build)
 
     def close(self) -> None:
         """Close the connections."""
@@ -133,13 +133,18 @@ def label_of(artifact: Artifact) -> str:
     return f"{artifact.name.removeprefix('npm:')}@{artifact.version}"
 
 
+def roots(binding: Binding) -> dict[str, Artifact]:
+    """The artifacts that were asked for, each by the place where it must lie."""
+    first = binding.artifacts[: len(wanted_by(binding))]
+    return {f"node_modules/{artifact.name.removeprefix('npm:')}": artifact for artifact in first}
+
+
 def layout(binding: Binding) -> dict[str, Artifact]:
     """The artifact at each place. Places of other processors' packages are left out. Raises STALE_BINDING."""
     artifacts = {label_of(artifact): artifact for artifact in binding.artifacts}
     places, elsewhere = fields(binding.details.get("layout")), fields(binding.details.get("variants"))
     known = all(PLACE.fullmatch(place) and str(label) in artifacts | elsewhere for place, label in places.items())
-    first = binding.artifacts[0]
-    is_rooted = places.get(f"node_modules/{first.name.removeprefix('npm:')}") == label_of(first)
+    is_rooted = all(places.get(place) == label_of(artifact) for place, artifact in roots(binding).items())
     if not (known and is_rooted and set(artifacts) <= set(places.values())):
         cause = f"The binding of {binding.locator} is damaged: its layout does not match its artifacts."
         raise CapabilityError("STALE_BINDING", cause, "Ask for the need again.")

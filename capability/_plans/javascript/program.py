@@ -2,6 +2,7 @@
 
 import shlex
 from importlib.resources import files
+from pathlib import PurePath
 from textwrap import indent
 
 from capability._model import limits
@@ -45,23 +46,26 @@ def program(binding: Binding) -> str:
     tree = binding.plan.tree
     trees.validate(tree)
     if "script" in tree:
-        return _heading(binding) + _COMMAND % literal(f"node_modules/{tree['of']['module']}/{tree['of']['path']}")
-    return _heading(binding) + _IMPORTS + _function(binding, tree)
+        return heading(binding) + _COMMAND % literal(f"node_modules/{tree['of']['module']}/{tree['of']['path']}")
+    return heading(binding) + _IMPORTS + _function(binding, tree)
 
 
-def _heading(binding: Binding) -> str:
-    local = binding.locator.startswith("npm:/")
-    pins = [binding.locator.removeprefix("npm:")] if local else []
-    placed = binding.details.get("layout", {})
-    for artifact in binding.artifacts[local:]:
+def heading(binding: Binding, suffix: str = ".mjs") -> str:
+    """A comment that says how to install a package's or a script's locked releases."""
+    asked = binding.details.get("requirements", [binding.locator.removeprefix("npm:")])
+    pins = [line for line in asked if line.startswith("/")]
+    local, placed = {PurePath(path).name for path in pins}, binding.details.get("layout", {})
+    for artifact in binding.artifacts:
+        if artifact.filename in local or not artifact.name.startswith("npm:"):
+            continue
         name = artifact.name.removeprefix("npm:")
         pin = f"{name}@{artifact.version}"
         if placed.get(f"node_modules/{name}", pin) == pin and pin not in binding.details.get("variants", {}):
             pins.append(pin)
     lines = [
-        f"{binding.locator}: {binding.contract.description}",
-        "Save this as a .mjs file, in a folder where you have run:",
-        f"npm install --ignore-scripts --save-exact {shlex.join(pins)}",
+        f"{binding.locator}: {binding.contract.description}".removesuffix(": "),
+        f"Save this as a {suffix} file" + (", in a folder where you have run:" if pins else "."),
+        *([f"npm install --ignore-scripts --save-exact {shlex.join(pins)}"] if pins else []),
     ]
     return "".join(f"// {inert(line, one_line=True)}\n" for line in lines) + "\n"
 
@@ -101,7 +105,7 @@ def _function(binding: Binding, tree: Tree) -> str:
     forms = {node["arg"]: node["as"] for node in trees.walk(tree) if "as" in node}
     told = [order if opened else list(map(trees.letter, wanted)), [forms.get(slot) for slot in wanted]]
     start = _START % ", ".join(map(literal, [*told, trees.writes(tree)]))
-    return f"\n{loads}\n{function}\n{_main(opened, options_place(binding))}{start}"
+    return f"\n{loads}\n{function}\n{main_function(opened, options_place(binding))}{start}"
 
 
 def _handed_on(node: Tree) -> Tree:
@@ -110,7 +114,8 @@ def _handed_on(node: Tree) -> Tree:
     return {"call": node["call"], "args": [{"spread": trees.arg(0)}]} | ({"new": True} if "new" in node else {})
 
 
-def _main(opened: bool, options_at: int) -> str:
+def main_function(opened: bool, options_at: int) -> str:
+    """The source of `main`, which calls `run`. If `opened`, the fields that it has no name for go in one object."""
     main = (files(__package__) / "main.mjs.txt").read_text("utf-8")
     for name, value in {"OPEN_ENDED": opened, "OPTIONS_AT": options_at, "OUTPUT_CHARS": limits.OUTPUT_BYTES}.items():
         main = main.replace(name, literal(value))

@@ -16,8 +16,7 @@ from capability._model.ports import Runner
 from capability._providers.script.header import invalid, openings
 from capability._system import disk
 
-SUFFIXES = {".py": "python", ".js": "javascript", ".mjs": "javascript"}
-_RUNNABLE = ("python",)
+SUFFIXES = {".py": "python", ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript"}
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ class Language(Protocol):
 
 def language_of(script: Script) -> Language:
     """Raises INVALID_SCRIPT for a language that can't be run."""
-    if script.language not in _RUNNABLE:
-        raise invalid(f"This release can't run scripts in {script.language}.", "Write it in Python.")
+    if script.language not in SUFFIXES.values():
+        raise invalid(f"This release can't run scripts in {script.language}.", "Write it in Python or JavaScript.")
     return cast(Language, import_module(f"capability._providers.script.{script.language}.language").LANGUAGE)
 
 

@@ -1,5 +1,5 @@
 // Requests arrive as lines on stdin. Node can't move a descriptor, so replies share stdout with whatever a package
-// writes there: each is a line that starts with the host's mark, and the host drops all others.
+// writes there: each is a line that starts with the host's mark, and the host sets all others aside.
 "use strict";
 
 const { readSync, writeSync } = require("node:fs");

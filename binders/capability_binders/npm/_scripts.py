@@ -1,0 +1,46 @@
+"""Running scripts that callers wrote, on one `node_modules`: the host's end of _guest/script.cjs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from capability._artifacts import Tree
+from capability._sandbox import Sandbox
+from capability.protocol import CapabilityError
+from capability_binders.npm._processes import Node, Setting, Spares
+from capability_binders.npm._runner import stamp
+
+_GRACE_SECONDS = 1  # for a script that is out of time to say so itself
+_ENDINGS = {"TIMEOUT": "late", "OUT_OF_MEMORY": "outgrown"}
+
+
+class ScriptProcesses:
+    """Gives each script a process of its own, which has already loaded the modules that it names."""
+
+    def __init__(self, sandbox: Sandbox, tree: Tree) -> None:
+        self._sandbox, self._tree = sandbox, tree
+        self._spares = Spares(lambda setting: Node(sandbox, "script.cjs", tree.path, setting))
+        self._verified = stamp(tree.path)
+
+    def run(self, modules: Sequence[str], request: dict[str, Any], seconds: float, /) -> tuple[dict[str, Any], bytes]:
+        """The guest's reply, and what reached its standard output. Raises what the sandbox raises."""
+        if stamp(self._tree.path) != self._verified:
+            self._spares.close()
+            self._tree.verify()
+            self._verified = stamp(self._tree.path)
+        guest = self._spares.take(tuple(modules), Setting.of(self._sandbox, request))
+        try:
+            guest.send(request | {"seconds": seconds})
+            guest.keep_printed()
+            try:
+                return guest.reply(seconds + _GRACE_SECONDS, "The script"), guest.printed
+            except CapabilityError as error:
+                if error.code not in _ENDINGS:
+                    raise
+                return {_ENDINGS[error.code]: True}, guest.printed
+        finally:
+            self._spares.retire(guest)
+
+    def close(self) -> None:
+        """End every process and let go of the files."""
+        self._spares.close()
+        self._tree.close()

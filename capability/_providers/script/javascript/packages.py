@@ -1,0 +1,23 @@
+"""What JavaScript scripts ask of the binder that takes `npm:` references."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from capability._model.binding import Binding
+
+
+class Processes(Protocol):
+    """Sandboxed Node processes on an environment's verified files, which stay in the cache until it is closed."""
+
+    def run(self, modules: Sequence[str], request: dict[str, Any], seconds: float, /) -> tuple[dict[str, Any], bytes]:
+        """A new process's reply, and what reached its standard output. It loads `modules` ahead, where it can."""
+
+    def close(self) -> None:
+        """End every process and let go of the files."""
+
+
+class Tarballs(Protocol):
+    """The binder. An `environment` is one that its `bind_together` made."""
+
+    def processes(self, environment: Binding | None, /) -> Processes:
+        """Fetch and verify an environment. Raises NO_RUNTIME, or STALE_BINDING if it does not suit this machine."""
