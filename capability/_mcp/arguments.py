@@ -27,6 +27,8 @@ SCHEMAS: dict[str, Schema] = {
         "type": "object",
         "description": 'Named fields, or {"args":[...]}. A value may be {"$bytes":BASE64} or {"$file":PATH}',
     },
+    "inputs": {"type": "array", "items": {"type": "object"}, "minItems": 1},
+    "ids": _TEXTS,
     "execute": _described(_FLAG, "true runs it; otherwise nothing runs"),
     "examples": {"type": "array", "items": {"type": "object"}},
     "packages": _described(_TEXTS, "Only these: pypi:NAME, python:MODULE, npm:NAME"),

@@ -4,8 +4,9 @@ import asyncio
 import secrets
 import threading
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import wait
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import mcp_types as types
 from mcp.server import ServerRequestContext
@@ -108,7 +109,7 @@ class Questions:
 class MidRun:
     """Asks while a script waits, which only the handshake era allows. In the other, the run stops and is resumed."""
 
-    def __init__(self, context: Context, questions: Questions, store: Store) -> None:
+    def __init__(self, context: Context, questions: Questions, store: Callable[[], Store]) -> None:
         self._context, self._questions, self._store = context, questions, store
         self._loop = asyncio.get_running_loop()
         self.asked: set[str] = set()
@@ -117,7 +118,8 @@ class MidRun:
         """The request as the person left it. It blocks, so call it off the loop."""
         if not fits(request):
             return request
-        request, answer = self._questions.open(self._store, request), cast(Answer, "none")
+        request = self._questions.open(self._store(), request)
+        answer: Answer = "none"
         self.asked.add(request.id)
         try:
             report("Waiting for approval")
@@ -129,7 +131,7 @@ class MidRun:
             finally:
                 answering.cancel()
         finally:
-            request = self._questions.close(self._store, request.id, answer)
+            request = self._questions.close(self._store(), request.id, answer)
         return request
 
 

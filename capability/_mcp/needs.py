@@ -25,6 +25,8 @@ def need(scope: CallScope, arguments: Arguments) -> Reply:
     """The one tool. It also does the reading that a server with no other tool could not offer."""
     if handle := arguments.get("handle"):
         return read(scope, handle, arguments.get("offset", 0))
+    if "ids" in arguments:
+        return browse.look_up(scope.session, arguments["ids"])
     if "query" in arguments and _PACKAGE_ID.fullmatch(arguments.get("id", "")):  # a search offers packages too
         arguments["packages"] = [arguments.pop("id")]
     intent = f"run {arguments['id']}" if "id" in arguments and "query" not in arguments else arguments["query"]
@@ -58,7 +60,7 @@ def resolve(
         raise CapabilityError("INVALID_INPUT", f"{arguments['id']} is a package, not one operation.", remedy)
     asked = build_need(
         intent,
-        input=arguments.get("input", ABSENT),
+        input=_inputs(arguments) if "inputs" in arguments else arguments.get("input", ABSENT),
         examples=examples,
         packages=arguments.get("packages", []),
         reach=scope.session.lifecycle.reach,
@@ -74,9 +76,18 @@ def resolve(
         approved=allowances.trust_client_approval and arguments.get("approved") is True,
         idempotency_key=arguments.get("idempotencyKey"),
         budget=allowances.budget,
+        ask=scope.ask,
     )
     where |= {"id": arguments.get("id"), "external_only": arguments.get("externalOnly", False)}
-    return scope.session.lifecycle.resolve(asked.replace(packages=(*checked, *asked.packages), **where), terms)
+    lifecycle, asked = scope.session.lifecycle, asked.replace(packages=(*checked, *asked.packages), **where)
+    return lifecycle.resolve_each(asked, terms) if "inputs" in arguments else lifecycle.resolve(asked, terms)
+
+
+def _inputs(arguments: Arguments) -> Any:
+    if others := [name for name in ("input", "examples", "script", "out") if name in arguments]:
+        remedy = "It is a list of inputs for one tool, which an id or the query names."
+        raise CapabilityError("INVALID_INPUT", f"inputs can't go with {others[0]}.", remedy)
+    return arguments["inputs"]
 
 
 def read(scope: CallScope, handle: str, offset: int = 0) -> dict[str, Any]:

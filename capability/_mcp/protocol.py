@@ -5,7 +5,7 @@ import itertools
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import anyio
@@ -16,7 +16,8 @@ from mcp.shared.exceptions import MCPError
 
 from capability._mcp import content, elicitation, incoming, views
 from capability._mcp.connections import Connections
-from capability._mcp.elicitation import Answer, Context, Questions
+from capability._mcp.elicitation import Answer, Context, MidRun, Questions
+from capability._mcp.instructions import instructions
 from capability._mcp.needs import Reply
 from capability._mcp.service import Service
 from capability._mcp.tools import SELECT_CONTEXT, Tool, offered
@@ -51,7 +52,8 @@ def build_server(service: Service) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use {', '.join(tools)}.")
         return await _Call(service, threads, questions, connections, context).answer(tools[params.name], params)
 
-    server = Server(NAME, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+    told = instructions(service.scope().session)
+    server = Server(NAME, version=__version__, instructions=told, on_list_tools=list_tools, on_call_tool=call_tool)
     security = RequestStateSecurity.ephemeral(ttl=limits.APPROVAL_SECONDS)
     server.middleware.append(RequestStateBoundary(security, default_audience=NAME))
     return server
@@ -86,6 +88,9 @@ class _Call:
         arguments = {name: value for name, value in given.items() if name != "context"}
         asked, answer = params.request_state, elicitation.carried_answer(params)
         left = _QUESTIONS_PER_CALL if scope.allowances.elicit and elicitation.can_ask(context) else 0
+        mid_run = MidRun(context, self._questions, lambda: scope.session.host.store)
+        if left and not elicitation.asks_by_retry(context):
+            scope = replace(scope, ask=mid_run)
 
         def attempt(asked: str | None, answer: Answer, may_ask: bool) -> Reply | Approval:
             store = scope.session.host.store
@@ -95,7 +100,8 @@ class _Call:
                     return _unapproved(approval, answer)
             reply = tool.run(scope, arguments)
             request = reply.approval if isinstance(reply, Resolution) else None
-            return self._questions.open(store, request) if may_ask and request and elicitation.fits(request) else reply
+            is_new = may_ask and request and request.id not in mid_run.asked
+            return self._questions.open(store, request) if is_new and request and elicitation.fits(request) else reply
 
         while isinstance(outcome := await self._off_loop(attempt, asked, answer, left > 0), Approval):
             if elicitation.asks_by_retry(context):
@@ -134,5 +140,6 @@ class _Call:
 
 def _unapproved(approval: Approval, answer: Answer) -> Resolution:
     cause = "The person declined" if answer == "no" else f"The request is {approval.state}"
-    advice = f"{cause}, so nothing was run. Do not repeat the call unless they ask you to."
+    what = "those calls were not made" if approval.subjects[-1].input_hashes else "nothing was run"
+    advice = f"{cause}, so {what}. Do not repeat the call unless they ask you to."
     return Resolution(status="approval_required", intent=approval.intent, approval=approval, next=advice)

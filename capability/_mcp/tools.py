@@ -37,6 +37,10 @@ _NEED = (
     "out keeps it: a file name for the one file written, or a folder ending in / for all. "
     '{"$result":RECEIPT_ID} passes on an earlier result unread; add "pointer":"/a/0" for a part, or "file":NAME for a '
     "file that it wrote.\n"
+    'TOOLS. ids:["shop/*"] shows what connected tools take. A script lists those it calls (# [tool.capability], '
+    '# tools = ["shop/send"]), '
+    "and imports call(id, input) or, for one approval, call_all(id, inputs) from capability.script. Repeat a stopped "
+    "run, even edited, with the same query and input: no write is sent twice. id with inputs needs no script.\n"
     "WORDS. With no script, a connected tool or a library call is found for the query. To compute something, give two "
     "examples, unlike each other and shaped like your input: only code that reproduces them is used. Example: "
     '{"query":"plural of a noun","input":{"args":["cactus"]},"examples":[{"input":{"args":["mouse"]},"output":"mice"},'
@@ -91,6 +95,8 @@ def _search(scope: CallScope, arguments: Arguments) -> Reply:
 
 
 def _inspect(scope: CallScope, arguments: Arguments) -> Reply:
+    if "ids" in arguments:
+        return browse.look_up(scope.session, arguments["ids"])
     if re.fullmatch(r"receipt_[\w-]+", arguments["id"]):
         return needs.read(scope, arguments["id"])
     return browse.info(scope.session, arguments["id"], file=arguments.get("file"))
@@ -140,7 +146,19 @@ _TOOLS = (
         needs.need,
         ("query",),
         (
-            *("input", "execute", "examples", "script", "remember", "packages", "call", "id", "reject"),
+            *(
+                "input",
+                "inputs",
+                "ids",
+                "execute",
+                "examples",
+                "script",
+                "remember",
+                "packages",
+                "call",
+                "id",
+                "reject",
+            ),
             *("out", "idempotencyKey", "handle", "offset", "approved", "externalOnly"),
         ),
         unlisted=("symbol", "effects"),
@@ -204,6 +222,7 @@ _TOOLS = (
         _inspect,
         ("id",),
         ("file",),
+        unlisted=("ids",),
         looks_only=True,
     ),
     Tool(

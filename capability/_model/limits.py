@@ -37,6 +37,10 @@ SCRIPT_HEADER_ITEMS = 100
 SCRIPT_SECONDS = 1_800
 SCRIPT_MEMORY_BYTES = 16 * 1024 * MIB
 STDOUT_CHARS = 4_000
+SCRIPT_CALLS = 10_000  # of tools, in one run with all the scripts within it
+SCRIPT_RESULTS_BYTES = 256 * MIB  # of those calls together
+SCRIPT_CALLS_AT_ONCE = 4
+SCRIPT_NESTING_LEVELS = 4
 
 # Finding and proving
 SHORTLIST_PACKAGES = 5

@@ -4,12 +4,14 @@ from typing import Any
 
 from capability._host import Host
 from capability._model import limits
+from capability._model.approval import Approval
 from capability._model.need import Need
 from capability._model.receipt import Failure
 from capability._model.resolution import Ability, Resolution, Status
 from capability._model.selection import Ambiguous, Chosen, Report, Unmet, Waiting
 from capability._providers.sources import Sources
 from capability._resolve.gaps import describe_gap
+from capability._run.broker import Stopped
 from capability._run.calls import Run
 from capability._run.trials import Trials
 from capability._store.gaps import keep_gap
@@ -28,11 +30,16 @@ class Answers:
     def finished(self, need: Need, chosen: Chosen, run: Run, ability: Ability | None) -> Resolution:
         """The binding ran."""
         told: dict[str, Any] = {"receipt": run.receipt, "ability": ability, "content": run.content}
+        if isinstance(run, Stopped) and (request := run.request):
+            advice = _approval_advice(request)
+            return self._bound(need, chosen, "approval_required", run.notes, approval=request, next=advice, **told)
         if run.error:
             advice = "Read the error, then correct the input or pick another operation."
             advice = _CORRECT if chosen.binding.is_own_script else advice
             if run.error.code == "UNCERTAIN":
                 advice = "Check whether the call took effect. Do not repeat it before you know."
+            if isinstance(run, Stopped):
+                advice = "Ask a person to settle the calls that the error names; then repeat this call unchanged."
             return self._bound(need, chosen, "failed", run.notes, next=advice, **_failure(run.error), **told)
         told |= {"result": run.value, "stdout": run.stdout, "files": run.files}
         return self._bound(need, chosen, "executed", run.notes, **told)
@@ -59,7 +66,7 @@ class Answers:
             return self._answer(need, "ambiguous", report, candidates=rivals, leads=leads, receipt=receipt, next=advice)
         if isinstance(selection, Waiting):
             approval = trials.admission.request(selection)
-            advice = f"A person must run `cap approvals approve {approval.id}`; then repeat this call unchanged."
+            advice = _approval_advice(approval)
             return self._answer(need, "approval_required", report, approval=approval, receipt=receipt, next=advice)
         if error := selection.error:
             scrub = self._host.secrets.scrub
@@ -101,6 +108,12 @@ class Answers:
         notes = [*need.notes, *report.notes, *filter(None, [self._host.ranking_note if report.considered else None])]
         fields |= {"considered": tuple(dict.fromkeys(report.considered)), "report": report}
         return Resolution(status=status, intent=need.intent, notes=tuple(self._host.secrets.scrub(notes)), **fields)
+
+
+def _approval_advice(request: Approval) -> str:
+    if request.state != "pending":
+        return "The person declined, so those calls were not made. Do not repeat the need unless they ask you to."
+    return f"A person must run `cap approvals approve {request.id}`; then repeat this call unchanged."
 
 
 def _failure(error: Failure) -> dict[str, Any]:

@@ -56,6 +56,26 @@ class Lifecycle:
 
         return self.attend(need, terms, work)
 
+    def resolve_each(self, need: Need, terms: Terms) -> Resolution:
+        """Resolve a need whose input is a list of inputs for one tool. The first of them chooses the tool."""
+        first = need.replace(input=need.input[0])
+
+        def choose(trials: Trials) -> Chosen | Resolution:
+            selection = self.select(trials)
+            if not isinstance(selection, Chosen):
+                return self._answers.unchosen(trials, selection)
+            if not (terms.execute and selection.candidate.executable):
+                return self._answers.ready(trials, selection, self.ability(first, terms, selection))
+            return selection
+
+        def work(chosen: Chosen, trials: Trials) -> Resolution:
+            if trials.key.earlier:
+                return self._answers.repeated(need, trials.key.earlier)
+            return self._answers.finished(need, chosen, self._runtime.run_each(chosen, trials), None)
+
+        chosen = self.attend(first, replace(terms, idempotency_key=None), choose)
+        return self.attend(need, terms, partial(work, chosen)) if isinstance(chosen, Chosen) else chosen
+
     def _attempt(self, trials: Trials, record: dict[str, Any], *, recall: bool) -> Resolution:
         selection = self.select(trials, recall=recall)  # find, bind, authorize and prove
         if not isinstance(selection, Chosen):

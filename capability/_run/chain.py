@@ -4,13 +4,22 @@ import time
 from collections.abc import Callable, Sequence
 
 from capability._model import feeding, pages
+from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.ports import Outcome
 from capability._model.receipt import Consent, Failure, Isolation, Receipt
 from capability._model.selection import Chosen
+from capability._run import script_grants
 from capability._run.calls import Call, Invocation, Run, checked_input, failure_of
 from capability._run.gate import Permit
+
+
+def check_steps(steps: Sequence[Binding]) -> None:
+    """Raise INVALID_INPUT for a step that may stop to ask: repeating the chain would repeat the steps before it."""
+    if caller := next(filter(script_grants.tools, steps), None):
+        cause = f"{caller.contract.id} is a script that calls tools, and so can't be a step of a chain."
+        raise CapabilityError("INVALID_INPUT", cause, "Write a script that calls each step.")
 
 
 def run_chain(

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -20,6 +20,7 @@ from capability._model.ports import Outcome
 from capability._model.receipt import Consent, Failure, Ran, Receipt, Versioned
 from capability._model.resolution import File
 from capability._model.text import clip, timestamp
+from capability._run import script_grants
 from capability._run.calls import Call, Invocation, Run, failure_of
 from capability._run.guarded_files import FileGuard
 from capability._run.out_file import write_out
@@ -62,6 +63,7 @@ class Recorder:
         consent: Consent | None,
         call: Call,
         withheld: CapabilityError | None = None,
+        is_nested: bool = False,
         **fields: Any,
     ) -> Run:
         """Check a call's outcome, deliver its files unless they are `withheld`, and draft its receipt with `fields`."""
@@ -84,7 +86,8 @@ class Recorder:
                 result = {"$file": out} if paths and written is None else value
                 notes += [f"The call wrote no file, so nothing was put in {out}."] * (not paths)
             except CapabilityError as error:
-                if is_harmless(binding):
+                # A script's journal lets it be repeated without its calls being made again.
+                if is_harmless(binding) or (script_grants.tools(binding) and not script_grants.hosts(binding)):
                     return self._failed(invocation, consent, call, failure_of(error), fields)
                 notes.append(str(error))  # the call has had its effects, so its result must not be lost
         if out or invocation.purpose == "replay":
@@ -105,7 +108,8 @@ class Recorder:
         status = "rolled_back" if invocation.purpose == "rollback" else "succeeded"
         receipt = self._draft(invocation, consent, call, status=status, **fields)
         kept = {invocation.out_name or "file": whole} if (whole := held_in(value)) else files
-        self._results.keep(None, receipt.receipt_id, value, kept, is_file=bool(whole))
+        if not is_nested:  # the script or the list that made the call has its result
+            self._results.keep(None, receipt.receipt_id, value, kept, is_file=bool(whole))
         run = Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout), content=content)
         return replace(run, files=_described(files, paths), written=written) if files or written is not None else run
 
@@ -119,9 +123,21 @@ class Recorder:
             receipts = store.receipts.append([run.receipt for run in runs])
         return [replace(run, receipt=receipt) for run, receipt in zip(runs, receipts, strict=True)]
 
-    def finish(self, invocation: Invocation, consent: Consent | None, call: Call, **fields: Any) -> Run:
-        """Verify and record one call."""
-        return self.record(invocation.chosen.binding, [self.verify(invocation, consent, call, **fields)])[0]
+    def finish(
+        self,
+        invocation: Invocation,
+        consent: Consent | None,
+        call: Call,
+        *,
+        also: Callable[[Run], None] = lambda run: None,
+        **fields: Any,
+    ) -> Run:
+        """Verify and record one call. What `also` stores reaches the disk with its receipt, or not at all."""
+        draft = self.verify(invocation, consent, call, **fields)
+        with self._host.store.transaction():
+            [run] = self.record(invocation.chosen.binding, [draft])
+            also(run)
+        return run
 
     def record_proof(self, invocation: Invocation, consent: Consent, call: Call, trials: tuple[Ran, ...]) -> Receipt:
         """The receipt of trial calls that no real call followed."""

@@ -1,25 +1,31 @@
-"""The one runtime. A trial, call, batch item, chain step, replay, rollback and evaluation all pass through here."""
+"""The one runtime. A trial, call, batch item, chain step, script's call, replay, rollback and evaluation pass here."""
 
 import time
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 from capability._model.approval import Approval
 from capability._model.binding import Binding
+from capability._model.chains import chain_of
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT, Need
 from capability._model.ports import Outcome
-from capability._model.receipt import Consent
+from capability._model.receipt import Consent, Isolation
 from capability._model.selection import Chosen
-from capability._run import idempotency, out_file
-from capability._run.calls import Call, Invocation, Run, call_on, checked_input, failure_of
-from capability._run.chain import run_chain
+from capability._providers.script.tools import serving
+from capability._run import idempotency, out_file, script_grants
+from capability._run.broker import Broker, Parent, Stopped
+from capability._run.calls import NOWHERE, Call, Invocation, Run, call_on, checked_input, failure_of
+from capability._run.chain import check_steps, run_chain
 from capability._run.gate import ApprovalRequired, Gate, Permit
+from capability._run.input_lists import call_list
+from capability._run.journal import UNRECORDED, Journal, Line, holding
 from capability._run.pool import Pool
 from capability._run.recorder import Recorder
 from capability._run.results import Results
+from capability._run.script_tools import Find, ScriptTools
 from capability._run.terms import Terms
 from capability._run.trials import Trials
 
@@ -27,8 +33,8 @@ from capability._run.trials import Trials
 class Runtime:
     """Authorizes, runs, verifies and records. Safe to use from many threads."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate, self._host = gate, gate.host
+    def __init__(self, gate: Gate, find: Find) -> None:
+        self._gate, self._host, self._find = gate, gate.host, find
         self._pool = Pool()
         self.results = Results()
         self._recorder = Recorder(gate.host, gate.files, self.results, keep_values=gate.options.keep_values)
@@ -56,16 +62,28 @@ class Runtime:
         chosen = invocation.chosen
         if chosen.steps:
             bindings = [step.binding for step in chosen.steps]
+            check_steps(bindings)
             permits = trials.admission.authorize_all(bindings, {"steps": [binding.call for binding in bindings]})
             consent, call, steps = run_chain(invocation, permits, partial(self._call, trials, is_step=True))
             run = self._finish(trials, invocation, consent, call, steps=steps, trials=trials.hand_over())
         else:
             checked_input(chosen.binding, invocation.input)  # nobody is asked to approve a call that can't be made
-            shown = {} if chosen.input is ABSENT else {"input": chosen.input}
-            [permit] = trials.admission.authorize_all([chosen.binding], shown)
-            run = self._call(trials, invocation, permit)
-        trials.key.finish(run)
-        return run
+            if script_grants.tools(chosen.binding):
+                trials.admission.admit(chosen.binding)
+                run = self._resumed(invocation, partial(self._run_script, invocation, trials))
+            else:
+                run = self._call(trials, invocation, self._authorize(invocation, trials))
+        return _kept(trials, run)
+
+    def run_each(self, tool: Chosen, trials: Trials) -> Run:
+        """Call a tool with each item of the need's input, under one approval and one receipt, as `call_all` does."""
+        need = trials.need
+        if tool.steps:
+            raise CapabilityError("INVALID_INPUT", "A list of inputs goes to one tool, not to a chain.")
+        trials.admission.admit(tool.binding)
+        whole = Invocation(chain_of(need.intent, [tool], tool.assurance), need, metadata={"inputs": len(need.input)})
+        work = partial(self._run_list, whole, tool, trials)
+        return _kept(trials, self._resumed(whole, work, tool.binding.contract.id))
 
     def run_many(self, chosen: Chosen, intent: str, needs: Iterable[Any], terms: Terms, **how: Any) -> Generator[Run]:
         """Run one binding for each need, yielding in order; see `Batch`. An item that is refused fails alone."""
@@ -74,7 +92,8 @@ class Runtime:
         def run_one(need: Need) -> Run | Approval:
             with self.trials(need, terms) as trials:
                 try:
-                    return self.run(Invocation(chosen, need), trials)
+                    run = self.run(Invocation(chosen, need), trials)
+                    return run.request if isinstance(run, Stopped) and run.request else run
                 except ApprovalRequired as required:
                     return trials.admission.request(required.waiting)
 
@@ -103,29 +122,89 @@ class Runtime:
             raise
         return self._recorder.finish(invocation, consent, call, **fields)
 
-    def _call(self, trials: Trials, invocation: Invocation, permit: Permit, *, is_step: bool = False) -> Run:
+    def _authorize(self, invocation: Invocation, trials: Trials) -> Permit:
+        chosen = invocation.chosen
+        shown = {} if chosen.input is ABSENT else {"input": chosen.input}
+        return trials.admission.authorize_all([chosen.binding], shown)[0]
+
+    def _resumed(self, invocation: Invocation, work: Callable[[Journal], Run], tool: str | None = None) -> Run:
+        """Do a run that makes calls, unless an earlier attempt at it left a write whose outcome is unknown."""
+        with holding(self._host, self._gate.options.context, invocation, tool) as journal:
+            if stop := journal.uncertainty():
+                run = self._recorder.finish(invocation, None, Call(NOWHERE, now := time.time(), now, stop))
+                return Stopped(run.receipt, error=run.error)
+            return work(journal)
+
+    def _run_script(self, invocation: Invocation, trials: Trials, journal: Journal) -> Run:
+        permit = self._authorize(invocation, trials)
+        broker = Broker(self._gate, trials, journal, partial(self._call, trials, is_step=True))
+        return broker.told(self._call(trials, invocation, permit, broker, Parent(broker, "", depth=0)))
+
+    def _run_list(self, whole: Invocation, tool: Chosen, trials: Trials, journal: Journal) -> Run:
+        broker = Broker(self._gate, trials, journal, partial(self._call, trials, is_step=True))
+        with trials.terms.budget.spending(self._host.store, calls=0), trials.key.calling():
+            parent = Parent(broker, self._recorder.announce(whole), depth=1)
+            call = Call.made(Isolation(kind="steps"), partial(call_list, tool, parent, approved=trials.terms.approved))
+        fields: dict[str, Any] = {"receipt_id": parent.receipt_id, "steps": parent.steps, "also": broker.ended}
+        return broker.told(self._recorder.finish(whole, None, call, **fields))
+
+    def _tools(self, invocation: Invocation, trials: Trials, within: Parent | None, id: str) -> ScriptTools | None:
+        """What serves a call's script, if that has tools."""
+        binding = invocation.chosen.binding
+        if not (within and script_grants.tools(binding)):
+            return None
+        # The caller's consent reaches a script's tools only if the caller gave that script in this call.
+        approved = trials.terms.approved and not within.depth and binding.script == trials.need.script
+        parent = Parent(within.broker, id, within.depth + 1)
+        return ScriptTools(invocation, parent, self._find, self._host.secrets, approved=approved)
+
+    def _call(
+        self,
+        trials: Trials,
+        invocation: Invocation,
+        permit: Permit,
+        line: Line = UNRECORDED,
+        within: Parent | None = None,
+        *,
+        is_step: bool = False,
+    ) -> Run:
         source, binding, store = invocation.chosen.source, invocation.chosen.binding, self._host.store
+        is_nested = bool(within and within.depth)
         if invocation.need is not trials.need:
             trials.admission.refuse_denied(binding, invocation.need)
 
         def finish(call: Call) -> Run:
-            tried = None if is_step else trials.hand_over()
-            return self._finish(trials, invocation, permit.consent, call, receipt_id=receipt_id, trials=tried)
+            fields = {"trials": None if is_step else trials.hand_over(), "steps": tools.steps if tools else None}
+            how = {"receipt_id": receipt_id, "also": line.ended, "is_nested": is_nested}
+            return self._finish(trials, invocation, permit.consent, call, **how, **fields)
 
         store.receipts.prepare()
-        with trials.terms.budget.spending(store), self._pool.lend(permit, source, binding) as runner:
+        spending = trials.terms.budget.spending(store, is_nested=is_nested)
+        with spending, self._pool.lend(permit, source, binding) as runner:
             isolation, started = runner.isolation, time.time()
             with trials.key.calling():
-                receipt_id = self._recorder.announce(invocation)
+                with nullcontext() if line is UNRECORDED else store.transaction():
+                    line.sending(receipt_id := self._recorder.announce(invocation))
                 try:
-                    call = Call.made(
-                        isolation, partial(call_on, runner, binding, invocation.input, invocation.out_name)
-                    )
+                    with serving(tools := self._tools(invocation, trials, within, receipt_id)):
+                        call = Call.made(
+                            isolation, partial(call_on, runner, binding, invocation.input, invocation.out_name)
+                        )
                 except CapabilityError:  # the binding was stale, so nothing was called
                     self._recorder.withdraw(receipt_id)
+                    line.unsent(receipt_id)
                     raise
                 except BaseException as error:
                     with suppress(CapabilityError):
                         finish(Call(isolation, started, time.time(), failure_of(error)))
                     raise
         return finish(call)
+
+
+def _kept(trials: Trials, run: Run) -> Run:
+    """Keep a run under its idempotency key, unless it waits for a person: then its journal guards the repeat."""
+    if isinstance(run, Stopped):
+        trials.key.give_back()
+    else:
+        trials.key.finish(run)
+    return run

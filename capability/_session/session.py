@@ -1,6 +1,7 @@
 """Everything behind `Resolver`, the command line, the MCP server and the dashboard, put together."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from capability._host import Host
@@ -8,6 +9,7 @@ from capability._model.lock import Entry
 from capability._model.policy import Policy
 from capability._options import Options
 from capability._providers.sources import Sources
+from capability._resolve import script_tools
 from capability._resolve.catalogue import Catalogue
 from capability._resolve.lifecycle import Lifecycle
 from capability._run.gate import Gate
@@ -25,7 +27,9 @@ class Session:
         self.sources = Sources(self.host, options)
         policy = _policy(options)
         self.catalogue = Catalogue(self.host, options, policy, self.sources)
-        self.runtime = Runtime(Gate(self.host, options, policy, self.sources))
+        self.runtime = Runtime(
+            Gate(self.host, options, policy, self.sources), partial(script_tools.find, self.catalogue)
+        )
         self.lifecycle = Lifecycle(self.catalogue, self.runtime, _lock(options))
 
     def close(self) -> None:

@@ -29,8 +29,8 @@ _REMEDIES = {
 
 def refuse_grants(header: Header) -> None:
     """Raise UNSUPPORTED for a script that needs what no runner supplies."""
-    if wanted := [name for name in ("tools", "hosts") if getattr(header, name)]:
-        cause = f"The script's header lists {' and '.join(wanted)}, which this release can't supply. Nothing ran."
+    if header.hosts:
+        cause = "The script's header lists hosts, which this release can't supply. Nothing ran."
         raise CapabilityError("UNSUPPORTED", cause, "Fetch the data first, and pass it in the input.")
 
 

@@ -103,7 +103,7 @@ def _outcomes(id: str, inputs: list[Any], whole: bool) -> list[Any]:
 def _outcome(told: dict[str, Any], whole: bool) -> Any:
     if "error" in told:
         return CallError(**told["error"])
-    empty = {"result": None, "content": [], "notes": [], "receiptId": None}
+    empty: dict[str, Any] = {"result": None, "content": [], "notes": [], "receiptId": None}
     value = {key: told.get(key, default) for key, default in empty.items()} if whole else told["result"]
     as_bytes: Any = lambda file: base64.b64decode(file["$bytes"])  # noqa: E731
     return values.decode(value, as_bytes)

@@ -26,6 +26,8 @@ def replay(session: Session, receipt: Receipt, input: Any, *, approved: bool) ->
         raise CapabilityError("NOT_REPLAYABLE", f"{receipt.receipt_id} records no call of a stored binding.")
     if receipt.binding and binding.digest != receipt.binding.digest:
         raise CapabilityError("NOT_REPLAYABLE", f"The stored binding of {receipt.receipt_id} was changed.")
+    if "inputs" in (receipt.metadata or {}):
+        raise CapabilityError("NOT_REPLAYABLE", f"{receipt.receipt_id} records a list of calls.", "Replay its steps.")
     if not is_harmless(binding):
         cause = (
             f"{binding.call} may have outside effects ({', '.join(binding.authority.effects)}), so it is not replayed."

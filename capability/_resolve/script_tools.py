@@ -1,0 +1,19 @@
+"""Finding a tool that a script names in its header."""
+
+from capability._model.errors import CapabilityError
+from capability._model.need import Need
+from capability._model.selection import Chosen
+from capability._resolve.catalogue import Catalogue, not_found
+
+
+def find(catalogue: Catalogue, need: Need, tool_id: str) -> Chosen:
+    """The prepared tool with an id, bound. Raises NOT_FOUND, PERMISSION_DENIED or NOT_EXECUTABLE."""
+    for source in catalogue.sources.providers:
+        if source.id.lower() == tool_id.lower().partition("/")[0] and (reason := catalogue.barred(source)):
+            raise CapabilityError("PERMISSION_DENIED", f"{tool_id} may not run: {reason}.")
+    listing = catalogue.lookup(need, tool_id)
+    for source, [candidate] in listing.found:
+        if not candidate.executable:
+            raise CapabilityError("NOT_EXECUTABLE", f"{tool_id} can't be run.", " ".join(candidate.notices))
+        return Chosen(source, candidate, source.bind(candidate, need), "named")
+    raise not_found(tool_id, listing)
