@@ -10,6 +10,7 @@ import click
 from capability._cli.commands import SECTIONS
 from capability._model.errors import Cancelled, CapabilityError, disk_error
 from capability._model.version import __version__
+from capability._system.systems import check_system
 
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
@@ -21,6 +22,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        check_system()
         module, _, attribute = _COMMANDS[cmd_name][0].partition(":")
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
         return command

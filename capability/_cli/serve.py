@@ -127,7 +127,8 @@ def mcp_serve(**flags: Any) -> None:
 
 
 def _client(context: click.Context, argument: click.Parameter, name: str) -> str:
-    bare = re.sub(r"^claude(code|desktop)$", "claude", re.sub(r"[\s_-]", "", name.lower()))
+    bare = re.sub(r"[\s_-]", "", name.lower())
+    bare = {"claudecode": "claude", "claudedesktop": "claude-desktop"}.get(bare, bare)
     return str(click.Choice(list(clients.CLIENTS)).convert(bare, argument, context))
 
 
@@ -135,7 +136,10 @@ def _client(context: click.Context, argument: click.Parameter, name: str) -> str
 @click.argument("client", callback=_client)
 @_server_options
 def mcp_config(client: str, **flags: Any) -> None:
-    """Print the server's entry for CLIENT: claude, cursor, vscode or codex. Options are those of mcp-serve."""
+    """Print the server's entry for CLIENT: claude, claude-desktop, cursor, vscode or codex.
+
+    The options are those of mcp-serve.
+    """
     import shlex
 
     with closing(Service(_allowances(flags))) as service:  # so that a mistake shows here, not in the client's log
@@ -144,11 +148,12 @@ def mcp_config(client: str, **flags: Any) -> None:
     if port == 0:
         raise click.BadParameter("a client needs a fixed port.", param_hint="--port")
     if port is None:
-        document = clients.stdio_entry(client, words, settings)
+        document, notes = clients.stdio_entry(client, words, settings)
     else:
         document = clients.http_entry(client, port, token.bearer_token(settings))
-        click.echo(inert(f"Start the server with: {shlex.join(['cap', 'mcp-serve', *words])}"), err=True)
-    click.echo(f"Add this to {clients.CLIENTS[client][1]}.", err=True)
+        notes = [f"Start the server with: {shlex.join(['cap', 'mcp-serve', *words])}"]
+    for note in (*notes, f"Add this to {clients.place(client, http=port is not None)}."):
+        click.echo(inert(note), err=True)
     if client == "codex" and not click.get_current_context().meta.get("cap.json"):
         click.echo(clients.as_toml(document))
     else:

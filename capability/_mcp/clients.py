@@ -1,13 +1,14 @@
 """This server's entry in the configuration of each MCP client."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from capability._mcp.client_environment import environment, without_logins
+from capability._model.errors import CapabilityError
 from capability._system.allowed_hosts import LOOPBACK
 from capability._system.settings import Settings
 
@@ -16,15 +17,22 @@ DEFAULT_PORT = 8377
 # client: the key that holds its servers, and where its file is
 CLIENTS = {
     "claude": ("mcpServers", ".mcp.json for Claude Code, or claude_desktop_config.json for Claude Desktop"),
+    "claude-desktop": ("mcpServers", "claude_desktop_config.json"),
     "cursor": ("mcpServers", ".cursor/mcp.json in a project or in your home"),
     "vscode": ("servers", ".vscode/mcp.json"),
     "codex": ("mcp_servers", "~/.codex/config.toml"),
 }
 
-_PATHS = ("CAPABILITY_PROVIDERS", "CAPABILITY_POLICY")
-_SWITCHES = ("CAPABILITY_SANDBOX", "CAPABILITY_OFFLINE", "CAPABILITY_CONTEXT")
 # Codex may give a call only a minute, and the first proof of a large package can take longer.
 _CODEX_TIMEOUTS = {"startup_timeout_sec": 30, "tool_timeout_sec": 300}
+_WITHHELD = (
+    "Left out of the entry, as it is secret: the login or token in {}. "
+    "Keep a login in ~/.netrc or ~/.npmrc, or add it to the entry yourself."
+)
+_DESKTOP_LIMIT = (
+    "Claude Desktop ends a call after about a minute. If a need takes longer at first, "
+    "meet it once with `cap need`, and the server will remember it."
+)
 
 
 def address(port: int) -> str:
@@ -32,20 +40,40 @@ def address(port: int) -> str:
     return f"http://{LOOPBACK}:{port}/mcp"
 
 
-def stdio_entry(client: str, flags: Sequence[str], settings: Settings) -> dict[str, Any]:
-    """An entry that starts this installation, by its full path: clients rarely have the shell's PATH."""
+def stdio_entry(client: str, flags: Sequence[str], settings: Settings) -> tuple[dict[str, Any], list[str]]:
+    """An entry that starts this installation by its full path and with this shell's settings, and notes on it."""
     script = Path(sys.executable).with_name("cap")
-    command, *args = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "capability"]
-    entry: dict[str, Any] = {"type": "stdio"} if client == "vscode" else {}
-    entry |= {"command": command, "args": [*args, "mcp-serve", *flags]}
-    return _filed(client, entry | ({"env": env} if (env := _environment(settings)) else {}))
+    program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "capability"]
+    command, *args = [*program, "mcp-serve", *map(without_logins, flags)]
+    env, withheld = environment(settings)
+    withheld += ["--index"] * any(without_logins(flag) != flag for flag in flags)
+    kind = {"type": "stdio"} if client == "vscode" else {}
+    entry = _filed(client, kind | {"command": command, "args": args, "env": env})
+    notes = [_WITHHELD.format(", ".join(withheld))] if withheld else []
+    notes += [_DESKTOP_LIMIT] if client == "claude-desktop" else []
+    if distribution := settings.environ.get("WSL_DISTRO_NAME"):
+        # A client's variables stay on the Windows side, so they go on the command line.
+        words = ["-d", distribution, "-e", "/usr/bin/env", *(f"{name}={value}" for name, value in env.items())]
+        from_windows = _filed(client, kind | {"command": "wsl.exe", "args": [*words, command, *args]})
+        if client == "claude-desktop":
+            return from_windows, notes
+        shown = as_toml(from_windows) if client == "codex" else json.dumps(from_windows, ensure_ascii=False)
+        notes.append(f"If the client runs on Windows rather than inside WSL, use this instead:\n{shown}")
+    return entry, notes
 
 
 def http_entry(client: str, port: int, token: str) -> dict[str, Any]:
     """An entry for a server that the owner starts."""
+    if client == "claude-desktop":
+        raise CapabilityError("USAGE", "Claude Desktop's file takes only servers that it starts.", "Leave out --http.")
     kind = {"type": "http"} if client in ("claude", "vscode") else {}
     headers = {"http_headers" if client == "codex" else "headers": {"Authorization": f"Bearer {token}"}}
     return _filed(client, {**kind, "url": address(port), **headers})
+
+
+def place(client: str, *, http: bool) -> str:
+    """Where an entry goes."""
+    return ".mcp.json for Claude Code" if client == "claude" and http else CLIENTS[client][1]
 
 
 def as_toml(document: dict[str, Any]) -> str:
@@ -57,20 +85,9 @@ def as_toml(document: dict[str, Any]) -> str:
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
     return re.sub("\x7f", r"\\u007f", json.dumps(value, ensure_ascii=False))
 
 
 def _filed(client: str, entry: dict[str, Any]) -> dict[str, Any]:
     return {CLIENTS[client][0]: {"capability": entry | (_CODEX_TIMEOUTS if client == "codex" else {})}}
-
-
-def _environment(settings: Settings) -> dict[str, str]:
-    """What this shell configures. Above all, the server and `cap approvals` must share one home."""
-    environ, env = settings.environ, {}
-    if environ.get("CAPABILITY_HOME") or environ.get("XDG_DATA_HOME"):
-        env["CAPABILITY_HOME"] = str(settings.home)
-    if environ.get("CAPABILITY_CACHE") or environ.get("XDG_CACHE_HOME"):
-        env["CAPABILITY_CACHE"] = str(settings.cache)
-    env |= {name: os.fspath(Path(environ[name]).expanduser().absolute()) for name in _PATHS if environ.get(name)}
-    return env | {name: environ[name] for name in _SWITCHES if environ.get(name)}

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,11 @@ Views = tuple[str, ...]
 
 class NoModel(Exception):
     """The model can't be used; the text says why."""
+
+
+def has_runtime() -> bool:
+    """Whether what runs the model is installed. It is left out on systems for which it has no wheel."""
+    return find_spec("onnxruntime") is not None
 
 
 @contextlib.contextmanager
@@ -68,6 +74,8 @@ class Embedder:
                 if time.monotonic() < until:
                     raise NoModel(reason)
                 try:
+                    if not has_runtime():  # so there is no use in downloading the model
+                        raise NoModel("onnxruntime is not installed, and `cap doctor` says what that costs")
                     self._loaded = _start(self._file(*_TOKENIZER), self._file(*_WEIGHTS))
                 except NoModel as error:
                     self._failure = (str(error), time.monotonic() + _RETRY_SECONDS)

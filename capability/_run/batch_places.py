@@ -60,7 +60,8 @@ class Here:
     def __init__(self, pool: Pool, chosen: Chosen, workers: int | None, share_process: bool) -> None:
         self.chunk = 64 if share_process else 1
         # One more than the cores, because a worker also waits for this process.
-        self.lanes = min(workers or len(os.sched_getaffinity(0)) + 1, limits.WORKERS_PER_BINDING)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.lanes = min(workers or cores + 1, limits.WORKERS_PER_BINDING)
         self._work = partial(call_each, pool, chosen.source, chosen.binding, share_process)
         self._threads = ThreadPoolExecutor(self.lanes)
         self._stop = threading.Event()

@@ -10,6 +10,7 @@ import platformdirs
 from capability._model.credentials import credentials_in
 from capability._model.errors import CapabilityError
 from capability._system.permissions import keep_private
+from capability._system.systems import check_system
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Settings:
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] | None = None) -> "Settings":
         """Read `CAPABILITY_*` from the given variables, or from this process's, and see that the cache is private."""
+        check_system()
         environ = dict(os.environ if environ is None else environ)
         sandbox = environ.get("CAPABILITY_SANDBOX", "").strip().lower() or "auto"
         if sandbox not in ("auto", "docker", "linux"):

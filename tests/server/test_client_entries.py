@@ -65,3 +65,41 @@ async def test_the_printed_entry_starts_the_server_from_any_folder(office, monke
 
 def test_an_unknown_client_is_told_the_known_ones(cap):
     assert "codex" in cap("mcp-config", "emacs").json["error"]["message"]
+
+
+def test_an_entry_has_the_shells_settings_and_none_of_its_secrets(cap):
+    kept = {
+        "DOCKER_HOST": "ssh://me@127.0.0.1",
+        "CAPABILITY_IMAGE": "base:1",
+        "npm_config_@my:registry": "http://[::1]",
+    }
+    secret = {
+        "PIP_INDEX_URL": "http://me:hunter2@127.0.0.1:9/simple",
+        "UV_INDEX": "a=http://hunter2@127.0.0.1:9/a b=http://127.0.0.1:9/b?key=hunter2",
+        "https_proxy": "me:hunter2@127.0.0.1:9",
+        **dict.fromkeys(("GH_TOKEN", "CAPABILITY_GITHUB_TOKEN", "UV_INDEX_A_PASSWORD", "npm_config__auth"), "hunter2"),
+    }
+    others = {"PATH": "/opt/nvm/bin:.:/usr/bin", "NETRC": "logins", "OTHER": "hunter2", "CAPABILITY_INPUT_X": "hunter2"}
+    done = cap("mcp-config", "codex", "--index", "http://me:hunter2@127.0.0.1:9/i.json", env=kept | secret | others)
+    assert "hunter2" not in done.stdout + done.stderr
+    assert all(name in done.stderr for name in secret)
+    env = tomllib.loads(done.stdout)["mcp_servers"]["capability"]["env"]
+    assert env.items() >= kept.items()
+    assert (env["PIP_INDEX_URL"], env["https_proxy"]) == ("http://127.0.0.1:9/simple", "127.0.0.1:9")
+    assert (env["PATH"], env["NETRC"]) == ("/opt/nvm/bin:/usr/bin", str(Path("logins").absolute()))
+
+
+def test_claude_desktop_gets_no_http_entry(cap):
+    assert "Leave out --http" in cap("mcp-config", "Claude Desktop", "--http").json["error"]["message"]
+
+
+@pytest.mark.anyio
+async def test_inside_wsl_a_client_on_windows_gets_an_entry_that_needs_no_variables(home, monkeypatch):
+    monkeypatch.setenv("WSL_DISTRO_NAME", "Ubuntu-24.04")
+    assert '"wsl.exe"' in CliRunner().invoke(mcp_config, ["cursor"]).stderr
+    _, server = entry("claude-desktop", "--no-acquire")
+    assert [server["command"], *server["args"][:3]] == ["wsl.exe", "-d", "Ubuntu-24.04", "-e"]
+    command, *args = server["args"][3:]  # what wsl.exe starts, with no shell
+    async with mcp.Client(mcp.StdioServerParameters(command=command, args=args, cwd="/")) as client:
+        await client.call_tool("capability_need", {"id": "text/slugify", "input": {"text": "A"}, "execute": True})
+    assert (home / "receipts.key").exists()

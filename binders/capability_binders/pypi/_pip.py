@@ -7,14 +7,21 @@ from pathlib import Path
 
 from capability.protocol import CapabilityError, disk
 
+_ON_MACOS = "Library/Application Support/pip"
+
 
 def pip_options(environ: Mapping[str, str]) -> dict[str, str]:
     """pip's settings, in its order of precedence (pip.pypa.io, Configuration)."""
     named = environ.get("PIP_CONFIG_FILE")
     system, user = config_folders(environ)
     files = [*(folder / "pip/pip.conf" for folder in system), Path("/etc/pip.conf")]
+    home = Path(environ.get("HOME") or Path.home())
+    own = user / "pip"
+    if sys.platform == "darwin":
+        files.append(Path("/", _ON_MACOS, "pip.conf"))
+        own = home / _ON_MACOS if (home / _ON_MACOS).is_dir() else home / ".config/pip"
     if not (named and Path(named).exists()):
-        files += [Path(environ.get("HOME") or Path.home(), ".pip/pip.conf"), user / "pip/pip.conf"]
+        files += [home / ".pip/pip.conf", own / "pip.conf"]
     files += [Path(sys.prefix, "pip.conf"), *([Path(named)] if named else [])]
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
     for path in filter(Path.is_file, [] if named == "/dev/null" else files):
