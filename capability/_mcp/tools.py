@@ -31,6 +31,7 @@ _NEED = (
     "is the last expression or what was printed. Declare every package, also those loaded indirectly (openpyxl for "
     "pandas' Excel). There is no network, no installed program and no file but those in input. For more than 30 s or "
     '1 GiB, add to the header # [tool.capability], # seconds = 300, # memory = "4GiB". '
+    "For JavaScript with npm packages, write the header in // comments, even if empty, and export function run. "
     "A script that passes examples, or has remember:true, answers the same query later without being sent.\n"
     'FILES. {"$file":PATH} anywhere in input is a read-only file or folder, and arrives as a path (str, or Path if so '
     'annotated); add "as":"text" or "json" for its content. Write output in the working folder, by relative names. '
