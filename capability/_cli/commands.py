@@ -49,7 +49,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "Building what is missing": {
         "gap": ("gaps:gap", "Search, then write what is missing as a specification."),
         "gaps": ("gaps:gaps", "Show the most frequent unmet needs."),
-        "build-gap": ("gaps:build_gap", "Start a project that fills a gap."),
+        "build-gap": ("gaps:build_gap", "Start a script or a project that fills a gap."),
         "create": ("native:create", "Start a native capability."),
         "readiness": ("native:readiness", "Check a capability project."),
         "eval": ("native:eval_", "Run cases against a capability."),

@@ -19,7 +19,7 @@ from capability._model.text import clip, inert
 from capability._resolve.gaps import describe_gap
 from capability._store.gaps import kept_gaps
 from capability._system import disk
-from capability._workflows.authoring.scaffold import Choices, scaffold
+from capability._workflows.authoring.scaffold import Choices, scaffold, script_for
 from capability._workflows.gap_evidence import evidence
 
 
@@ -56,7 +56,8 @@ def gap(intent: str, out: Path | None, **flags: Any) -> None:
         field("ceiling", ", ".join(found.required.effects_ceiling) or "no effects")
         for entry in (*found.evidence.native_candidates[:3], *found.evidence.external_candidates[:5]):
             field("nearest", f"{entry['id']}: {clip(entry['reason'], 160)}")
-        click.echo(inert(f"Next: cap build-gap {out} DIR") if out else "Add --out FILE to keep it for `cap build-gap`.")
+        building = f"Next: cap build-gap {out} NAME.py for a script, or DIR for a project"
+        click.echo(inert(building) if out else "Add --out FILE to keep it for `cap build-gap`.")
 
     emit(found.document(), readable)
 
@@ -80,11 +81,12 @@ def gaps(limit: int) -> None:
 @click.argument("directory", type=click.Path(path_type=Path))
 @scaffold_options
 def build_gap(file: str, directory: Path, **choices: Any) -> None:
-    """Start a project that fills a gap.
+    """Start a script or a project that fills a gap. A DIRECTORY that ends in .py is one script, the short way.
 
     FILE holds a gap or the output of an unresolved `cap need`; it may also be an id from `cap gaps`.
     """
-    show_scaffold(scaffold(directory, Choices(**choices), exchange.load(Gap, _gap_data(file), file, "INVALID_GAP")))
+    start = script_for if directory.suffix == ".py" else scaffold
+    show_scaffold(start(directory, Choices(**choices), exchange.load(Gap, _gap_data(file), file, "INVALID_GAP")))
 
 
 def _gap_data(file: str) -> Any:

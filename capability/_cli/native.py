@@ -40,7 +40,7 @@ def show_scaffold(made: dict[str, Any]) -> None:
     """Print what was written, and what to do with it."""
 
     def readable() -> None:
-        click.secho(inert(f"Started {made['capabilityId']} in {made['directory']}"), bold=True)
+        click.secho(inert(f"Started {made.get('capabilityId') or made['files'][0]} in {made['directory']}"), bold=True)
         if "replaced" in made:
             click.echo(inert(f"The files that it replaced are kept in {made['replaced']}"))
         for number, step in enumerate(made["next"], 1):

@@ -133,6 +133,11 @@ class Binding(Model):
         return self.source == SCRIPT and self.script is not None
 
     @property
+    def is_provided_script(self) -> bool:
+        """Whether it is a provider's tool that is written as a script, so that its contract holds like any tool's."""
+        return self.source != SCRIPT and self.script is not None and self.locator.startswith("scripts:")
+
+    @property
     def call(self) -> str:
         """The call as a person would write it."""
         return self.plan.call if self.plan else self.contract.name if self.steps else self.contract.id

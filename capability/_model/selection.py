@@ -152,7 +152,7 @@ def candidate_of(binding: Binding, kind: str) -> Candidate:
         binding.contract,
         binding.source,
         kind,
-        id=binding.id if binding.plan else binding.contract.id,
+        id=binding.id if binding.plan and not binding.is_provided_script else binding.contract.id,
         call=binding.plan.call if binding.plan else None,
         notices=binding.notices,
         score=1.0,

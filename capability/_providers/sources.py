@@ -21,6 +21,7 @@ from capability._model.selection import Report
 from capability._model.text import clip
 from capability._options import Options
 from capability._providers import native, skills
+from capability._providers.binders import Binders
 from capability._providers.unusable import Unusable
 from capability._system.watch import checkpoint
 
@@ -57,7 +58,7 @@ class Sources:
     def __init__(self, host: Host, options: Options) -> None:
         self._host = host
         self._borrowed = options.borrowed
-        self._binders: dict[str, Source] = {}
+        self._binders = Binders(host)
         self._lock = threading.RLock()
         configured = self._configured = _providers.load(host, options.providers)
         self._own: list[Source] = [*native.sources(host), *configured, *skills.ambient(host, configured)]
@@ -87,12 +88,10 @@ class Sources:
                 raise CapabilityError("DUPLICATE_CAPABILITY", f"There is already a provider with the id {source.id!r}.")
             self._own = [*self._own, source]
 
-    @cached_property
+    @property
     def schemes(self) -> dict[str, "EntryPoint"]:
         """The installed binders, by the prefix of their references."""
-        from importlib.metadata import entry_points
-
-        return {entry.name: entry for entry in entry_points(group="capability.binders")}
+        return self._binders.schemes
 
     @cached_property
     def scripts(self) -> "ScriptSource":
@@ -103,20 +102,7 @@ class Sources:
 
     def named(self, scheme: str) -> Source:
         """The binder of a scheme such as `pypi`."""
-        with self._lock:
-            if scheme not in self.schemes:
-                remedy = f"Use one of {', '.join(f'{name}:' for name in sorted(self.schemes))}."
-                raise CapabilityError(
-                    "UNKNOWN_SOURCE", f"No binder takes references that start with {scheme}:.", remedy
-                )
-            if scheme not in self._binders:
-                try:
-                    self._binders[scheme] = self.schemes[scheme].load()(self._host)
-                except Exception as error:  # a broken plug-in must not stop the other sources
-                    raise CapabilityError(
-                        "UNKNOWN_SOURCE", f"The {scheme} binder could not be loaded: {error}"
-                    ) from None
-            return self._binders[scheme]
+        return self._binders.named(scheme)
 
     def binders(self) -> list[Source]:
         """Every binder, with a stand-in that only gives the reason for one that does not load."""
@@ -137,9 +123,13 @@ class Sources:
         is_bound = binding.is_own_script or binding.source in self.schemes
         return is_bound and binding.locator.startswith(f"{binding.source}:")
 
+    def has_packages(self, binding: Binding) -> bool:
+        """Whether a lock holds a build of a binding for each platform: a package's, or any script's."""
+        return self.is_package(binding) or binding.is_provided_script
+
     def platform_of(self, binding: Binding) -> str:
         """The name of the platform that such a binding is made for on this machine."""
-        return self.scripts.platform_of(binding) if binding.is_own_script else releases_of(self.of(binding)).platform()
+        return self.scripts.platform_of(binding) if binding.script else releases_of(self.of(binding)).platform()
 
     def of(self, binding: Binding) -> Source:
         """The source that made a binding. Raises STALE_BINDING if it is not set up here."""
@@ -194,8 +184,9 @@ class Sources:
 
     def close(self) -> None:
         """Close every source."""
-        for source in [*self.providers, *self._binders.values()]:
+        for source in self.providers:
             source.close()
+        self._binders.close()
 
 
 def _in_background(question: Callable[[Source], Sequence[Candidate]], source: Source) -> Future[Sequence[Candidate]]:

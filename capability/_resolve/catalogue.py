@@ -10,7 +10,7 @@ from capability._model.chains import chain_of
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.policy import Policy
-from capability._model.ports import Candidate, Source, content_of
+from capability._model.ports import Candidate, Source, content_of, releases_of
 from capability._model.selection import Ambiguous, Chosen
 from capability._options import Options
 from capability._providers.sources import Listing, Sources
@@ -101,7 +101,8 @@ class Catalogue:
         if self.barred(source):  # it must not be started; the gate will refuse the binding
             return Chosen.of(source, binding, assurance)
         offered = [one for one in source.find(need) if one.id == binding.contract.id]
-        if not offered or (current := source.bind(offered[0], need)).scope != binding.scope:
+        kept = releases_of(source).attest(binding) if binding.is_provided_script else None  # with the releases it had
+        if not offered or (current := kept or source.bind(offered[0], need)).scope != binding.scope:
             cause = f"{binding.contract.id} {'has changed' if offered else 'is gone'} since it was bound."
             raise CapabilityError("STALE_BINDING", cause)
         return Chosen(source, offered[0], current, assurance)

@@ -12,7 +12,7 @@ from capability._plans import names
 
 def attested(source: Source, binding: Binding) -> Binding:
     """A package's binding with true labels. Raises LOCK_DRIFT if the bytes are not the releases that it names."""
-    if binding.is_own_script and (script := releases_of(source).attest(binding)):
+    if (binding.is_own_script or binding.is_provided_script) and (script := releases_of(source).attest(binding)):
         return script
     if not isinstance(source, Library):
         binding = binding.replace(plan=None)

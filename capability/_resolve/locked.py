@@ -72,7 +72,7 @@ def binding_here(sources: Sources, locked: Locked) -> Binding:
 
 def reprinted(binding: Binding) -> Binding:
     """A binding whose call is printed afresh, since the tree is what runs."""
-    if not binding.plan or binding.is_own_script:
+    if not binding.plan or binding.is_own_script or binding.is_provided_script:
         return binding
     return binding.replace(plan=plan(binding.plan.language, binding.plan.tree))
 

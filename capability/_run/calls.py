@@ -122,13 +122,13 @@ def failure_of(error: BaseException) -> Failure:
 
 def checked_input(binding: Binding, input: Any) -> Any:
     """The input as it is sent. Raises INVALID_INPUT, but not for a plan, which may reorder and convert arguments."""
-    if not binding.plan and (problems := schemas.misfit(binding.contract, input)):
+    if (not binding.plan or binding.is_provided_script) and (problems := schemas.misfit(binding.contract, input)):
         raise invalid_input(binding.contract.id, binding.contract.input, problems)
     return _as_sent(binding, input)
 
 
 def _as_sent(binding: Binding, input: Any) -> Any:
-    return input if binding.plan and not binding.script else schemas.converted(binding.contract, input)
+    return input if binding.plan and not binding.is_provided_script else schemas.converted(binding.contract, input)
 
 
 def invalid_input(operation: str, schema: Any, problems: list[str]) -> CapabilityError:

@@ -72,7 +72,7 @@ class Proof(Model):
 
 def remember(store: Store, need: Need, chosen: Chosen) -> None:
     """Keep the binding that met a need."""
-    if not chosen.binding.plan:
+    if not chosen.binding.plan or chosen.binding.is_provided_script:
         return
     proof = _proof(need, chosen)
     asked = proof.replace(intent="", binding="", assurance="named", proven_at="").document()

@@ -19,7 +19,7 @@ from capability._providers.native import archive, builtins
 from capability._providers.native.exports import Export, granted_folder
 from capability._providers.native.fetching import Fetcher, linked
 from capability._providers.native.indexes import Offer, federate
-from capability._providers.native.releases import Release, Snapshots
+from capability._providers.native.releases import Release, Snapshots, supplier
 from capability._providers.native.source import INSTALLED, NativeSource
 from capability._session.session import Session
 from capability._store import undo
@@ -148,7 +148,7 @@ def _install(host: Host, project: Project, exports: Sequence[Export], *, force: 
         store = host.store  # first, since it makes the home folder private
         release = freeze(host, source, project, exports)
         if release.dependencies:
-            source.dependencies.supplier.lay_out(release.dependencies).close()
+            supplier(source.binders).lay_out(release.dependencies).close()
     bindings = [release.binding(export) for export in exports]
     with store.transaction():
         displaced = _displaced(host, release, force=force)

@@ -21,7 +21,7 @@ from capability._providers.config.program import PROXIES
 from capability._providers.unusable import Unusable
 
 # Each is a module of this package with `Config`, a `ProviderConfig`, and `create(host, config) -> Source`.
-TYPES = ("mcp", "openapi", "command", "skills", "documents")
+TYPES = ("mcp", "openapi", "command", "scripts", "skills", "documents")
 
 _OWN_SERVER = re.compile(r"(^|[\s/\\])(cap|capability|capability-need)(\.exe|[@=]\S+)?\s(.*\s)?mcp-serve(\s|$)")
 
@@ -67,7 +67,7 @@ def _source(host: Host, entry: Entry) -> Source:
     config = configure(host, entry, fields, found)
     if not config.enabled:
         return Unusable(config.id, kind, "disabled", f"It is disabled in {entry.origin}.")
-    host.configured.update(_paths(fields, entry.folder, folders=kind in ("skills", "documents")))
+    host.configured.update(_paths(fields, entry.folder, folders=kind in ("scripts", "skills", "documents")))
     source: Source = _module(kind).create(host, config)
     return source
 
@@ -114,7 +114,8 @@ def validate(
 ) -> M:
     """Check an entry's fields. Raises INVALID_CONFIG, naming the file, the entry and the field but no secret."""
     try:
-        return model.model_validate(fields, context={"folder": entry.folder, "private": private, "secrets": secrets})
+        context = {"folder": entry.folder, "private": private, "secrets": secrets, "vouches": entry.vouches}
+        return model.model_validate(fields, context=context)
     except ValidationError as failure:
         # A misspelt name is both unknown and missing, and the first says more.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")

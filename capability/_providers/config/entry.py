@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -42,6 +42,7 @@ class Entry:
     builtins: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, str] = field(default_factory=dict)  # our field names as its own file has them
     fault: CapabilityError | None = None  # why it could not be put in our terms
+    vouches: Callable[[Path], bool] | None = None  # if it was loaded on trust: whether a file is still as it was then
 
     def mistake(self, place: Sequence[str | int], problem: str, remedy: str = "") -> CapabilityError:
         """An error that names the file, the entry and the field."""

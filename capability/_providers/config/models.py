@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -76,11 +76,13 @@ class ProviderConfig(Section):
     _folder: Path = PrivateAttr()
     _private: Secrets = PrivateAttr()
     _secrets: Secrets = PrivateAttr()
+    _vouches: Callable[[Path], bool] | None = PrivateAttr()
 
     def model_post_init(self, context: Any, /) -> None:
         self._folder = (context or {}).get("folder") or Path.cwd()
         self._private = (context or {}).get("private") or Secrets()
         self._secrets = (context or {}).get("secrets") or Secrets()
+        self._vouches = (context or {}).get("vouches")
 
     @field_validator("access", mode="before")
     @classmethod
@@ -96,6 +98,10 @@ class ProviderConfig(Section):
     def offers_reads(self) -> bool:
         """Whether the owner classifies anything as a read."""
         return "read" in self.access.values()
+
+    def is_vouched_for(self, path: Path) -> bool:
+        """Whether a file of code may be used: false if it changed after the working folder was trusted."""
+        return self._vouches is None or self._vouches(path)
 
     def redact(self, value: Any) -> Any:
         """Text or JSON data without this entry's secrets or private settings, fit for a binding."""

@@ -37,6 +37,11 @@ def digests(entries: Sequence[Entry], folder: Path, environ: Mapping[str, str]) 
     for entry in entries:
         with suppress(CapabilityError):  # an entry that can't be expanded starts nothing
             fields, _ = entry.expand(environ)
+            if fields.get("type") == "scripts":
+                with suppress(OSError):
+                    for file in script_files(locate(str(fields.get("path")), entry.folder)):
+                        with suppress(OSError):
+                            found |= digest_in(folder, file)
             if not isinstance(command := fields.get("command"), str):
                 continue
             cwd = locate(str(fields.get("cwd") or "."), entry.folder)
@@ -48,11 +53,25 @@ def digests(entries: Sequence[Entry], folder: Path, environ: Mapping[str, str]) 
             while pending:
                 with suppress(OSError, ValueError):
                     path = (named := pending.pop()).parent.resolve() / named.name
-                    if path.is_file() and (name := str(path.relative_to(folder))) not in found:
-                        with path.open("rb") as file:
-                            found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+                    if str(path.relative_to(folder)) not in found and (own := digest_in(folder, path)):
+                        found |= own
                         pending += _used_by(path, cwd)
     return found
+
+
+def digest_in(folder: Path, file: Path) -> dict[str, str]:
+    """A file's SHA-256 by its path in a real folder; nothing if it is not a file there. Raises OSError."""
+    path = file.parent.resolve() / file.name
+    if not (path.is_relative_to(folder) and path.is_file()):
+        return {}
+    with path.open("rb") as content:
+        return {str(path.relative_to(folder)): hashlib.file_digest(content, "sha256").hexdigest()}
+
+
+def script_files(folder: Path) -> list[Path]:
+    """The files that a `scripts` entry takes for tools. Raises OSError."""
+    named = (path for path in folder.iterdir() if path.suffix.lower() in (".py", ".js", ".mjs"))
+    return sorted(path for path in named if not path.name.startswith((".", "_")))
 
 
 def _named(words: Sequence[str], cwd: Path) -> Iterator[Path]:

@@ -1,6 +1,8 @@
 """Trust in a working folder's providers file or package index. It holds for one path and one content."""
 
 import shlex
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,7 +65,18 @@ def read_if_trusted(host: Host, path: Path) -> "list[Entry] | Unusable":
         host.store.documents.put(_KIND, trust_key(path), record := record | {"code": code})
     if changed := sorted(name for name in code if code[name] != record["code"].get(name)):
         return _refusal(path, f"starts {changed[0]}, which has changed since it was trusted")
-    return entries
+    return [replace(entry, vouches=partial(_vouches, host, path)) for entry in entries]
+
+
+def _vouches(host: Host, path: Path, file: Path) -> bool:
+    """A server reads its providers file once, but reads a folder of scripts for every need."""
+    from capability._providers.config import started_files
+
+    trusted = (host.store.documents.get(_KIND, trust_key(path)) or {}).get("code", {})
+    try:
+        return started_files.digest_in(path.parent.resolve(), file).items() <= trusted.items()
+    except OSError:
+        return False
 
 
 def _code(host: Host, entries: "list[Entry]", path: Path) -> dict[str, str]:

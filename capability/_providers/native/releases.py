@@ -2,16 +2,39 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from capability._model.base import Model
 from capability._model.binding import OPAQUE, Artifact, Authority, Binding
 from capability._model.errors import CapabilityError
+from capability._providers.binders import Binders
 from capability._providers.native import archive
 from capability._providers.native.exports import Export
 
+if TYPE_CHECKING:
+    from capability._providers.script.python.packages import Layout
+
 SOURCE = "native"
+
+
+@runtime_checkable
+class Supplier(Protocol):
+    """A binder that locks a project's dependencies as bare artifacts, which is how an install records them."""
+
+    def lock_requirements(self, requirements: Sequence[str], /) -> tuple[Sequence[Artifact], Sequence[str]]:
+        """One closure for the sandbox's Python, and what its user should know about it."""
+
+    def lay_out(self, artifacts: Sequence[Artifact], /) -> "Layout":
+        """Fetch and unpack a locked closure. The result has `paths`, `verify` and `close`."""
+
+
+def supplier(binders: Binders) -> Supplier:
+    """The binder of `pypi:` references. Raises UNKNOWN_SOURCE."""
+    if not isinstance(binder := binders.named("pypi"), Supplier):
+        raise CapabilityError("UNKNOWN_SOURCE", "No binder supplies Python packages.", "Reinstall Capability.")
+    return binder
 
 
 class Release(Model):

@@ -9,8 +9,8 @@ from capability._model.binding import Binding, Contract
 from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.ports import Candidate, Runner
+from capability._providers.binders import Binders
 from capability._providers.native import builtins
-from capability._providers.native.dependencies import Dependencies
 
 if TYPE_CHECKING:
     from capability._providers.native.releases import Release
@@ -30,7 +30,7 @@ class NativeSource:
     def __init__(self, host: Host, folder: Path | None = None) -> None:
         self._host = host
         self.folder = folder or host.settings.home / "native"
-        self.dependencies = Dependencies(host)
+        self.binders = Binders(host)
         self._builtins = [self._candidate(contract, priority=0) for contract in builtins.CONTRACTS]
         self._listed: tuple[dict[str, Any], list[Candidate]] = {}, self._builtins
 
@@ -61,16 +61,16 @@ class NativeSource:
     def open(self, binding: Binding, /) -> Runner:
         """Get ready to call. Raises STALE_BINDING if the code is no longer here."""
         if "functions" in binding.details:
-            from capability._providers.native.opening import open_snapshot
+            from capability._providers.native.opening import Hooked
 
-            return open_snapshot(self._host, binding, self.folder, self.dependencies)
+            return Hooked(self._host, binding, self.folder, self.binders)
         if any(builtins.bind(contract, self.id).digest == binding.digest for contract in builtins.CONTRACTS):
             return builtins.BuiltinRunner()
         raise CapabilityError("STALE_BINDING", f"{binding.locator} is not a built-in of this release.")
 
     def close(self) -> None:
         """Release what fetched dependencies."""
-        self.dependencies.close()
+        self.binders.close()
 
     def _candidate(self, contract: Contract, **fields: Any) -> Candidate:
         return Candidate.of(contract, self.id, self.kind, **fields)

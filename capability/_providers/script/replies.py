@@ -58,5 +58,25 @@ def outcome(script: Script, reply: Any, seconds: float) -> Outcome:
         raise error.retold("\n".join(filter(None, told)), details) from None
 
 
+def function_outcome(label: str, reply: Any, seconds: float) -> Outcome:
+    """As `outcome`, for a script that only calls a project's function: its lines and header are not the writer's.
+
+    `outside` in a failure's details means that it began with a file, a socket or a variable, which a grant may supply.
+    """
+    reply = dict(reply) if isinstance(reply, dict) else {}
+    printed = _text(reply.get("stdout"), limits.STDOUT_CHARS) or None
+    if "late" in reply:
+        raise CapabilityError("TIMEOUT", f"{label} was stopped after {seconds:g} seconds.")
+    if "outgrown" in reply:
+        raise CapabilityError("OUT_OF_MEMORY", f"{label} ran out of memory.")
+    reply["message"] = _text(reply.get("message"), limits.ERROR_CHARS)
+    is_variable = reply.get("error") == "KeyError" and reply["message"].isupper()
+    reply["outside"] = is_variable or reply.get("lacks") in ("file", "write", "network", "program")
+    try:
+        return Outcome(call_result(label, reply, plain=True), stdout=printed, files=files_of(reply))
+    except CapabilityError as error:
+        raise error.retold(error.message, error.details | ({"printed": printed} if printed else {})) from None
+
+
 def _text(value: Any, chars: int) -> str:
     return clip(value.encode(errors="replace").decode(), chars) if isinstance(value, str) else ""

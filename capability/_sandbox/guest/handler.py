@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -78,17 +77,4 @@ def _call(request: dict[str, Any], folder: str) -> dict[str, Any]:
     except ScriptFailed as error:
         return {"error": "SystemExit", "message": message(error, 2000)}
     except BaseException as error:
-        outside = "plain" in request and _reached_outside(error)
-        return {"error": type(error).__name__, "message": message(error, 2000), "outside": outside}
-
-
-def _reached_outside(error: BaseException | None) -> bool:
-    """Whether a failure began with a file, a socket or a variable, which a grant might have supplied."""
-    for _ in range(20):
-        if error is None or isinstance(error, OSError):
-            break
-        name = str(error.args[0]) if isinstance(error, KeyError) and error.args else ""
-        if name.isupper() and name not in os.environ:
-            return True
-        error = error.__cause__ or error.__context__
-    return isinstance(error, OSError)
+        return {"error": type(error).__name__, "message": message(error, 2000)}

@@ -22,7 +22,7 @@ from capability._model.selection import Chosen
 from capability._model.text import clip
 from capability._providers.native.exports import Export, Wishes
 from capability._providers.native.opening import minor_python
-from capability._providers.native.releases import Release, Snapshots
+from capability._providers.native.releases import Release, Snapshots, supplier
 from capability._providers.native.source import NativeSource
 from capability._resolve.intake import ANYWHERE, load_input
 from capability._resolve.references import Reach, allowed_path, file_references
@@ -52,7 +52,7 @@ def freeze(host: Host, source: NativeSource, project: Project, exports: Sequence
         cause = f"{project.name} needs Python {project.requires_python}, and the sandbox has {python}."
         raise CapabilityError("INVALID_PACKAGE_DECLARATION", cause, "Change requires-python, or the sandbox.")
     wheels, notices = (
-        source.dependencies.supplier.lock_requirements(project.dependencies) if project.dependencies else ((), ())
+        supplier(source.binders).lock_requirements(project.dependencies) if project.dependencies else ((), ())
     )
     return Release(
         name=project.name,

@@ -1,4 +1,4 @@
-"""Starting a project. Text from a gap or a flag reaches a file only as JSON or as an escaped string literal."""
+"""Starting a project or script. Text from a gap or flag reaches a file only as JSON or an escaped string literal."""
 
 import keyword
 import re
@@ -75,9 +75,36 @@ def scaffold(folder: Path, choices: Choices, gap: Gap | None = None) -> dict[str
     steps = [f"Implement run() in {folder}/src/{package}/__init__.py"]
     steps += [] if gap and examples_of(gap) else [f"Add examples to {folder}/capability.json"]
     steps += [f"cap readiness {quoted}", f"cap install {quoted}"]
+    steps += [
+        "Or, for a few lines, run `cap build-gap` again with NAME.py for the folder: that writes a script"
+    ] * bool(gap)
     made = {"directory": str(folder), "packageName": name, "capabilityId": manifest.id, "files": sorted(files)}
     made |= {"replaced": str(copies)} if copies else {}
     return made | ({"gap": gap.document(), "gapFile": str(folder / "gap.json")} if gap else {}) | {"next": steps}
+
+
+def script_for(file: Path, choices: Choices, gap: Gap) -> dict[str, Any]:
+    """Write one script whose `run` raises NotImplementedError. Raises ALREADY_EXISTS."""
+    file = file.expanduser().parent.resolve() / file.name
+    if file.is_dir() or (file.exists() and not choices.force):
+        raise CapabilityError("ALREADY_EXISTS", f"{file} exists.", "Name another, or use --force.")
+    if choices.name or choices.id or choices.repository:
+        raise CapabilityError(
+            "INVALID_INPUT", "--name, --id and --repo are for a project; a script has its file's name."
+        )
+    parameters, returns = signature(gap.required.input).parameters, annotation(gap.required.output)
+    imports = "\nfrom typing import Any\n" if re.search(r"\bAny\b", f"{parameters} {returns}") else ""
+    values = {"imports": imports, "parameters": parameters, "returns": returns, "purpose": _escaped(gap.intent)}
+    copies = _write(file.parent, {file.name: Template(disk.read_text(_TEMPLATES / "script.py.txt")).substitute(values)})
+    pairs = [["--example", json_values.dumps(one.input), json_values.dumps(one.output)] for one in examples_of(gap)]
+    proving = [word for pair in pairs for word in pair] or ["--remember", "--input", "JSON"]
+    steps = [
+        f"Implement run() in {file}",
+        shlex.join(["cap", "need", "--script", str(file), *proving, "--", gap.intent]),
+        "To share it, keep it in a folder that a providers file lists with `type: scripts`",
+    ]
+    made = {"directory": str(file.parent), "script": str(file), "files": [file.name], "gap": gap.document()}
+    return made | ({"replaced": str(copies)} if copies else {}) | {"next": steps}
 
 
 def _manifest(name: str, choices: Choices, gap: Gap | None) -> tuple[Manifest, str]:

@@ -55,7 +55,7 @@ def _upgraded(session: Session, trials: Trials, entry: Entry) -> tuple[Entry, Fi
 def _corrected(session: Session, entry: Entry, true: Entry, newest: list[Binding]) -> tuple[Entry, Finding]:
     """The same bytes, with any label that is not so put right."""
     steps = zip(true.bindings, newest, strict=True)
-    right = [locked if session.sources.is_package(new) else as_locked(new) for locked, new in steps]
+    right = [locked if session.sources.has_packages(new) else as_locked(new) for locked, new in steps]
     wrong = dict.fromkeys(
         sentence
         for before, after in zip(entry.bindings, right, strict=True)
@@ -69,7 +69,7 @@ def _corrected(session: Session, entry: Entry, true: Entry, newest: list[Binding
 
 def _with_evidence(session: Session, need: Need, binding: Binding) -> Binding:
     """A newly proven binding, with what its new files show of the operation."""
-    if not binding.plan:
+    if not binding.plan or binding.is_provided_script:
         return binding
     source, lines, name = session.sources.of(binding), list(binding.evidence), binding.contract.name
     if isinstance(source, Library):
@@ -95,7 +95,8 @@ def _newest(session: Session, need: Need, old: Binding) -> Binding:
 
 def _obstacle(session: Session, trials: Trials, entry: Entry, bindings: list[Binding]) -> str | None:
     examples = entry.example_hashes
-    if not any(binding.plan for binding in bindings) and not (examples and all(map(is_harmless, bindings))):
+    is_planned = any(binding.plan and not binding.is_provided_script for binding in bindings)
+    if not is_planned and not (examples and all(map(is_harmless, bindings))):
         return None  # a tool with effects can't be tried; the lock's diff is its review
     if not examples or len(bindings) > 1:
         return (

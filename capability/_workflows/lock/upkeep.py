@@ -78,7 +78,7 @@ def relabelled(session: Session, entry: Entry) -> Entry:
 
     def true(binding: Binding) -> Binding:
         with suppress(CapabilityError):
-            if session.sources.is_package(binding):
+            if session.sources.has_packages(binding):
                 session.runtime.admit(need_of(entry), binding)
                 return attested(session.sources.of(binding), reprinted(binding))
         return binding
@@ -139,7 +139,7 @@ def fetch(session: Session, entry: Entry) -> list[Binding]:
     """Put an entry's verified bytes in the cache. Nothing runs, and what the policy denies is not fetched."""
     fetched = []
     for locked in entry.bindings:
-        if not session.sources.is_package(locked.binding()):  # a prepared tool has nothing to fetch
+        if not session.sources.has_packages(locked.binding()):  # a prepared tool has nothing to fetch
             continue
         binding = binding_here(session.sources, locked)
         session.runtime.admit(need_of(entry), binding)
@@ -171,7 +171,7 @@ def drift(session: Session, entry: Entry) -> Iterator[str]:
 def _differences(session: Session, locked: Locked, here: Binding) -> Iterator[str]:
     source = session.sources.of(here)
     for binding in map(locked.binding, locked.platforms):
-        if session.sources.is_package(binding) and binding.details != here.details:
+        if session.sources.has_packages(binding) and binding.details != here.details:
             with suppress(Unreachable):  # `cap sync` fetches only this machine's build
                 yield from misstatements(binding, attested(source, reprinted(binding)))
         else:

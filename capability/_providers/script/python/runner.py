@@ -8,6 +8,7 @@ from typing import Any
 from capability._host import Host
 from capability._model import json_values, limits
 from capability._model.binding import Binding
+from capability._model.need import Script
 from capability._model.ports import Outcome, Parameter
 from capability._model.receipt import Isolation
 from capability._providers.script import replies, tools
@@ -15,7 +16,8 @@ from capability._providers.script.bindings import script_of
 from capability._providers.script.header import header_of
 from capability._providers.script.python.outline import Parsed, parsed
 from capability._providers.script.python.packages import Layout
-from capability._sandbox import PythonCaller
+from capability._sandbox import Grants, PythonCaller
+from capability._sandbox.base import NO_GRANTS
 
 _WORKERS = 2
 _PATH = re.compile(r"Path(Like)?\b")
@@ -30,19 +32,23 @@ class ScriptRunner:
 
     streams_files = True
 
-    def __init__(self, host: Host, layout: Layout | None) -> None:
-        self._host, self._layout = host, layout
+    def __init__(self, host: Host, layout: Layout | None, grants: Grants = NO_GRANTS) -> None:
+        self._host, self._layout, self._grants = host, layout, grants
         self._workers: dict[frozenset[str], PythonCaller] = {}
         self._loaded: dict[frozenset[str], set[str]] = {}
 
     @property
     def isolation(self) -> Isolation:
         """Where calls run."""
-        return self._host.sandbox.isolation("python")
+        return self._host.sandbox.isolation("python", self._grants)
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         """Run a binding's script once. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
         script = script_of(binding)
+        return replies.outcome(script, self.reply(script, input), header_of(script).seconds or limits.CALL_SECONDS)
+
+    def reply(self, script: Script, input: Any) -> Any:
+        """What the guest says of one run of a script, which `replies` reads."""
         header, found = header_of(script), parsed(script.text)
         replies.refuse_grants(header)
         args, kwargs = json_values.arguments(input)
@@ -63,7 +69,7 @@ class ScriptRunner:
         said = self._worker(found).ask({"calls": [call]}, seconds=seconds + _GRACE_SECONDS, answer=served.answer)
         with closing(said):
             answers = list(islice(said, 2))
-        return replies.outcome(script, answers[0] if len(answers) == 1 else None, seconds)
+        return answers[0] if len(answers) == 1 else None
 
     def close(self) -> None:
         """End the workers and let go of the files."""
@@ -83,7 +89,7 @@ class ScriptRunner:
             if layout:
                 layout.compile(sorted(modules))
             paths, verify = (layout.paths, layout.verify) if layout else ((), lambda: None)
-            worker = PythonCaller(self._host.sandbox, paths, verify, modules=modules, scripts=True)
+            worker = PythonCaller(self._host.sandbox, paths, verify, modules=modules, scripts=True, grants=self._grants)
         self._workers[modules] = worker
         if len(self._workers) > _WORKERS:
             self._workers.pop(next(iter(self._workers))).close()
