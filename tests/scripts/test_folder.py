@@ -103,3 +103,14 @@ def test_a_gap_is_closed_by_the_script_that_build_gap_starts(cap):
     assert cap("need", "--approve", *shlex.split(made["next"][1])[2:]).json["assurance"] == "examples"
     assert cap("need", intent, "--input", '"hi"', "--approve", "--no-acquire").json["result"] == "ihz"
     assert cap("build-gap", "gap.json", "tools/zorblat.py").json["error"]["code"] == "ALREADY_EXISTS"
+
+
+def test_a_javascript_file_is_a_tool_and_a_script_can_call_the_folders_others(header):
+    write("double.mjs", "/** Double a number. */\nexport function run(n) { return n * 2 }\n")
+    relay = "from capability.script import call\ndef run(id: str): return call(id, {'n': 4})\n"
+    write("relay.py", header(tools=["team/double", "text/slugify"]) + relay)
+    entry, policy = ENTRY | {"tools": ["team/*"]}, {"allow": ["source:team"]}
+    with Resolver(providers={"providers": [entry]}, policy=policy, acquire=False) as tools:
+        assert tools.need("double a number", input={"n": 3}, execute=True).result == 6
+        assert call(tools, "team/relay", id="team/double").result == 8
+        assert "not among the script's tools" in call(tools, "team/relay", id="text/slugify").error.message
