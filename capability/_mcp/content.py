@@ -13,7 +13,6 @@ from capability._model.blocks import Block
 from capability._model.receipt import Receipt
 
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
-_MEDIA_BYTES = 6 * limits.MIB
 _SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # models refuse a whole request for another kind
 
@@ -42,7 +41,7 @@ class _Media:
 
     def __init__(self, version: str) -> None:
         self.sent: list[types.ContentBlock] = []
-        self._version, self._room = version, _MEDIA_BYTES
+        self._version, self._room = version, limits.MCP_MEDIA_BYTES
 
     def from_result(self, value: Any, receipt: Receipt) -> Any:
         if json_values.is_tagged(value) and (kind := (receipt.metadata or {}).get(blocks.MEDIA_TYPE)):

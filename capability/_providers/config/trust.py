@@ -72,7 +72,7 @@ def _vouches(host: Host, path: Path, file: Path) -> bool:
     """A server reads its providers file once, but reads a folder of scripts for every need."""
     from capability._providers.config import started_files
 
-    trusted = (host.store.documents.get(_KIND, trust_key(path)) or {}).get("code", {})
+    trusted: dict[str, str] = (host.store.documents.get(_KIND, trust_key(path)) or {}).get("code", {})
     try:
         return started_files.digest_in(path.parent.resolve(), file).items() <= trusted.items()
     except OSError:

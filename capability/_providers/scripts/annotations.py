@@ -47,7 +47,8 @@ def _schema(node: ast.expr, taken: bool) -> Schema:
         return _either([_schema(node.left, taken), _schema(node.right, taken)])
     parts: list[ast.expr] = []
     if isinstance(node, ast.Subscript):
-        node, parts = node.value, node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        node = node.value
     name = ast.unparse(node).rpartition(".")[2]
     constants: list[Any] = [part.value for part in parts if isinstance(part, ast.Constant)]
     if name == "Literal":

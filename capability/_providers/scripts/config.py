@@ -3,7 +3,10 @@
 import json
 from fnmatch import fnmatchcase
 
+from pydantic import field_validator
+
 from capability._model import limits
+from capability._model.binding import SCRIPT
 from capability._model.need import Script
 from capability._providers.config.models import LocalPath, ProviderConfig
 from capability._providers.script.header import COMMENTS, header_of
@@ -16,6 +19,13 @@ class Config(ProviderConfig):
     path: LocalPath
     tools: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
+
+    @field_validator("id")
+    @classmethod
+    def _not_the_callers(cls, id: str) -> str:
+        if id == SCRIPT:
+            raise ValueError("that is the source of the scripts that callers give; choose another")
+        return id
 
     def narrowed(self, script: Script) -> tuple[Script, list[str]]:
         """The script with a header that asks for no more than this entry lists, and what it no longer asks for.
