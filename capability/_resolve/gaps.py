@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from capability._model import json_values
 from capability._model.binding import Schema
 from capability._model.discretion import Discretion, holds_content
 from capability._model.gap import Considered, Gap, GapEvidence, Required
@@ -99,7 +100,7 @@ def _required(need: Need, with_files: bool) -> Required:
 
 
 def _with_examples(schema: Schema, examples: list[Any]) -> Schema:
-    return schema | ({"examples": examples} if examples else {})
+    return schema | ({"examples": json_values.inlined_where_small(examples)} if examples else {})
 
 
 def _spelled_out(patterns: Sequence[str]) -> tuple[str, ...]:

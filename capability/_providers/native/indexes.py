@@ -15,7 +15,7 @@ from capability._model.errors import CapabilityError, Unreachable
 from capability._model.exchange import Index, IndexPackage, Listed, Site
 from capability._model.hashing import digest
 from capability._model.need import Need
-from capability._model.ports import Candidate, Runner
+from capability._model.ports import Candidate, Content, Runner
 from capability._providers.native.fetching import Fetcher, Permit, address, linked, shown
 from capability._system.http import origin
 from capability._system.watch import report
@@ -109,10 +109,11 @@ def probe(host: Host, site: str, permit: Permit | None = None) -> dict[str, Any]
     return {"origin": base, "discoveryUrl": shown(url), "document": document.document(), "indexes": indexes}
 
 
-class IndexSource:
+class IndexSource(Content):
     """Lists what indexes offer. Nothing here can run: a candidate says how to install it."""
 
     id = kind = "index"
+    loadable = True
 
     def __init__(self, host: Host, urls: Sequence[str]) -> None:
         self._fetcher, self._urls = Fetcher(host.settings), urls
@@ -146,7 +147,7 @@ class IndexSource:
         """Raises NOT_EXECUTABLE."""
         raise CapabilityError("NOT_EXECUTABLE", f"{binding.contract.id} is not installed.", "Use `cap install`.")
 
-    def read(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
+    def load(self, candidate: Candidate, file: str | None, visible: Sequence[Candidate], /) -> dict[str, Any]:
         """The package, the manifest and the other versions of a listing."""
         if file:
             raise CapabilityError("NOT_FOUND", f"{candidate.id} has no supporting files.")
