@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks import calls, scale, server, startup
+from benchmarks import calls, inner_calls, scale, server, startup
 from benchmarks.measuring import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -19,11 +19,14 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "search-large": partial(scale.search, 100_000),
     "server": server.memory,
     "verify": scale.verifying,
+    "inner": lambda: inner_calls.beside_code_mode(given.fastmcp_python),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
-names = parser.parse_args().names or list(BENCHMARKS)
+parser.add_argument("--fastmcp-python", metavar="EXE", help="an interpreter that has fastmcp[code-mode], for inner")
+given = parser.parse_args()
+names = given.names or list(BENCHMARKS)
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()}")
 print("| Work | Measured | Beside | Target | |\n|-|-|-|-|-|")

@@ -16,6 +16,7 @@ from capability._model.need import Need
 from capability._model.receipt import Failure
 from capability._model.selection import Chosen
 from capability._model.text import clip
+from capability._providers import series
 from capability._run import script_grants
 from capability._run.calls import Invocation, Run, checked_input
 from capability._run.gate import Admission, ApprovalRequired, Gate, Permit
@@ -60,6 +61,7 @@ class Broker(Line):
         self._approvals = ListApprovals(gate, trials)
         self._started: Counter[str] = Counter()
         self._calls = self._result_chars = 0
+        self._series: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     def seed(self, invocation: Invocation, depth: int) -> str:
@@ -159,7 +161,8 @@ class Broker(Line):
 
     def _made(self, invocation: Invocation, permit: Permit, line: Line, parent: Parent) -> Told:
         try:
-            told = outcome_of(self._make(invocation, permit, line, parent))
+            with series.within(self._series):
+                told = outcome_of(self._make(invocation, permit, line, parent))
         except CapabilityError as error:
             told = refusal(error)
         if line.is_unknown:

@@ -124,7 +124,7 @@ async def test_a_list_of_inputs_needs_no_script(shop, mode):
 @pytest.mark.anyio
 async def test_an_agent_can_see_what_there_is_to_call(shop):
     async with connect(mode="legacy") as client:
-        assert "- shop (mcp)\n- mail (mcp)" in client.instructions
+        assert "- shop (mcp): Orders and buyers\n- mail (mcp)" in client.instructions
         found = await need(client, ids=["shop/list_orders", "mail/*", "shop/nothing"])
         wrong = await need(client, id="mail/send_reminder", input={"oder": 1}, execute=True)
         offered = await need(client, id="mail/send_reminder")

@@ -173,3 +173,34 @@ def test_no_kill_makes_a_write_arrive_twice_or_go_unreported(shop, approvals, ho
 
 def hash_of(order):
     return digest({"order": order, "text": "Please pay"})
+
+
+def test_scripts_within_scripts_share_the_journal_and_not_the_callers_consent(shop, resolver, approvals, tmp_path):
+    (folder := tmp_path / "jobs").mkdir()
+    send = (
+        'def run(order: int):\n    "Send."\n    return call("mail/send_reminder", {"order": order, "text": new_id()})'
+    )
+    (folder / "send.py").write_text(shop.script(send, ["mail/send_reminder"]))
+    (folder / "deep.py").write_text(shop.script('def run():\n    "Recur."\n    call("jobs/deep")', ["jobs/deep"]))
+    shop.configure({"type": "scripts", "id": "jobs", "path": str(folder), "tools": ["mail/*", "jobs/*"]})
+    own, text = resolver(), shop.script('call_all("jobs/send", [{"order": 1}, {"order": 2}])', ["jobs/send"])
+    for consent, asked in (({"approved": True}, 2), ({}, 3)):
+        shop.ledger.write_text("")
+        for _ in range(asked):
+            approvals("approve", own.script(text, **consent).approval.id)
+        assert (own.script(text, **consent).result, shop.seen) == ([{"sent": 1}, {"sent": 2}], [1, 2])
+    assert len({json.loads(line)["text"] for line in shop.ledger.read_text().splitlines()}) == 2
+
+    endless = resolver("source:jobs").script(shop.script('call("jobs/deep")', ["jobs/deep"]))
+    assert "TOO_DEEP" in endless.error.message
+
+
+def test_a_script_does_not_wait_for_a_worker_that_its_caller_holds(shop, resolver, monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "WORKERS_PER_BINDING", 1)
+    (folder := tmp_path / "jobs").mkdir()
+    (folder / "outer.py").write_text(
+        shop.script('def run():\n    "Ask."\n    return call("jobs/inner")', ["jobs/inner"])
+    )
+    (folder / "inner.py").write_text('def run():\n    "Answer."\n    return 1')
+    shop.configure({"type": "scripts", "id": "jobs", "path": str(folder), "tools": ["jobs/*"]})
+    assert resolver("source:jobs").need("ask", id="jobs/outer", execute=True).result == 1

@@ -67,6 +67,7 @@ def _source(host: Host, entry: Entry) -> Source:
     config = configure(host, entry, fields, found)
     if not config.enabled:
         return Unusable(config.id, kind, "disabled", f"It is disabled in {entry.origin}.")
+    host.purposes[config.id] = config.redact(config.description)
     host.configured.update(_paths(fields, entry.folder, folders=kind in ("scripts", "skills", "documents")))
     source: Source = _module(kind).create(host, config)
     return source

@@ -13,6 +13,7 @@ from capability._model.need import Need
 from capability._model.ports import Candidate, Content, Outcome
 from capability._model.receipt import Isolation
 from capability._model.text import clip
+from capability._providers import series
 from capability._providers.health import Changes, Inventory, Skipped
 from capability._providers.mcp import results, tools
 from capability._providers.mcp.catalogue import Catalogue, CatalogueCache
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # A failure that comes sooner is cheap to meet again, and then a repaired server works at once.
 _SLOW_FAILURE_SECONDS = 10
+_VOUCHING_SECONDS = 1
 _REASON_CHARS = 200
 
 
@@ -82,8 +84,13 @@ class McpSource(Content):
         if not isinstance(input, dict | None):
             raise CapabilityError("INVALID_INPUT", "An MCP tool takes an object of named arguments.")
         name = binding.details["tool"]
-        connection = self._confirm(binding)
+        # In a series, a listing vouches for the calls that follow within a moment, once one has been answered.
+        confirmed = series.memory()
+        connection, at = confirmed.get(binding.scope, (None, 0.0))
+        if not (connection and connection.alive and time.monotonic() - at < _VOUCHING_SECONDS):
+            connection, at = self._confirm(binding), time.monotonic()
         reply = self._server.call(connection, name, input or {})
+        confirmed[binding.scope] = connection, at
         outcome = results.outcome(name, reply, self._host.secrets, for_file=out is not None)
         metadata = {"protocolVersion": self._server.identity["protocolVersion"]}
         cursor = reply.get("nextCursor")  # beside the content, so the value does not show it
