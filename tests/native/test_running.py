@@ -274,6 +274,13 @@ def test_a_manifests_example_reads_no_credentials_beside_it(cli, project):
     assert "private words" not in str(cli("readiness", folder).json)
 
 
+def test_a_function_hands_over_files_but_a_stray_one_does_not_pass_for_its_result(cli, project):
+    cli("install", project("def run(text):\n    open('a.txt', 'w').write('file')\n    return text", output=None))
+    for text, out, path in (("a.txt", "one", "one"), ("x", "many/", "many/a.txt"), ("result", "two", "two")):
+        cli("need", "reverse text", "--id", "text/reverse", "--input", [text], "--out", out, "--approve")
+        assert Path(path).read_text() == ("result" if out == "two" else "file")
+
+
 def test_a_folder_that_is_granted_for_reading_cannot_be_changed(cli, project, shared):
     cli("install", project(WRITER, effects=["filesystem.read"], metadata={"grants": {"read": [str(shared)]}}))
     assert cli("exec", "text/reverse", [str(shared / "made")], "--approve").json["status"] == "failed"

@@ -157,6 +157,19 @@ def test_files_go_in_and_out(ask, tmp_path):
     assert (tmp_path / "out.txt").read_text() == "quiet!"
 
 
+def test_a_folder_goes_in_read_only_and_many_files_come_out(backend, ask, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/.a").write_bytes(data := bytes(range(256)) * 9000)
+    source = """const fs = require('fs'); exports.f = (a, b) => {
+        try { fs.writeFileSync(a + '/.a', 'changed') } catch {}
+        fs.mkdirSync(b + '/sub');
+        for (const name of ['one', 'sub/two']) fs.writeFileSync(b + '/' + name, fs.readFileSync(a + '/.a'))
+    }"""
+    done = ask(source, [{"$file": str(tmp_path / "in")}], call="tiny.f(a, out)", out=f"{tmp_path}/made/")
+    assert done.result == ["one", "sub/two"], done.error
+    assert (tmp_path / "made/one").read_bytes() == (tmp_path / "made/sub/two").read_bytes() == data
+
+
 def test_a_command_gets_arguments_and_stdin(ask):
     script = """#!/usr/bin/env node
     let text = ""; for await (const piece of process.stdin) text += piece;

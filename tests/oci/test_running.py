@@ -109,6 +109,18 @@ def test_arguments_stdin_and_files_arrive_as_they_were_given(run):
     assert run(given).result == {"exitCode": 0, "stdout": {"$bytes": stdout}, "stderr": "warned\n"}
 
 
+def test_a_folder_is_mounted_and_streams_are_not_held_whole(run, monkeypatch):
+    Path("in").mkdir()
+    Path("in/.a").write_bytes(data := bytes(range(256)) * 50_000)
+    monkeypatch.setattr(limits, "FILE_BYTES", limits.MIB)
+    monkeypatch.setattr(limits, "OUTPUT_BYTES", 8 * limits.MIB)
+    given = {"args": ["cat", "-", "in/.a"], "stdin": {"$file": "in/.a"}, "files": [{"$file": "in"}]}
+
+    assert run(given, out="twice").files[0].bytes == 2 * len(data)
+    assert Path("twice").read_bytes() == 2 * data
+    assert run(given, out="many/").error.code == "INVALID_INPUT"
+
+
 def test_it_is_called_like_a_function(run):
     done = run(["echo", "listed"])
     assert done.result["stdout"] == "listed\n"
