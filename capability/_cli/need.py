@@ -24,7 +24,7 @@ from capability._run.budget import Budget
 @click.option("--call", metavar="EXPR", help="Use this call, as in 'PIL.Image.open(a).resize(b).save(out)'.")
 @click.option("--id", metavar="ID", help="Use a candidate that was offered earlier.")
 @click.option("--reject", multiple=True, metavar="CALL|ID", help="Never choose this for this intent again.")
-@click.option("--out", metavar="FILE", help="Write the result to a file.")
+@click.option("--out", metavar="FILE|FOLDER/", help="Keep the written file or the result; a folder takes every file.")
 @click.option(
     "--effect", "effects", multiple=True, metavar="EFFECT", help="Allow only these effects outside a sandbox."
 )

@@ -14,6 +14,7 @@ from capability._model.text import clip, inert
 from capability._run.requests import describe
 from capability._system.watch import watching
 
+_FILES_SHOWN = 20
 EXIT_CODES = {"executed": 0, "ready": 0, "failed": 1, "unresolved": 2, "approval_required": 3, "ambiguous": 4}
 _NEAREST = 5
 
@@ -121,6 +122,12 @@ def show_resolution(resolution: Resolution) -> None:
         click.secho(titles[resolution.status], fg="green" if resolution.status == "ready" else "yellow", bold=True)
     for block in resolution.content:
         click.echo(inert(blocks.in_words(block)))
+    for file in resolution.files[:_FILES_SHOWN]:
+        field(
+            "file", f"{file.path or file.name} ({file.bytes:,} bytes{'' if file.path else '; give --out to keep it'})"
+        )
+    if (more := len(resolution.files) - _FILES_SHOWN) > 0:
+        field("file", f"and {more:,} more")
     if resolution.binding:
         field("call", resolution.call)
         field("from", resolution.binding.locator)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from capability._model import json_values
@@ -15,7 +14,7 @@ from capability._model.selection import Chosen, Report, Selection, Unmet, reject
 from capability._model.text import clip
 from capability._resolve.catalogue import Catalogue
 from capability._run.gate import ApprovalRequired, Refused
-from capability._run.trials import Trials, try_once
+from capability._run.trials import Trials, gives, try_once
 from capability._store.proofs import remember_script, remembered_script
 from capability._store.uses import note_script_use
 
@@ -139,11 +138,11 @@ def _unfit_call(binding: Binding, args: Sequence[Any], kwargs: dict[str, Any]) -
 def _failed_example(chosen: Chosen, need: Need, trials: Trials) -> Failure | None:
     with trials.open(chosen.source, chosen.binding) as runner:
         for number, example in enumerate(need.examples, 1):
-            ending = try_once(runner, chosen.binding, example.input, need.out and Path(need.out).name)
+            ending = try_once(runner, chosen.binding, example.input, need.out_name)
             if isinstance(ending, Failure):
                 details = {**(ending.details or {}), "example": number}
                 return ending.replace(message=f"Example {number} failed. {ending.message}", details=details)
-            if not json_values.same(ending.value, example.output):
+            if not gives(ending, example.output):
                 gave, wanted = (clip(json_values.dumps(value), 600) for value in (ending.value, example.output))
                 cause = f"The script failed example {number}: it gave {gave}, not {wanted}."
                 details = {"example": number} | ({"printed": ending.stdout} if ending.stdout else {})

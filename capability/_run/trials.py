@@ -95,11 +95,15 @@ def failed_example(runner: Runner, binding: Binding, need: Need) -> Mismatch | N
         reason = f"example {number} failed"
         if isinstance(ending, Failure):
             return Mismatch(reason, f"{reason}: {clip(ending.message, 200)}")
-        written = [{"$bytes": content} for content in (ending.files or {}).values()]
-        is_its_file = len(written) == 1 and json_values.same(written[0], example.output)
-        if not (is_its_file or json_values.same(ending.value, example.output)):
+        if not gives(ending, example.output):
             return Mismatch(reason, f"example {number} gave {clip(json_values.dumps(ending.value), 200)}")
     return None
+
+
+def gives(outcome: Outcome, expected: Any) -> bool:
+    """Whether a call returned what an example expects, or wrote it as its one file."""
+    written = [{"$bytes": content} for content in (outcome.files or {}).values()]
+    return json_values.same(outcome.value, expected) or json_values.same(written, [expected])
 
 
 def try_once(runner: Runner, binding: Binding, input: Any, out: str | None = None) -> Outcome | Failure:

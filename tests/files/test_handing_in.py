@@ -135,20 +135,18 @@ def test_a_call_with_a_folder_replays_and_a_kept_file_needs_no_input(cap, tree):
     tree("d", {"a": "A"})
     Path("job.py").write_text("import shutil\ndef run(path): shutil.copytree(path, 'copy')")
     first = cap("need", "copy", "--script", "job.py", "--input", [{"$file": "d"}], "--out", "o/", "--approve").json
-    replay = "receipts", "replay", first["receipt"]["receiptId"], "--input", [{"$file": "d"}], "--approve"
+    replay = "replay", first["receipt"]["receiptId"], "--input", [{"$file": "d"}], "--approve"
     assert "and the files hash" in cap(*replay).json["notes"][-1]
 
     Path("job.py").write_text("def run(path): return open(path).read()")
     given = "--input", [{"$file": "d/a"}], "--keep-values", "--approve"
     kept = cap("need", "read", "--script", "job.py", *given).json["receipt"]
-    assert cap("receipts", "replay", kept["receiptId"], "--approve").json["result"] == "A"
+    assert cap("replay", kept["receiptId"], "--approve").json["result"] == "A"
 
 
 def test_copies_go_with_their_need_and_a_killed_process_is_tidied_up_after(tmp_path):
     Path("a.txt").write_text("private")
-    start = (
-        "import os, glob; from capability._resolve.intake import build_need as b; n = b('x', input={'$file': 'a.txt'})"
-    )
+    start = "import os, glob; from capability._resolve.intake import load_input; n = load_input({'$file': 'a.txt'})"
     count = "print(len(glob.glob(os.environ['TMPDIR'] + '/*/held/*')), flush=True)"
 
     def copies(program):

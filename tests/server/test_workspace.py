@@ -95,5 +95,5 @@ async def test_a_result_stays_in_its_context(connect, cap):
     async with connect("--approve-sandboxed", "--allow-context", "other") as agent:
         given = {"read": {"$result": (await job(agent))["receipt"]["receiptId"]}}
         assert (await agent.need(query="job", script=JOB, input=given, execute=True))["status"] == "executed"
-        await agent.call("context", name="other")
+        await agent.call("context", context="other")
         assert (await agent.need(query="job", script=JOB, input=given, execute=True))["error"]["code"] == "NOT_FOUND"
