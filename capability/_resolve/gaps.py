@@ -10,6 +10,7 @@ from capability._model.binding import Schema
 from capability._model.discretion import Discretion, holds_content
 from capability._model.gap import Considered, Gap, GapEvidence, Required
 from capability._model.hashing import digest
+from capability._model.json_values import fits_as_data, inlined
 from capability._model.need import Need
 from capability._model.policy import Policy, covers
 from capability._model.ports import Source
@@ -75,7 +76,8 @@ def slug(text: str) -> str:
 def _required(need: Need, with_files: bool) -> Required:
     inputs, outputs = [example.input for example in need.examples], [example.output for example in need.examples]
     samples = inputs + [need.input] * need.has_input
-    kept = [example for example in need.examples if with_files or not holds_content(example)]
+    written = (one for one in need.examples if (with_files and fits_as_data(one.input)) or not holds_content(one))
+    kept = [example.replace(input=inlined(example.input)) for example in written]
     ceiling = _spelled_out(need.effects or ())
     verification = ["The output meets the intent and fits the output schema."]
     if left_out := len(need.examples) - len(kept):
