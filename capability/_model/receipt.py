@@ -21,6 +21,8 @@ class Isolation(Model):
     runtime: str | None = None
     image: str | None = None
     network: bool | None = None
+    hosts: tuple[str, ...] | None = Field(default=None, description="The hosts that it was granted, if any.")
+    contacted: tuple[str, ...] | None = Field(default=None, description="Each `HOST:PORT` of those that it contacted.")
     time_zone: str | None = Field(default=None, description="The guest's `TZ`, unless that was UTC.")
     locale: dict[str, str] | None = Field(default=None, description="Its locale variables, unless they chose C.UTF-8.")
     shared_process: bool | None = None

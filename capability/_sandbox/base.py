@@ -11,6 +11,7 @@ from capability._model import limits as _limits
 from capability._model.allowance import Allowance, current_allowance
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
+from capability._sandbox.hosts.reach import Reach
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
 
@@ -34,6 +35,7 @@ _PYTHON_VARIABLES = {
     # Nor does the thread in which jemalloc tidies up. Its setting is named after the prefix that it was built with.
     **{f"{prefix}MALLOC_CONF": "background_thread:false" for prefix in ("", "JE_ARROW_", "_RJEM_")},
 }
+_TRUST_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")  # filled in by hosts/guest/tunnel.py
 _PYTHON_OPTIONS = ("-S", "-s", "-P", "-B", "-X", "utf8")  # -S: no site module, so no .pth file runs
 
 
@@ -52,7 +54,8 @@ class Grants:
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
-    network: bool = False
+    network: bool = False  # all of it
+    hosts: Reach | None = None
 
     def folders(self) -> dict[str, bool]:
         """Each granted path, outermost first, and whether it may be written. Raises INVALID_GRANT."""
@@ -102,6 +105,8 @@ class Launch:
     def variables(self) -> dict[str, str]:
         """The guest's whole environment, apart from the names of its scratch folder."""
         fixed = _FIXED_VARIABLES | (_PYTHON_VARIABLES if self.runtime == "python" else {})
+        if self.grants.hosts and self.runtime == "python":
+            fixed |= dict.fromkeys(_TRUST_VARIABLES, "")
         return {**fixed, **self.grants.variables, **self.region.variables()}
 
     def limits(self) -> dict[str, int]:

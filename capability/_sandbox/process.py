@@ -5,8 +5,9 @@ import select
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
@@ -16,6 +17,16 @@ from capability._system.watch import checkpoint
 CHUNK_BYTES = 256 * limits.KIB
 KILLED = 128 + 9  # the status that a shell reports for SIGKILL, which is how a memory limit ends a program
 _TICK_SECONDS = 0.1
+
+
+class Trade(NamedTuple):
+    """What one turn of `Process.trade` moved, and which of the caller's own descriptors are ready."""
+
+    sent: int
+    output: bytes
+    errors: bytes
+    ready: set[int]
+    is_running: bool
 
 
 class Process(ABC):
@@ -70,6 +81,29 @@ class Process(ABC):
             yield data
             _check(deadline)
 
+    def trade(self, data: bytes, others: Mapping[int, int], *, listening: bool) -> Trade:
+        """Wait briefly for the program or for `others`, as poll takes them. Then send what fits, and take what came."""
+        with self._step() as alive:
+            alive = alive and not self._ended
+            sources = self._sources() if alive and listening else []
+            sink = self._sink() if alive and data else None
+            ready = _await({**others, **dict.fromkeys(sources, select.POLLIN)}, sink, _TICK_SECONDS)
+            for descriptor in sources:
+                if ready.get(descriptor, 0) & ~select.POLLOUT:
+                    self._receive(descriptor)
+            try:
+                sent = self._send(memoryview(data)) if sink is not None and sink in ready else 0
+            except ConnectionError:
+                sent = len(data)
+            trade = Trade(sent, bytes(self._output), bytes(self.errors), ready.keys() & others.keys(), not self._ended)
+            self._output.clear()
+            self.errors.clear()
+        return trade
+
+    def status(self, seconds: float = 0) -> int | None:
+        """The exit status, if there is one within `seconds`."""
+        return KILLED if self.killed else self._status(seconds)
+
     def running(self) -> bool:
         """Whether stdout is still open, as far as can be told without waiting."""
         with self._step() as alive:
@@ -81,7 +115,7 @@ class Process(ABC):
         """Discard the rest of stdout and return the exit status, which is 128 + N after signal N."""
         while self.read(deadline):
             _check(deadline)
-        while (status := KILLED if self.killed else self._status(_TICK_SECONDS)) is None:
+        while (status := self.status(_TICK_SECONDS)) is None:
             _check(deadline)
         return status
 
@@ -118,13 +152,7 @@ class Process(ABC):
 
     def _poll(self, *, writing: bool = False, seconds: float = _TICK_SECONDS) -> bool:
         """Take in what has arrived, and say whether stdin can take more."""
-        events = dict.fromkeys(self._sources(), select.POLLIN)
-        if writing:
-            events[self._sink()] = events.get(self._sink(), 0) | select.POLLOUT
-        poller = select.poll()
-        for descriptor, mask in events.items():
-            poller.register(descriptor, mask)
-        ready = dict(poller.poll(max(0, min(seconds, _TICK_SECONDS)) * 1000))
+        ready = _await(dict.fromkeys(self._sources(), select.POLLIN), self._sink() if writing else None, seconds)
         for descriptor in self._sources():
             if ready.get(descriptor, 0) & ~select.POLLOUT:
                 self._receive(descriptor)
@@ -186,6 +214,15 @@ def too_much_output() -> CapabilityError:
     """The error for a guest that says more than the host will hold."""
     cause = f"The call's output is larger than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB."
     return CapabilityError("OUTPUT_TOO_LARGE", cause, "Ask for less at a time.")
+
+
+def _await(events: dict[int, int], sink: int | None, seconds: float) -> dict[int, int]:
+    if sink is not None:
+        events[sink] = events.get(sink, 0) | select.POLLOUT
+    poller = select.poll()
+    for descriptor, mask in events.items():
+        poller.register(descriptor, mask)
+    return dict(poller.poll(max(0, min(seconds, _TICK_SECONDS)) * 1000))
 
 
 def _check(deadline: float) -> None:

@@ -193,14 +193,14 @@ class Http:
         import httpx
 
         environ = self._settings.environ
-        key = secure, proxy = origin(url).startswith("https:"), _proxy(url, environ)
+        key = secure, proxy = origin(url).startswith("https:"), proxy_for(url, environ)
         with self._lock:
             if key not in self._transports:
                 try:
                     # Loading the authorities is slow, and plain HTTP has no use for them.
-                    trust = _trust(environ) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                    context = trust(environ) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
                     limits = httpx.Limits(max_connections=None)
-                    self._transports[key] = httpx.HTTPTransport(verify=trust, proxy=proxy, limits=limits)
+                    self._transports[key] = httpx.HTTPTransport(verify=context, proxy=proxy, limits=limits)
                 except OSError as error:
                     cause = f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR can't be read: {error.strerror}."
                     raise Unreachable("UNREACHABLE", cause) from None
@@ -389,7 +389,8 @@ def _login(url: str) -> dict[str, str]:
     return {"authorization": basic(unquote(parts.username or ""), unquote(parts.password or ""))}
 
 
-def _proxy(url: str, environ: Mapping[str, str]) -> str | None:
+def proxy_for(url: str, environ: Mapping[str, str]) -> str | None:
+    """The proxy that the environment names for an address, if any."""
     import urllib.request
 
     def variable(name: str) -> str:
@@ -403,7 +404,8 @@ def _proxy(url: str, environ: Mapping[str, str]) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _trust(environ: Mapping[str, str]) -> Any:
+def trust(environ: Mapping[str, str]) -> Any:
+    """A TLS context with the authorities that the environment names, or else the usual ones."""
     import ssl
 
     import httpx
@@ -411,6 +413,6 @@ def _trust(environ: Mapping[str, str]) -> Any:
     if environ.get("SSL_CERT_FILE") or environ.get("SSL_CERT_DIR"):
         file, folder = environ.get("SSL_CERT_FILE") or None, environ.get("SSL_CERT_DIR") or None
         return ssl.create_default_context(cafile=file, capath=folder)
-    trust = httpx.create_ssl_context(trust_env=False)
-    trust.load_default_certs()
-    return trust
+    context = httpx.create_ssl_context(trust_env=False)
+    context.load_default_certs()
+    return context

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from capability._model import limits
+from capability._model import hosts, limits
 from capability._model.binding import OPAQUE, Authority
 from capability._model.errors import CapabilityError
 from capability._model.need import Script
@@ -15,7 +15,6 @@ from capability._model.text import clip
 COMMENTS = {"python": "#", "javascript": "//"}
 
 _TOOL = re.compile(r"[\w.@-]+/[^\s*]+", re.ASCII)
-_HOST = re.compile(r"(\*\.[a-z0-9-]+\.)?([a-z0-9-]+\.)*[a-z0-9-]+(:(?P<port>\d{1,5}))?")
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([MG])(i?)B?", re.IGNORECASE)
 _UV_ORIGINS = {"sources", "index", "index-url", "extra-index-url", "find-links"}
 
@@ -122,9 +121,11 @@ def _tool(text: str) -> str:
 
 
 def _host(text: str) -> str:
-    if not (match := _HOST.fullmatch(text.lower())) or not 0 < int(match["port"] or 1) < 65536:
-        raise invalid(f"The header's host {clip(text, 80)!r} is not a host.", "Write HOST, HOST:PORT or *.DOMAIN.")
-    return match[0]
+    try:
+        return hosts.grant(text)
+    except ValueError:
+        cause = f"The header's host {clip(text, 80)!r} is not a host."
+        raise invalid(cause, "Write HOST, HOST:PORT or *.DOMAIN.") from None
 
 
 def _seconds(value: Any) -> float | None:

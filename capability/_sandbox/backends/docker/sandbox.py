@@ -29,6 +29,7 @@ from capability._sandbox.base import (
     uv_platform,
 )
 from capability._sandbox.findings import Findings
+from capability._sandbox.hosts.starting import with_hosts
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
 from capability._system.settings import Settings
@@ -111,6 +112,7 @@ class DockerSandbox(Sandbox):
         place = Isolation(kind=self.kind, runtime=f"{runtime} {pin.version}", image=pin.name, network=grants.network)
         return self.region.recorded(place)
 
+    @with_hosts
     def start(self, launch: Launch) -> Process:
         return self._start(launch, self._pin(launch.runtime).id)
 

@@ -33,6 +33,7 @@ from capability._sandbox.base import (
     is_public,
 )
 from capability._sandbox.findings import Findings
+from capability._sandbox.hosts.starting import with_hosts
 from capability._sandbox.process import CHUNK_BYTES, Process, Started
 from capability._sandbox.region import ZONES, Region, current_region
 from capability._system.settings import Settings
@@ -84,6 +85,7 @@ class LinuxSandbox(Sandbox):
         place = Isolation(kind=self.kind, mode=self.mode, runtime=f"{runtime} {version}", network=grants.network)
         return self.region.recorded(place)
 
+    @with_hosts
     def start(self, launch: Launch) -> Process:
         try:
             return self._start(launch, self.mode)
