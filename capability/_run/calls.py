@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from capability._model import json_values, schemas
+from capability._model import json_values, limits, schemas
 from capability._model.allowance import in_force
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, OutOfTime
 from capability._model.hashing import digest
 from capability._model.held import Held
+from capability._model.hosts import noting_visits
 from capability._model.need import Need
 from capability._model.ports import Outcome, Runner
 from capability._model.receipt import Failure, Isolation, Purpose, Receipt
@@ -81,12 +82,16 @@ class Call:
         """Time a call and catch its failure. STALE_BINDING passes through, because nothing ran."""
         started = time.time()
         ending: Outcome | Failure
-        try:
-            ending = _as_data(call())
-        except (Exception, OutOfTime) as error:
-            if isinstance(error, CapabilityError) and error.code == "STALE_BINDING":
-                raise
-            ending = failure_of(error)
+        with noting_visits() as visits:
+            try:
+                ending = _as_data(call())
+            except (Exception, OutOfTime) as error:
+                if isinstance(error, CapabilityError) and error.code == "STALE_BINDING":
+                    raise
+                ending = failure_of(error)
+        if visits.granted:
+            isolation = isolation.replace(hosts=visits.granted, contacted=tuple(sorted(visits.contacted)))
+            ending = _with_troubles(ending, visits.troubles)
         return cls(isolation, started, time.time(), ending)
 
     @classmethod
@@ -94,6 +99,14 @@ class Call:
         """A call that was stopped before it reached any runner."""
         now = time.time()
         return cls(NOWHERE, now, now, failure_of(error))
+
+
+def _with_troubles(ending: Outcome | Failure, troubles: list[str]) -> Outcome | Failure:
+    """Libraries often keep to themselves why a connection failed. It comes first, since a long message is cut."""
+    if isinstance(ending, Outcome):
+        return replace(ending, notes=(*ending.notes, *troubles))
+    untold = [words for words in troubles if words not in ending.message[: limits.ERROR_CHARS // 2]]
+    return ending.replace(message="\n".join([*untold, ending.message]))
 
 
 def call_on(runner: Runner, binding: Binding, input: Any, out: str | None = None) -> Outcome:

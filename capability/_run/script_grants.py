@@ -25,8 +25,11 @@ def faults(binding: Binding) -> list[str]:
 
 
 def hosts(binding: Binding) -> tuple[str, ...]:
-    """Those that a binding's script lists."""
-    return header.hosts if (header := _header(binding)) else ()
+    """Those that a binding's script lists, or else the grants in its details, as a native capability has them."""
+    if header := _header(binding):
+        return header.hosts
+    grants = binding.details.get("grants")
+    return tuple(map(str, grants.get("hosts") or ())) if isinstance(grants, dict) else ()
 
 
 def tools(binding: Binding) -> tuple[str, ...]:

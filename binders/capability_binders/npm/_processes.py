@@ -15,9 +15,11 @@ from typing import Any
 
 from capability._sandbox import (
     Allowance,
+    Grants,
     Inbox,
     Launch,
     Process,
+    Reach,
     Region,
     Sandbox,
     Written,
@@ -53,7 +55,7 @@ class Setting:
 class Node:
     """One of the guest's programs, running on the `node_modules` in `root`. No other process sees its files."""
 
-    def __init__(self, sandbox: Sandbox, script: str, root: Path, setting: Setting) -> None:
+    def __init__(self, sandbox: Sandbox, script: str, root: Path, setting: Setting, hosts: Reach | None = None) -> None:
         self.setting, most = setting, setting.allowance
         self._inbox = Inbox(sandbox.isolation("node")) if setting.takes_files else None
         heap_mib = most.memory_bytes * 3 // 4 // limits.MIB
@@ -62,6 +64,7 @@ class Node:
             "node",
             (*options, _GUEST / script, root / "importer.cjs"),
             (_GUEST, root, *([self._inbox.mount] if self._inbox else [])),
+            Grants(hosts=hosts),
             cpu_seconds=math.ceil(2 * max(most.seconds, Launch.cpu_seconds / 2)),
             region=setting.region,
             allowance=most,

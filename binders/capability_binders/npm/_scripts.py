@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from capability._artifacts import Tree
-from capability._sandbox import Sandbox
+from capability._sandbox import Reach, Sandbox
 from capability.protocol import CapabilityError
-from capability_binders.npm._processes import Node, Setting, Spares
+from capability_binders.npm._processes import Guest, Node, Setting, Spares
 from capability_binders.npm._runner import stamp
 
 _GRACE_SECONDS = 1  # for a script that is out of time to say so itself
@@ -21,13 +21,19 @@ class ScriptProcesses:
         self._spares = Spares(lambda setting: Node(sandbox, "script.cjs", tree.path, setting))
         self._verified = stamp(tree.path)
 
-    def run(self, modules: Sequence[str], request: dict[str, Any], seconds: float, /) -> tuple[dict[str, Any], bytes]:
+    def run(
+        self, modules: Sequence[str], request: dict[str, Any], seconds: float, /, *, hosts: Reach | None = None
+    ) -> tuple[dict[str, Any], bytes]:
         """The guest's reply, and what reached its standard output. Raises what the sandbox raises."""
         if stamp(self._tree.path) != self._verified:
             self._spares.close()
             self._tree.verify()
             self._verified = stamp(self._tree.path)
-        guest = self._spares.take(tuple(modules), Setting.of(self._sandbox, request))
+        setting = Setting.of(self._sandbox, request)
+        if hosts:  # no spare, since its modules could use the hosts before any call was authorized
+            guest = Guest(Node(self._sandbox, "script.cjs", self._tree.path, setting, hosts), tuple(modules))
+        else:
+            guest = self._spares.take(tuple(modules), setting)
         try:
             guest.send(request | {"seconds": seconds})
             guest.keep_printed()
@@ -38,7 +44,10 @@ class ScriptProcesses:
                     raise
                 return {_ENDINGS[error.code]: True}, guest.printed
         finally:
-            self._spares.retire(guest)
+            if hosts:
+                guest.node.close()
+            else:
+                self._spares.retire(guest)
 
     def close(self) -> None:
         """End every process and let go of the files."""

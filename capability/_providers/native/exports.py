@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from capability._model import exchange, schemas
 from capability._model.base import Model
@@ -12,6 +12,7 @@ from capability._model.binding import Contract
 from capability._model.credentials import looks_secret
 from capability._model.errors import CapabilityError
 from capability._model.exchange import Closed, Manifest
+from capability._model.hosts import grant
 from capability._model.need import Example
 from capability._store.context_registry import context_files
 from capability._system.settings import Settings
@@ -20,11 +21,12 @@ _RESERVED = ("HOME", "TMPDIR")
 
 
 class Wishes(Closed):
-    """The folders and variables that a manifest names. Each needs its effect to be declared."""
+    """The folders, variables and hosts that a manifest names. Each needs its effect to be declared."""
 
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     variables: tuple[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], ...] = ()
+    hosts: tuple[Annotated[str, AfterValidator(grant)], ...] | None = None  # without them, the network is granted whole
 
 
 class Terms(Model):
@@ -78,6 +80,7 @@ class Export(Model):
         needs = [(folder, "filesystem.read") for folder in wishes.read]
         needs += [(folder, "filesystem.write") for folder in wishes.write]
         needs += [(folder, "secrets.read") for folder in (*wishes.read, *wishes.write) if re.match(r"~/\.", folder)]
+        needs += [(host, "network.connect") for host in wishes.hosts or ()]
         for name in wishes.variables:
             needs.append(
                 (name, "secrets.read" if looks_secret(name) or "secrets.read" in effects else "environment.read")

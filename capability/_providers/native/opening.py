@@ -18,7 +18,7 @@ from capability._providers.native.exports import Wishes, granted_folder
 from capability._providers.native.releases import Snapshots, supplier
 from capability._providers.script import replies
 from capability._providers.script.python.runner import ScriptRunner
-from capability._sandbox import Grants
+from capability._sandbox import Grants, Reach
 from capability._store import undo
 
 _REINSTALL = "Install it again with `cap install`."
@@ -156,7 +156,9 @@ def _grants(host: Host, binding: Binding) -> Grants:
     for name, value in variables.items() if "secrets.read" in effects else ():
         host.secrets.add(*credentials_in(value, name))
     read, write = folders(wishes.read, "filesystem.read"), folders(wishes.write, "filesystem.write")
-    grants = Grants(read=read, write=write, variables=variables, network="network.connect" in effects)
+    connects = "network.connect" in effects
+    hosts = Reach(wishes.hosts, settings, "the grants of its manifest") if connects and wishes.hosts else None
+    grants = Grants(read, write, variables, network=connects and wishes.hosts is None, hosts=hosts)
     grants.folders()  # a missing folder is a mistake in the set-up, not a failed run
     return grants
 

@@ -56,6 +56,7 @@ class Release(Model):
         granted = [f"It may read {folder}." for folder in wishes.read]
         granted += [f"It may change {folder}." for folder in wishes.write]
         granted += [f"It is given the variable {name}." for name in wishes.variables]
+        granted += [f"It may reach {host}." for host in wishes.hosts or ()]
         granted += ["It may use the network."] * ("network.connect" in contract.effects)
         own = Artifact(name=f"{SOURCE}:{self.name}", version=self.version, digest=self.digest)
         details = {"functions": export.entry.functions(), "root": self.root, "grants": wishes.document()}

@@ -11,7 +11,7 @@ from capability._model.errors import CapabilityError
 from capability._model.need import Script
 from capability._model.ports import Outcome
 from capability._model.text import clip
-from capability._providers.script.header import Header
+from capability._providers.script.header import header_of
 from capability._sandbox import call_result, files_of
 
 _LINES_SHOWN = 4
@@ -25,13 +25,6 @@ _REMEDIES = {
     "program": "The sandbox has none of this machine's programs. Use a package that does the work or ships one.",
     "network": 'A script has no network unless its header grants it: hosts = ["HOST"] under [tool.capability].',
 }
-
-
-def refuse_grants(header: Header) -> None:
-    """Raise UNSUPPORTED for a script that needs what no runner supplies."""
-    if header.hosts:
-        cause = "The script's header lists hosts, which this release can't supply. Nothing ran."
-        raise CapabilityError("UNSUPPORTED", cause, "Fetch the data first, and pass it in the input.")
 
 
 def outcome(script: Script, reply: Any, seconds: float) -> Outcome:
@@ -53,7 +46,8 @@ def outcome(script: Script, reply: Any, seconds: float) -> Outcome:
         numbers = [n for n in said if type(n) is int and 0 < n <= len(text)] if isinstance(said, list) else []
         lines = [f"  line {n}: {clip(text[n - 1].strip(), 160)}" for n in numbers[-_LINES_SHOWN:]]
         remedy = "Return lists, dicts, text and numbers." if "formless" in reply else ""
-        told = [error.message, *lines, _REMEDIES.get(str(reply.get("lacks")), remedy)]
+        remedies = _REMEDIES | ({"network": ""} if header_of(script).hosts else {})  # the tunnel says what it refused
+        told = [error.message, *lines, remedies.get(str(reply.get("lacks")), remedy)]
         details = error.details | ({"line": numbers[-1]} if numbers else {}) | ({"printed": printed} if printed else {})
         raise error.retold("\n".join(filter(None, told)), details) from None
 

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from capability._model.binding import Binding
+from capability._sandbox import Reach
 
 
 class Processes(Protocol):
     """Sandboxed Node processes on an environment's verified files, which stay in the cache until it is closed."""
 
-    def run(self, modules: Sequence[str], request: dict[str, Any], seconds: float, /) -> tuple[dict[str, Any], bytes]:
+    def run(
+        self, modules: Sequence[str], request: dict[str, Any], seconds: float, /, *, hosts: Reach | None = None
+    ) -> tuple[dict[str, Any], bytes]:
         """A new process's reply, and what reached its standard output. It loads `modules` ahead, where it can."""
 
     def close(self) -> None:

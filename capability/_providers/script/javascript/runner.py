@@ -1,6 +1,7 @@
 """Running JavaScript scripts. The npm binder has the guest, in _guest/script.cjs."""
 
 import base64
+from contextlib import nullcontext
 from typing import Any
 
 from capability._host import Host
@@ -11,6 +12,7 @@ from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
 from capability._providers.script import replies
 from capability._providers.script.bindings import script_of
+from capability._providers.script.grants import reach_of
 from capability._providers.script.header import header_of
 from capability._providers.script.javascript.outline import parsed
 from capability._providers.script.javascript.packages import Processes
@@ -36,7 +38,6 @@ class ScriptRunner:
         """Run a binding's script once. Raises EXECUTION_FAILED, INVALID_OUTPUT, or what the sandbox raises."""
         script = script_of(binding)
         header, found = header_of(script), parsed(script.text)
-        replies.refuse_grants(header)
         args, kwargs = json_values.arguments(input)
         slots = found.entry.slots if found.entry else ()
         _check_all_arrive(slots, len(args), kwargs, binding.call)
@@ -51,7 +52,8 @@ class ScriptRunner:
         }
         ahead = dict.fromkeys("require:" * one.is_required + one.specifier for one in found.imports if one.is_certain)
         seconds = header.seconds or limits.CALL_SECONDS
-        reply, printed = self._processes.run(list(ahead), request, seconds)
+        with reach.watching() if (reach := reach_of(self._host, header)) else nullcontext():
+            reply, printed = self._processes.run(list(ahead), request, seconds, hosts=reach)
         if not found.entry and reply.get("silent") and printed:
             reply, printed = reply | _as_result(printed), b""
         return replies.outcome(script, reply | {"stdout": _shown(printed, reply.get("warned"))}, seconds)

@@ -1,7 +1,8 @@
 """Running Python scripts: the host's end of _sandbox/guest/script.py."""
 
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from capability._model.ports import Outcome, Parameter
 from capability._model.receipt import Isolation
 from capability._providers.script import replies, tools
 from capability._providers.script.bindings import script_of
+from capability._providers.script.grants import reach_of
 from capability._providers.script.header import header_of
 from capability._providers.script.python.outline import Parsed, parsed
 from capability._providers.script.python.packages import Layout
@@ -50,7 +52,6 @@ class ScriptRunner:
     def reply(self, script: Script, input: Any) -> Any:
         """What the guest says of one run of a script, which `replies` reads."""
         header, found = header_of(script), parsed(script.text)
-        replies.refuse_grants(header)
         args, kwargs = json_values.arguments(input)
         seconds = header.seconds or limits.CALL_SECONDS
         served = tools.current()
@@ -66,9 +67,14 @@ class ScriptRunner:
             "seed": served.seed,
             "startedAt": served.started_at,
         }
-        said = self._worker(found).ask({"calls": [call]}, seconds=seconds + _GRACE_SECONDS, answer=served.answer)
-        with closing(said):
-            answers = list(islice(said, 2))
+        with ExitStack() as stack:
+            if reach := reach_of(self._host, header) or self._grants.hosts:
+                stack.enter_context(reach.watching())
+                worker = stack.enter_context(self._new_worker(self._modules(found), replace(self._grants, hosts=reach)))
+            else:
+                worker = self._worker(found)
+            said = worker.ask({"calls": [call]}, seconds=seconds + _GRACE_SECONDS, answer=served.answer)
+            answers = list(islice(stack.enter_context(closing(said)), 2))
         return answers[0] if len(answers) == 1 else None
 
     def close(self) -> None:
@@ -79,21 +85,25 @@ class ScriptRunner:
             self._layout.close()
 
     def _worker(self, found: Parsed) -> PythonCaller:
-        layout, modules = self._layout, frozenset[str]()
-        if layout and not found.sets_up_imports:
-            imported = (layout.module_of(one.module) for one in found.imports)
-            modules = frozenset([*layout.main_modules(), *filter(None, imported)])
+        modules = self._modules(found)
         if modules not in self._workers:
             modules = next((fewer for fewer in self._workers if self._brings_in(fewer, modules)), modules)
-        if not (worker := self._workers.pop(modules, None)):
-            if layout:
-                layout.compile(sorted(modules))
-            paths, verify = (layout.paths, layout.verify) if layout else ((), lambda: None)
-            worker = PythonCaller(self._host.sandbox, paths, verify, modules=modules, scripts=True, grants=self._grants)
-        self._workers[modules] = worker
+        worker = self._workers[modules] = self._workers.pop(modules, None) or self._new_worker(modules, self._grants)
         if len(self._workers) > _WORKERS:
             self._workers.pop(next(iter(self._workers))).close()
         return worker
+
+    def _modules(self, found: Parsed) -> frozenset[str]:
+        if not (layout := self._layout) or found.sets_up_imports:
+            return frozenset()
+        imported = (layout.module_of(one.module) for one in found.imports)
+        return frozenset([*layout.main_modules(), *filter(None, imported)])
+
+    def _new_worker(self, modules: frozenset[str], grants: Grants) -> PythonCaller:
+        if layout := self._layout:
+            layout.compile(sorted(modules))
+        paths, verify = (layout.paths, layout.verify) if layout else ((), lambda: None)
+        return PythonCaller(self._host.sandbox, paths, verify, modules=modules, scripts=True, grants=grants)
 
     def _brings_in(self, fewer: frozenset[str], modules: frozenset[str]) -> bool:
         """Whether importing some of the modules has imported the others too, as pandas does numpy."""
