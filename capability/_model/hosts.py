@@ -45,14 +45,16 @@ def may_lead_to(grants: Sequence[str], address: str, port: int) -> bool:
     if isinstance(found, ipaddress.IPv6Address):
         translated = ipaddress.IPv4Address(int(found) & 0xFFFFFFFF) if int(found) >> 32 == _NAT64 else None
         found = found.ipv4_mapped or found.sixtofour or translated or found
-    is_public = found.is_global and not (found.is_multicast or found.is_reserved or getattr(found, "is_site_local", 0))
+    is_public = found.is_global and not (
+        found.is_multicast or found.is_reserved or getattr(found, "is_site_local", False)
+    )
     is_localhost = str(found) in ("127.0.0.1", "::1") and covers(grants, "localhost", port)
     return is_public or is_localhost or covers(grants, str(found), port)
 
 
 @dataclass
 class Visits:
-    """What one call was granted, each `HOST:PORT` that it contacted, and in words each connection that it was denied."""
+    """What one call was granted, each `HOST:PORT` that it contacted, and why any connection failed."""
 
     granted: tuple[str, ...] = ()
     contacted: set[str] = field(default_factory=set)

@@ -1,4 +1,4 @@
-"""Plain HTTP for the user's proxy. That would fetch any address, so each request is written anew for the granted one."""
+"""Plain HTTP for the user's proxy. That would fetch any address, so a request is written anew for the granted one."""
 
 import h11
 

@@ -88,7 +88,9 @@ class ScriptRunner:
         modules = self._modules(found)
         if modules not in self._workers:
             modules = next((fewer for fewer in self._workers if self._brings_in(fewer, modules)), modules)
-        worker = self._workers[modules] = self._workers.pop(modules, None) or self._new_worker(modules, self._grants)
+        if not (worker := self._workers.pop(modules, None)):
+            worker = self._new_worker(modules, self._grants)
+        self._workers[modules] = worker
         if len(self._workers) > _WORKERS:
             self._workers.pop(next(iter(self._workers))).close()
         return worker

@@ -216,8 +216,8 @@ def _look_up(host: "Any", port: "Any", family: int = 0, type: int = 0, proto: in
     """A granted name stands for its own address, which only the host knows."""
     if not host or flags & socket.AI_NUMERICHOST:
         return _plain_look_up(host, port, family, type, proto, flags)
-    service = port.decode() if isinstance(port, bytes) else port or 0
-    number = int({"http": 80, "https": 443}.get(service, service))
+    service = port.decode() if isinstance(port, bytes) else str(port or 0)
+    number = {"http": 80, "https": 443}.get(service) or int(service)
     try:
         _ask(b"Q", host, number, None).close()
     except OSError as error:
