@@ -6,8 +6,8 @@ from capability._sandbox.base import SCRATCH_VARIABLES, Grants, Interpreter, Lau
 from capability._sandbox.caller import PythonCaller, call_outcome, call_result
 from capability._sandbox.choice import choose_sandbox
 from capability._sandbox.failures import death, limit_named, naming_limits, outgrown, timed_out
-from capability._sandbox.hosts.reach import Reach
 from capability._sandbox.process import KILLED, Process, too_much_output
+from capability._sandbox.reach import Reach
 from capability._sandbox.region import Region
 from capability._sandbox.transfer import Inbox, Written, files_of
 from capability._sandbox.worker import PythonWorker

@@ -11,8 +11,8 @@ from capability._model import limits as _limits
 from capability._model.allowance import Allowance, current_allowance
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
-from capability._sandbox.hosts.reach import Reach
 from capability._sandbox.process import Process
+from capability._sandbox.reach import Reach
 from capability._sandbox.region import Region
 
 Runtime = Literal["python", "node"]

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from capability._model import hosts, limits
 from capability._model.text import clip, inert
-from capability._sandbox.hosts.reach import Reach
+from capability._sandbox.reach import Reach
 from capability._system import http
 
 _HEAD_BYTES = 16 * limits.KIB

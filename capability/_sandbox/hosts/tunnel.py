@@ -22,9 +22,9 @@ from contextlib import closing, suppress
 from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._sandbox.hosts.dialing import Line, NoConnection, dial, granted_name
-from capability._sandbox.hosts.reach import Reach
 from capability._sandbox.piped import Piped
 from capability._sandbox.process import Process
+from capability._sandbox.reach import Reach
 
 MARK = b"\0\xffcap\xfe\1\0"
 WINDOW = 512 * limits.KIB
