@@ -61,7 +61,7 @@ def beside_code_mode(fastmcp_python: str | None) -> Iterator[Row]:
 
 
 async def _medians(home: Path, fastmcp_python: str | None) -> dict[str, float]:
-    """The tool is a write, which costs the most: it is journaled and synced to disk before and after it is sent."""
+    """The tool is a write, which costs the most: it is journaled and synced to disk before it is sent."""
     entry = {"type": "mcp", "id": "sums", "command": sys.executable, "args": ["-c", _SERVER], "access": "write"}
     (providers := home / "providers.json").write_text(json.dumps({"providers": [entry]}))
     (policy := home / "policy.json").write_text(

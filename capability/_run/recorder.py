@@ -130,11 +130,15 @@ class Recorder:
         call: Call,
         *,
         also: Callable[[Run], None] = lambda run: None,
+        is_nested: bool = False,
         **fields: Any,
     ) -> Run:
-        """Verify and record one call. What `also` stores reaches the disk with its receipt, or not at all."""
-        draft = self.verify(invocation, consent, call, **fields)
-        with self._host.store.transaction():
+        """Verify and record one call. What `also` stores reaches the disk with its receipt, or not at all.
+
+        A nested call's receipt is synced with the next write's announcement, or with its parent's receipt.
+        """
+        draft = self.verify(invocation, consent, call, is_nested=is_nested, **fields)
+        with self._host.store.transaction(synced=not is_nested):
             [run] = self.record(invocation.chosen.binding, [draft])
             also(run)
         return run

@@ -21,7 +21,7 @@ from capability._run.calls import NOWHERE, Call, Invocation, Run, call_on, check
 from capability._run.chain import check_steps, run_chain
 from capability._run.gate import ApprovalRequired, Gate, Permit
 from capability._run.input_lists import call_list
-from capability._run.journal import UNRECORDED, Journal, Line, holding
+from capability._run.journal import UNRECORDED, Journal, Line, holding, is_write
 from capability._run.pool import Pool
 from capability._run.recorder import Recorder
 from capability._run.results import Results
@@ -183,7 +183,7 @@ class Runtime:
         with spending, self._pool.lend(permit, source, binding) as runner:
             isolation, started = runner.isolation, time.time()
             with trials.key.calling():
-                with nullcontext() if line is UNRECORDED else store.transaction():
+                with nullcontext() if line is UNRECORDED else store.transaction(synced=is_write(binding)):
                     line.sending(receipt_id := self._recorder.announce(invocation))
                 try:
                     with serving(tools := self._tools(invocation, trials, within, receipt_id)):

@@ -91,22 +91,27 @@ class Database:
             return self._connection.execute(query, parameters).fetchall()
 
     @contextmanager
-    def transaction(self, *, erasing: bool = False) -> Iterator[None]:
+    def transaction(self, *, erasing: bool = False, synced: bool = True) -> Iterator[None]:
         """Hold the write lock; all of it is on disk at the end, or none. An inner transaction joins the outer one.
 
-        With `erasing`, what it deletes is also taken out of the write-ahead log.
+        With `erasing`, what it deletes is also taken out of the write-ahead log. Without `synced`, it outlasts the
+        process but reaches the disk only with the next transaction that is synced.
         """
         with self._guarded():
             self._erased |= erasing
             if self._connection.in_transaction:
                 yield
                 return
-            self._connection.execute("BEGIN" if self.read_only else "BEGIN IMMEDIATE")
             try:
+                if not synced:
+                    self._connection.execute("PRAGMA synchronous = NORMAL")
+                self._connection.execute("BEGIN" if self.read_only else "BEGIN IMMEDIATE")
                 yield
                 self._connection.commit()
             finally:
                 self._connection.rollback()
+                if not synced:
+                    self._connection.execute("PRAGMA synchronous = FULL")
             if self._erased:
                 self._empty_log()
 
