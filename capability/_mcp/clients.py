@@ -44,7 +44,7 @@ def stdio_entry(client: str, flags: Sequence[str], settings: Settings) -> tuple[
     """An entry that starts this installation by its full path and with this shell's settings, and notes on it."""
     script = Path(sys.executable).with_name("cap")
     program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "capability"]
-    command, *args = [*program, "mcp-serve", *map(without_logins, flags)]
+    command, args = program[0], [*program[1:], "mcp-serve", *map(without_logins, flags)]
     env, withheld = environment(settings)
     withheld += ["--index"] * any(without_logins(flag) != flag for flag in flags)
     kind = {"type": "stdio"} if client == "vscode" else {}
