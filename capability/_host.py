@@ -23,6 +23,7 @@ class Host:
         self.settings = settings or Settings.from_environment()
         self.secrets = Secrets(*self.settings.credentials)
         self.configured: set[Path] = set()  # the files and folders that providers' entries refer to
+        self.providers_file: Path | None = None  # the file that they were read from
         self.purposes: dict[str, str] = {}  # the description in each provider's entry, by its id
         self._services: dict[str, Any] = {}
         self._locks = {name: threading.Lock() for name in ("store", "ranker", "sandbox")}

@@ -15,6 +15,8 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Tools that you have": {
         "providers": ("providers:providers", "Show each provider's state."),
+        "login": ("sign_in:login", "Sign in to an MCP server."),
+        "logout": ("sign_in:logout", "Forget the sign-in to an MCP server."),
         "find": ("catalogue:find", "Search tools, skills and indexes."),
         "info": ("catalogue:info", "Show one tool, or load one skill."),
         "exec": ("catalogue:exec_", "Run a tool by its id."),

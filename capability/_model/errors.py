@@ -3,6 +3,8 @@
 import errno
 from typing import Any
 
+SIGN_IN_REQUIRED = "SIGN_IN_REQUIRED"
+
 
 class CapabilityError(Exception):
     """Something that the caller can act on. `code` is stable; the text is not."""

@@ -34,11 +34,13 @@ def survey(host: "Host", providers: Providers) -> list["Source"]:
     from capability._providers.config import creating, reading, trust
 
     if path is not None:
+        host.providers_file = path
         entries = trust.read_if_trusted(host, path)
         return [entries] if isinstance(entries, Unusable) else creating.create(host, entries)
     if isinstance(providers, Mapping):
         return creating.create(host, reading.entries_of(providers, None, host.settings.nameable))
     assert providers is not None
+    host.providers_file = Path(providers).expanduser().absolute()
     return creating.create(host, reading.read(Path(providers), host.settings.nameable))
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from capability._host import Host
 from capability._model import json_values
-from capability._model.errors import CapabilityError, Unreachable
+from capability._model.errors import SIGN_IN_REQUIRED, CapabilityError, Unreachable
 from capability._model.hashing import digest
 from capability._model.need import Need
 from capability._model.ports import Candidate, Source
@@ -122,6 +122,8 @@ def _examine(host: Host, source: Source, mode: Mode, origin: str) -> Health:
         candidates, inventory = source.find(_ANYTHING), _inventory(source)
     except Exception as error:  # as in a need, one provider's fault hides no other's state
         state = "unreachable" if isinstance(error, Unreachable) else "unavailable"
+        if isinstance(error, Unreachable) and error.code == SIGN_IN_REQUIRED:
+            state = "signed-out"
         return Health(source.id, source.kind, state, detail=host.secrets.scrub(str(error)))
     changes = _since_last_listed(host, [origin, source.kind, source.id], candidates, mode)
     return Health(source.id, source.kind, "ready", len(candidates), changes=changes, inventory=inventory)

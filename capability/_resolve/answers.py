@@ -134,6 +134,8 @@ def _gap_advice(need: Need, unmet: Unmet) -> str:
     script = " Write a script from `leads`, and repeat the call with it." * bool(unmet.report.leads)
     if unmet.report.ran_out_of_time:
         return f"The search ran out of time, so something may fit.{script} Naming one package gives it all the time."
+    if asks := [entry.detail for entry in considered if entry.detail and "`cap login " in entry.detail]:
+        return f"Nothing else fits. {' '.join(asks)} Then repeat the call.{script}"
     if missed := [entry.provider for entry in considered if entry.state == "unreachable"]:
         again = "see `considered`, and try again later"
         return f"Nothing fits, but {', '.join(missed)} could not be reached; {again}.{script}"

@@ -9,6 +9,7 @@ import platformdirs
 
 from capability._model.credentials import credentials_in
 from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
 from capability._system.permissions import keep_private
 from capability._system.systems import check_system
 
@@ -23,6 +24,12 @@ class Settings:
     offline: bool = False
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     private: Mapping[str, str] = field(default_factory=dict, repr=False)  # a context's private file
+    context: str | None = None  # the name of that context, unless it is the default
+
+    @property
+    def sign_ins(self) -> Path:
+        """The folder of this context's OAuth tokens."""
+        return sign_ins_of(self.home, self.context)
 
     @property
     def nameable(self) -> Mapping[str, str]:
@@ -51,6 +58,11 @@ class Settings:
             offline=switch(environ, "CAPABILITY_OFFLINE"),
             environ=environ,
         )
+
+
+def sign_ins_of(home: Path, context: str | None) -> Path:
+    """The folder of a context's OAuth tokens; None is the default context."""
+    return home / "sign-ins" / digest(context)[:40]
 
 
 def switch(environ: Mapping[str, str], name: str) -> bool:

@@ -10,6 +10,7 @@ from capability._host import Host
 from capability._model import json_values
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.hashing import digest
+from capability._providers.mcp.account import Account
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.listing import ToolList
 from capability._system import disk
@@ -40,14 +41,21 @@ class CatalogueCache:
 
     def __init__(self, host: Host, config: Config) -> None:
         self._host, self._config = host, config
-        # Credentials are part of the name: another account may be shown other tools.
-        self._path = host.settings.cache / "mcp" / f"v1-{digest(config.identity())[:40]}.json"
+        self._account = Account(host, config) if config.signs_in else None
         self._failure_path = self._path.with_suffix(".failure")
         self._held: tuple[list[int] | None, Catalogue | None] = (None, None)
+
+    @property
+    def _path(self) -> Path:
+        # Credentials are part of the name: another account may be shown other tools.
+        marks = [mark] if self._account and (mark := self._account.mark()) else []
+        return self._host.settings.cache / "mcp" / f"v1-{digest(self._config.identity() + marks)[:40]}.json"
 
     def last(self) -> Catalogue | None:
         """The latest listing by any process, however old."""
         stamp = _stamp(self._path)
+        if not stamp and self._held[0]:  # the sign-in that it was listed for has ended
+            self._held = None, None
         if stamp and stamp != self._held[0]:
             with suppress(CapabilityError, ValueError, TypeError):
                 self._held = stamp, Catalogue(**json_values.loads(disk.read_bytes(self._path)))

@@ -9,9 +9,27 @@ from pydantic import Field, field_validator, model_validator
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
-from capability._providers.config.models import LocalPath, Seconds, Text
+from capability._providers.config.models import LocalPath, Seconds, Section, Text
 from capability._providers.config.program import ProgramConfig
 from capability._system import http
+
+
+class OAuth(Section):
+    """What a sign-in needs beyond what the server tells."""
+
+    issuer: str | None = None
+    client_id: Text | None = Field(None, min_length=1)
+    client_secret: Text | None = Field(None, repr=False)
+    redirect_uri: str | None = None
+    scopes: tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _for_one_issuer(self) -> Self:
+        if self.client_secret and not self.client_id:
+            raise ValueError("'clientSecret' needs 'clientId'")
+        if (self.client_id or self.redirect_uri) and not self.issuer:
+            raise ValueError("it needs 'issuer', the authorization server that the client is registered with")
+        return self
 
 
 class Config(ProgramConfig):
@@ -24,6 +42,7 @@ class Config(ProgramConfig):
     url: str | None = None
     headers: dict[str, Text] = Field(default_factory=dict, repr=False)
     bearer_token: Text | None = Field(None, repr=False)
+    oauth: OAuth = Field(default_factory=OAuth)
     transport: Literal["stdio", "http", "sse"] | None = None
     protocol: Literal["auto", "legacy"] = "auto"
     version: Text | None = None
@@ -63,6 +82,8 @@ class Config(ProgramConfig):
             raise ValueError("it needs either the field 'command' or the field 'url'")
         misplaced: dict[str, Any]
         misplaced = {"args": self.args} if self.url else {"headers": self.headers, "bearerToken": self.bearer_token}
+        if self.oauth.model_fields_set and not self.signs_in:
+            raise ValueError("the field 'oauth' suits only a server that has a url and no other credentials")
         if self.transport:
             misplaced["transport"] = (self.transport == "stdio") == bool(self.url)
         if name := next((name for name, value in misplaced.items() if value), None):
@@ -77,6 +98,12 @@ class Config(ProgramConfig):
             return not ipaddress.ip_address(name).is_loopback
         except ValueError:
             return name != "localhost"
+
+    @property
+    def signs_in(self) -> bool:
+        """Whether OAuth is used if the server asks: it has an address, and the entry gives no Authorization."""
+        given = self.bearer_token or "authorization" in map(str.lower, self.headers)
+        return bool(self.url) and not given and "@" not in urlsplit(self.url or "").netloc
 
     def identity(self) -> list[Any]:
         """What decides which server answers, secrets included."""

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import anyio
 import httpx2
 from mcp import Client
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import Implementation, ToolListChangedNotification
 
@@ -24,6 +25,7 @@ from capability._model.version import __version__
 from capability._providers.mcp import listing, messages, transports
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import AS_SENT
+from capability._providers.mcp.sign_in import SignIn
 from capability._system import watch
 from capability._system.process import Program
 
@@ -43,7 +45,10 @@ for _name in ("mcp", "client"):
 class Connection:
     """Methods raise TimeoutError at their deadline (a `time.monotonic` value), and otherwise CapabilityError."""
 
-    def __init__(self, config: Config, program: Program | None, secrets: Secrets, *, probe: bool) -> None:
+    def __init__(
+        self, config: Config, program: Program | None, secrets: Secrets, sign_in: SignIn | None, *, probe: bool
+    ) -> None:
+        self._sign_in = sign_in
         self.probes = probe  # whether it asks for the newer protocol before the older handshake
         self._config, self._program, self._secrets = config, program, secrets
         self.identity: dict[str, Any] = {}
@@ -116,9 +121,9 @@ class Connection:
             tasks.cancel_scope.cancel()
 
     async def _hold(self) -> None:
-        config, program = self._config, self._program
+        config, program, auth = self._config, self._program, self._sign_in and self._sign_in.auth
         async with Client(
-            transports.stdio(program, self._complain) if program else transports.http(config, self._complain),
+            transports.stdio(program, self._complain) if program else transports.http(config, auth, self._complain),
             mode="auto" if self.probes else "legacy",
             client_info=Implementation(name="capability", version=__version__),
             validate_tool_results=False,
@@ -168,6 +173,8 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         complaint, self._complaint = self._complaint, None
+        if self._sign_in and isinstance(error, OAuthError):
+            return self._sign_in.explain(error)
         broken = isinstance(error, ConnectionClosedError | ConnectionError | concurrent.futures.CancelledError)
         # One HTTP request can break alone, while others are still being answered.
         self._lost |= isinstance(error, SessionNotFoundError) or (broken and self._program is not None)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from capability._host import Host
 from capability._model.credentials import looks_secret, url_passwords
-from capability._model.errors import CapabilityError, Unreachable, uncertain
+from capability._model.errors import SIGN_IN_REQUIRED, CapabilityError, Unreachable, uncertain
 from capability._model.text import Secrets
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.listing import ToolList
@@ -29,7 +29,7 @@ class Server:
     def __init__(self, host: Host, config: Config) -> None:
         self._host, self._config = host, config
         self.identity: dict[str, Any] = {}  # its name, version and protocol, once it has answered
-        self.file_secrets = Secrets()  # from its `envFile`, once it has started
+        self.file_secrets = Secrets()  # from its `envFile` or its sign-in, once it has started
         self._lock = threading.Lock()
         self._connection: Connection | None = None
         self._proven: Connection | None = None
@@ -122,8 +122,10 @@ class Server:
 
                 # After the start, so that the server loads while the SDK does.
                 from capability._providers.mcp.connection import Connection
+                from capability._providers.mcp.sign_in import SignIn
 
-                self._connection = Connection(self._config, program, self._host.secrets, probe=probe)
+                sign_in = SignIn(self._host, self._config, self.file_secrets) if self._config.signs_in else None
+                self._connection = Connection(self._config, program, self._host.secrets, sign_in, probe=probe)
             return self._connection
 
     def _start(self) -> Program:
@@ -152,6 +154,6 @@ class Server:
 
     def _unreachable(self, error: Exception, connection: "Connection", seconds: float) -> Unreachable:
         if isinstance(error, CapabilityError):
-            return Unreachable("PROVIDER_UNREACHABLE", error.message)
+            return Unreachable(error.code if error.code == SIGN_IN_REQUIRED else "PROVIDER_UNREACHABLE", error.message)
         cause = f"The MCP server {self._config.id} did not answer within {seconds:g} s."
         return Unreachable("TIMEOUT", cause, connection.last_words())

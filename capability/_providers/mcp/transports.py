@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import anyio
 import httpx2
+from mcp.client.oauth import Challenge
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -75,13 +76,13 @@ async def _line(output: asyncio.StreamReader, inbox: Inbox) -> bytearray:
 
 
 @asynccontextmanager
-async def http(config: Config, complain: Complain) -> AsyncIterator[Any]:
+async def http(config: Config, auth: httpx2.Auth | None, complain: Complain) -> AsyncIterator[Any]:
     """Streamable HTTP, or the older HTTP with SSE. The SDK follows redirects only within the origin."""
     assert config.url
     inbox = Inbox(complain)
 
     def client(*_: Any, **__: Any) -> httpx2.AsyncClient:
-        return _Client(config, inbox, complain)
+        return _Client(config, auth, inbox, complain)
 
     # Events are bounded before the SDK sees them.
     if config.transport == "sse" or (not config.transport and urlsplit(config.url).path.rstrip("/").endswith("/sse")):
@@ -98,12 +99,13 @@ async def http(config: Config, complain: Complain) -> AsyncIterator[Any]:
 
 
 class _Client(httpx2.AsyncClient):
-    def __init__(self, config: Config, inbox: Inbox, complain: Complain) -> None:
+    def __init__(self, config: Config, auth: httpx2.Auth | None, inbox: Inbox, complain: Complain) -> None:
         headers = httpx2.Headers(config.headers, encoding="utf-8")
         if config.bearer_token:
             headers["Authorization"] = f"Bearer {config.bearer_token}"
         super().__init__(
             headers=headers,
+            auth=auth,
             timeout=None,
             event_hooks={"response": [self._inspect]},
             trust_env=config.is_remote,
@@ -128,6 +130,8 @@ class _Client(httpx2.AsyncClient):
         elif response.has_redirect_location and self._moves.get(request.url) != response.headers["location"]:
             self._complain(f"answered HTTP {response.status_code}, a redirect that was not followed")
             raise httpx2.TooManyRedirects("a call is sent once", request=request)
+        if self.auth and Challenge.from_response(response, str(request.url)):
+            return  # the token is renewed, and a later failure must not pass for this refusal
         if response.is_error and request.method == "POST":  # the SDK's error leaves the status out
             self._complain(f"answered HTTP {response.status_code} {response.reason_phrase}".strip())
 

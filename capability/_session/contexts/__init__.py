@@ -34,7 +34,7 @@ def applied(options: Options) -> Options:
     own: Configuration = context.providers or (None if name == DEFAULT else {"providers": []})
     return replace(
         options,
-        settings=overlaid(options.settings, context.env_file),
+        settings=replace(overlaid(options.settings, context.env_file), context=options.context),
         providers=own if options.providers is None else options.providers,
         context_policy=context.policy,
     )

@@ -21,7 +21,7 @@ from capability._model.receipt import Isolation
 from capability._providers.config import creating, reading
 from capability._providers.unusable import Unusable
 from capability._session.contexts.environment import overlaid
-from capability._store.context_registry import Context, Loan
+from capability._store.context_registry import DEFAULT, Context, Loan
 from capability._system.settings import Settings
 
 
@@ -95,7 +95,9 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
     """The source for a loan, given settings that hold no context's secrets. A fault of the lender's costs only it."""
     host = Host(settings)
     try:
-        host = Host(overlaid(settings, lender.env_file))
+        context = None if loan.context == DEFAULT else loan.context
+        host = Host(replace(overlaid(settings, lender.env_file), context=context))
+        host.providers_file = Path(loan.file)
         host.secrets = borrower.secrets  # what the borrower records and reports must be free of the lender's too
         host.secrets.add(*host.settings.credentials)
         provider = _provider(host, loan)

@@ -1,6 +1,7 @@
 """What the owner can do to contexts, and to the abilities in them. Each change to an ability can be undone."""
 
 import re
+import shutil
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +11,7 @@ from capability._model.errors import CapabilityError
 from capability._model.text import timestamp
 from capability._store import Store
 from capability._store.context_registry import DEFAULT, Change, Context, Loan, Mark, Registry, editing
+from capability._system.settings import sign_ins_of
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,39}")
 _UNDO_STEPS = 100
@@ -36,7 +38,7 @@ def use(home: Path, name: str) -> None:
 
 
 def remove(home: Path, name: str) -> None:
-    """Forget a context, with what it lent and what was approved in it. Its files are left alone."""
+    """Forget a context, with what it lent, what was approved in it and its sign-ins. Its files are left alone."""
     if name == DEFAULT:
         raise CapabilityError("INVALID_INPUT", "The default context can't be removed.")
     with editing(home) as registry:
@@ -50,6 +52,7 @@ def remove(home: Path, name: str) -> None:
                 del context.abilities[id]
         registry.history = [change for change in registry.history if not _involves(change, name)]
     _revoke_approvals(home, name, None)  # a later context of this name must not inherit them
+    shutil.rmtree(sign_ins_of(home, name), ignore_errors=True)
 
 
 def set_state(home: Path, name: str, id: str, state: State, reason: str | None = None) -> Change | None:
