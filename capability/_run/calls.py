@@ -18,6 +18,7 @@ from capability._model.ports import Outcome, Runner
 from capability._model.receipt import Failure, Isolation, Purpose, Receipt
 from capability._model.resolution import File
 from capability._model.selection import Chosen
+from capability._model.sketches import sketch
 from capability._run import script_grants
 
 NOWHERE = Isolation(kind="none")
@@ -147,6 +148,7 @@ def _as_sent(binding: Binding, input: Any) -> Any:
 def invalid_input(operation: str, schema: Any, problems: list[str]) -> CapabilityError:
     """The error for an input that breaks an operation's schema."""
     cause = f"The input does not fit {operation}: {'; '.join(problems)}."
+    cause += f" It takes {sketch(schema)}." if schema else ""
     return CapabilityError("INVALID_INPUT", cause, "Nothing was run.", {"id": operation, "inputSchema": schema})
 
 

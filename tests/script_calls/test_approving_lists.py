@@ -136,7 +136,7 @@ async def test_an_agent_can_see_what_there_is_to_call(shop):
         ["shop/nothing"],
     )
     assert send["takes"] == offered["candidate"]["takes"] == "{order: int, text?: str}"
-    assert wrong["error"]["code"] == "INVALID_INPUT"
+    assert send["takes"] in wrong["error"]["message"]
     async with connect("--policy", shop.policy(deny=["source:shop"]), mode="legacy") as client:
         assert client.instructions.endswith(".\n- mail (mcp): send_reminder")
 

@@ -50,7 +50,7 @@ told"""
     summary, first, refused, misspelt, last = resolver(SEND).script(shop.script(body)).result
     assert "2 of 4 calls of mail/send_reminder failed. inputs[1]: send_reminder failed: the mailbox" in summary
     assert (first, last, shop.seen) == ({"sent": 1}, {"sent": 4}, [1, 4])
-    assert "the mailbox is full" in refused and "does not fit" in misspelt
+    assert "the mailbox is full" in refused and "It takes {order: int, text?: str}" in misspelt
 
 
 def test_values_arrive_whole_and_references_stay_data(shop, resolver, tmp_path):

@@ -1,11 +1,12 @@
 """Running scripts that callers wrote, on one `node_modules`: the host's end of _guest/script.cjs."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from capability._artifacts import Tree
-from capability._sandbox import Reach, Sandbox
-from capability.protocol import CapabilityError
+from capability._sandbox import Reach, Sandbox, too_much_output
+from capability.protocol import CapabilityError, json_values, limits
 from capability_binders.npm._processes import Guest, Node, Setting, Spares
 from capability_binders.npm._runner import stamp
 
@@ -22,7 +23,14 @@ class ScriptProcesses:
         self._verified = stamp(tree.path)
 
     def run(
-        self, modules: Sequence[str], request: dict[str, Any], seconds: float, /, *, hosts: Reach | None = None
+        self,
+        modules: Sequence[str],
+        request: dict[str, Any],
+        seconds: float,
+        answer: Callable[[Any], Any],
+        /,
+        *,
+        hosts: Reach | None = None,
     ) -> tuple[dict[str, Any], bytes]:
         """The guest's reply, and what reached its standard output. Raises what the sandbox raises."""
         if stamp(self._tree.path) != self._verified:
@@ -37,12 +45,7 @@ class ScriptProcesses:
         try:
             guest.send(request | {"seconds": seconds})
             guest.keep_printed()
-            try:
-                return guest.reply(seconds + _GRACE_SECONDS, "The script"), guest.printed
-            except CapabilityError as error:
-                if error.code not in _ENDINGS:
-                    raise
-                return {_ENDINGS[error.code]: True}, guest.printed
+            return _last_reply(guest, seconds + _GRACE_SECONDS, answer), guest.printed
         finally:
             if hosts:
                 guest.node.close()
@@ -53,3 +56,20 @@ class ScriptProcesses:
         """End every process and let go of the files."""
         self._spares.close()
         self._tree.close()
+
+
+def _last_reply(guest: Guest, seconds: float, answer: Callable[[Any], Any]) -> dict[str, Any]:
+    """Serve a script's questions until it ends. The time that `answer` takes is not the script's own."""
+    deadline, asked_chars = time.monotonic() + seconds, 0
+    try:
+        while "question" in (reply := guest.reply(deadline - time.monotonic(), "The script")):
+            if (asked_chars := asked_chars + len(json_values.dumps(reply))) > limits.OUTPUT_BYTES:
+                raise too_much_output()
+            left, said = deadline - time.monotonic(), answer(reply["question"])
+            deadline = time.monotonic() + left
+            guest._write(said, left)
+    except CapabilityError as error:
+        if error.code not in _ENDINGS:
+            raise
+        return {_ENDINGS[error.code]: True}
+    return reply

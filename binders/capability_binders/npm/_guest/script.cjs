@@ -6,11 +6,12 @@ const { EventEmitter } = require("node:events");
 const fs = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
-const { Writable } = require("node:stream");
+const { Readable, Writable } = require("node:stream");
 const { pathToFileURL } = require("node:url");
 const channel = require("./channel.cjs");
 const files = require("./files.cjs");
 const { readInTurn } = require("./reading.cjs");
+const tools = require("./tools.cjs");
 const values = require("./values.cjs");
 
 const { stringify } = JSON;
@@ -70,7 +71,8 @@ function placed(slots, args, kwargs) {
 
 async function evaluate(request, file) {
   const [args, kwargs] = values.decode([request.args, request.kwargs]);
-  feed(request.main ? (kwargs.stdin ?? "") : "");
+  if (request.seed) Object.defineProperty(process, "stdin", { value: Readable.from([]) }); // answers arrive on the real one
+  else feed(request.main ? (kwargs.stdin ?? "") : "");
   process.argv.splice(1, Infinity, ...(request.main ? [file, ...args.map(String)] : [__filename]));
   if (request.module) globalThis.require = Module.createRequire(file);
   const exported = request.module ? await import(pathToFileURL(file)) : Module._load(file, null, request.main);
@@ -144,7 +146,10 @@ function run(request) {
   };
   process.on("uncaughtException", (error) => process.listenerCount("uncaughtException") > 1 || fail(error));
   process.on("beforeExit", () => (returned ? process.exit() : fail(new Error("it waits for a promise that never settles"))));
-  setTimeout(() => end({ late: true }), request.seconds * 1000).unref();
+  let deadline = performance.now() + request.seconds * 1000;
+  const watch = () => (performance.now() < deadline ? setTimeout(watch, deadline - performance.now()).unref() : end({ late: true }));
+  watch();
+  tools.provide(request, path.dirname(file), (waited) => (deadline += waited));
   Error.stackTraceLimit = 50;
   evaluate(request, file).then((value) => (returned = [value]), fail);
 }

@@ -1,6 +1,6 @@
 """What JavaScript scripts ask of the binder that takes `npm:` references."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from capability._model.binding import Binding
@@ -11,9 +11,19 @@ class Processes(Protocol):
     """Sandboxed Node processes on an environment's verified files, which stay in the cache until it is closed."""
 
     def run(
-        self, modules: Sequence[str], request: dict[str, Any], seconds: float, /, *, hosts: Reach | None = None
+        self,
+        modules: Sequence[str],
+        request: dict[str, Any],
+        seconds: float,
+        answer: Callable[[Any], Any],
+        /,
+        *,
+        hosts: Reach | None = None,
     ) -> tuple[dict[str, Any], bytes]:
-        """A new process's reply, and what reached its standard output. It loads `modules` ahead, where it can."""
+        """A new process's reply, and what reached its standard output. It loads `modules` ahead, where it can.
+
+        `answer` serves the script's requests for tools.
+        """
 
     def close(self) -> None:
         """End every process and let go of the files."""

@@ -10,7 +10,7 @@ from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.ports import Outcome
 from capability._model.receipt import Isolation
-from capability._providers.script import replies
+from capability._providers.script import replies, tools
 from capability._providers.script.bindings import script_of
 from capability._providers.script.grants import reach_of
 from capability._providers.script.header import header_of
@@ -41,6 +41,10 @@ class ScriptRunner:
         args, kwargs = json_values.arguments(input)
         slots = found.entry.slots if found.entry else ()
         _check_all_arrive(slots, len(args), kwargs, binding.call)
+        served = tools.current()
+        if served.seed and not found.entry and "stdin" in kwargs:
+            cause = "A JavaScript script that calls tools has no standard input."
+            raise CapabilityError("INVALID_INPUT", cause, "Export a function run that takes the data.")
         request = {
             "text": found.code,
             "module": found.is_module,
@@ -49,11 +53,13 @@ class ScriptRunner:
             "args": args,
             "kwargs": kwargs,
             "chars": limits.OUTPUT_BYTES,
+            "seed": served.seed,
+            "startedAt": served.started_at,
         }
         ahead = dict.fromkeys("require:" * one.is_required + one.specifier for one in found.imports if one.is_certain)
         seconds = header.seconds or limits.CALL_SECONDS
         with reach.watching() if (reach := reach_of(self._host, header)) else nullcontext():
-            reply, printed = self._processes.run(list(ahead), request, seconds, hosts=reach)
+            reply, printed = self._processes.run(list(ahead), request, seconds, served.answer, hosts=reach)
         if not found.entry and reply.get("silent") and printed:
             reply, printed = reply | _as_result(printed), b""
         return replies.outcome(script, reply | {"stdout": _shown(printed, reply.get("warned"))}, seconds)
