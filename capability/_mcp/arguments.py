@@ -37,7 +37,7 @@ SCHEMAS: dict[str, Schema] = {
     "remember": _described(_FLAG, "Let the script answer this query from now on"),
     "id": _described(_TEXT, "A candidate offered earlier"),
     "reject": _described(_TEXT, "A wrong result's call; it won't serve this query again"),
-    "out": _described(_TEXT, "File for the result"),
+    "out": _described(_TEXT, "A file for the result, or a folder ending in / for every file written"),
     "idempotencyKey": _described(_TEXT, "Runs at most once per key"),
     "handle": _described(_TEXT, "Read a truncated part, or a receipt by its id"),
     "offset": {"type": "integer", "minimum": 0},

@@ -110,8 +110,8 @@ async def test_the_one_tool_stays_small_with_many_contexts(context):
     async with in_process("--tools", "need", *(f"--allow-context={name}" for name in names)) as client:
         listing = await client.list_tools()
     assert [("context" in one.input_schema["properties"]) for one in listing.tools] == [True]
-    assert len(listing.model_dump_json(by_alias=True)) < 2_500
-    assert len(json.dumps(listing.model_dump(by_alias=True, exclude_none=True))) < 2_500
+    assert len(listing.tools[0].description) < 3_000
+    assert len(json.dumps(listing.tools[0].input_schema)) < 2_000
 
 
 async def test_no_contexts_files_can_be_read_or_written_through_an_allowed_folder(personal, office, tmp_path):

@@ -17,7 +17,7 @@ def invoice(resolver, amount=5, **terms):
 def test_the_public_names_are_few():
     assert capability.__all__ == ["CapabilityError", "Resolution", "Resolver", "aneed", "need"]
     package = Path(capability.__file__).parent
-    assert {path.stem for path in package.iterdir() if not path.name.startswith("_")} == {"protocol", "py"}
+    assert {path.stem for path in package.iterdir() if not path.name.startswith("_")} == {"protocol", "py", "script"}
 
 
 def test_without_execute_nothing_runs(resolver, billing):
