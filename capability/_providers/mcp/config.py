@@ -18,8 +18,8 @@ class OAuth(Section):
     """What a sign-in needs beyond what the server tells."""
 
     issuer: str | None = None
-    client_id: Text | None = Field(None, min_length=1)
-    client_secret: Text | None = Field(None, repr=False)
+    client_id: Text | None = Field(default=None, min_length=1)
+    client_secret: Text | None = Field(default=None, repr=False)
     redirect_uri: str | None = None
     scopes: tuple[str, ...] | None = None
 
