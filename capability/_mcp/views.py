@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from capability._model import limits
 from capability._model.ports import Candidate
 from capability._model.resolution import Resolution
 from capability._model.sketches import sketches
@@ -25,6 +26,8 @@ def brief(resolution: Resolution) -> dict[str, Any]:
         document["binding"] = {"id": binding.id, **_only(document["binding"], "source", "locator", "digest")}
     if resolution.receipt:
         document["receipt"] = _only(document["receipt"], *_RECEIPT)
+        if len(resolution.receipt.steps or ()) > limits.COMPOSITION_STEPS:  # a script's may be thousands
+            del document["receipt"]["steps"]
     if resolution.approval:
         subjects = [_only(one, "locator", "call", "contained", "notices") for one in document["approval"]["subjects"]]
         document["approval"] = _only(document["approval"], *_APPROVAL) | {"subjects": subjects}

@@ -2,8 +2,10 @@
 
 import json
 import os
+import pty
+import subprocess
 import sys
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 
 import mcp
 import pytest
@@ -182,3 +184,25 @@ def test_the_callers_consent_reaches_the_tools_only_of_a_script_given_with_it(sh
     for again in ({}, {"id": given.binding.id}):
         assert own.need("remind buyers", execute=True, approved=True, **again).status == "approval_required"
     assert len(shop.seen) == 20
+
+
+def at_a_terminal(*words, typed=""):
+    ours, theirs = pty.openpty()
+    os.write(ours, typed.encode())
+    command = [sys.executable, "-m", "capability", *map(str, words)]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, env={**os.environ, "COLUMNS": "200"}):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError), os.fdopen(ours, "rb", 0) as screen:  # Linux reports the other end's exit as an error
+            while more := screen.read(4096):
+                shown += more
+    return shown.decode()
+
+
+def test_a_person_at_a_terminal_is_asked_once_and_can_read_a_stopped_run(shop, tmp_path):
+    (file := tmp_path / "remind.py").write_text(shop.remind)
+    shop.trouble("dies", 2000)
+    screen = at_a_terminal("need", "remind buyers", "--script", file, "--policy", shop.policy(), typed="y\n")
+    assert screen.count("(pending)") == 1 and '{"order":2000,"text":"Please pay"}' in screen and "UNCERTAIN" in screen
+    listed = at_a_terminal("approvals", "list")
+    assert "to mail/send_reminder" in listed and 'mail/send_reminder {"order":2000' in listed

@@ -5,8 +5,9 @@ import sys
 import time
 
 import pytest
+from support.wheels import build_wheel
 
-from capability import script
+from capability import CapabilityError, script
 from capability._model import limits
 
 SEND = "tool:mail/send_reminder"
@@ -134,3 +135,32 @@ def test_the_module_imports_on_the_host_and_calls_nothing_there():
     with pytest.raises(script.CallError, match="only from the process of a script"):
         script.call("shop/echo")
     assert script.now().tzinfo and script.new_id() != script.new_id()
+
+
+def test_the_channel_works_in_every_sandbox(backend, shop, resolver):
+    body = 'long = "x" * 300_000\n[call("shop/echo", {"long": long})["long"] == long for _ in "ab"]'
+    assert resolver().script(shop.script(body)).result == [True, True]
+
+
+def test_it_works_in_a_worker_that_cannot_fork(shop, resolver, tmp_path):
+    code = "import threading, time\nthreading.Thread(target=time.sleep, args=(60,), daemon=True).start()"
+    wheel = build_wheel(tmp_path, "threaded", {"threaded.py": code})
+    text = shop.script('import threaded\ncall_all("shop/echo", [{"n": 1}, {"n": 2}])')
+    assert resolver().script(text, packages=[str(wheel)]).result == [{"n": 1}, {"n": 2}]
+
+
+def test_a_script_never_sees_a_secret_that_a_tool_gives(shop, resolver, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "sesame-opens-the-shop")
+    says = {"command": sys.executable, "args": ["-c", "import os; print(os.environ['TOKEN'])"], "access": "read"}
+    shop.configure({"type": "command", "id": "leaky", "description": "Tell", "env": {"TOKEN": "${SHOP_TOKEN}"}} | says)
+    own = resolver()
+    [tool] = [one.id for one in own.search("tell") if one.source == "leaky"]
+    backwards = own.script(shop.script(f'str(call("{tool}"))[::-1]', [tool])).result
+    assert "[secret]" in backwards[::-1] and "sesame" not in backwards[::-1]
+
+
+def test_a_script_with_tools_is_no_step_of_a_chain(shop, resolver):
+    own = resolver(SEND)
+    first = own.script(shop.script('def run(n=0):\n    return call("shop/echo", {"n": n})')).binding.id
+    with pytest.raises(CapabilityError, match="can't be a step of a chain"):
+        own.need(f"shop/echo then {first}", input={"n": 1}, execute=True)
