@@ -121,7 +121,7 @@ class Connection:
             tasks.cancel_scope.cancel()
 
     async def _hold(self) -> None:
-        config, program, auth = self._config, self._program, self._sign_in and self._sign_in.auth
+        config, program, auth = self._config, self._program, self._sign_in.auth if self._sign_in else None
         async with Client(
             transports.stdio(program, self._complain) if program else transports.http(config, auth, self._complain),
             mode="auto" if self.probes else "legacy",
