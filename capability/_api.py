@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
@@ -18,6 +17,7 @@ from capability._run.budget import Budget
 from capability._run.terms import Terms
 from capability._session.session import Session
 from capability._session.sessions import Sessions
+from capability._system.awaiting import off_loop
 from capability._system.watch import watching
 
 T = TypeVar("T")
@@ -109,11 +109,15 @@ class Resolver:
 
     async def aneed(self, intent: str, **arguments: Any) -> Resolution:
         """`need` without blocking the event loop. Cancelling the task stops the work."""
-        return await _off_loop(lambda: self.need(intent, **arguments))
+        return await off_loop(lambda: self.need(intent, **arguments))
 
     def search(self, intent: str, *, limit: int = 10) -> list[Candidate]:
         """The best candidates, with `id`, `name` and `score`. Nothing is downloaded or run."""
         return self._session.catalogue.search(build_need(intent), limit)[0]
+
+    async def asearch(self, intent: str, *, limit: int = 10) -> list[Candidate]:
+        """`search` without blocking the event loop."""
+        return await off_loop(lambda: self.search(intent, limit=limit))
 
     @overload
     def register(self, provider: T, /, *, effects: Iterable[str] | None = None, priority: int = 10) -> T: ...
@@ -140,6 +144,18 @@ class Resolver:
     def close(self) -> None:
         """End every worker and server that this resolver started."""
         self._session.close()
+
+    async def aclose(self) -> None:
+        """`close` without blocking the event loop."""
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
 
     def __enter__(self) -> Self:
         return self
@@ -176,16 +192,4 @@ def need(
 
 async def aneed(intent: str, **arguments: Any) -> Resolution:
     """`need` without blocking the event loop. Cancelling the task stops the work."""
-    return await _off_loop(lambda: need(intent, **arguments))
-
-
-async def _off_loop(work: Callable[[], T]) -> T:
-    import asyncio
-
-    cancel = threading.Event()
-    try:
-        with watching(cancel=cancel):
-            return await asyncio.to_thread(work)
-    except asyncio.CancelledError:
-        cancel.set()
-        raise
+    return await off_loop(lambda: need(intent, **arguments))

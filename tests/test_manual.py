@@ -42,7 +42,8 @@ def test_console_examples_print_what_the_page_shows(page):
 def test_python_examples_hold(page):
     program = "\n".join(blocks(page, "python"))
     assert "assert" in program
-    subprocess.run([sys.executable, "-c", program], check=True)
+    quiet = {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
+    subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | quiet)
 
 
 def test_the_command_line_page_names_every_command():

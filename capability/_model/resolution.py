@@ -1,10 +1,14 @@
 """The answer to a need."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from dataclasses import dataclass, field
+from functools import wraps
+from itertools import takewhile
 from typing import Any, Literal
 
-from capability._model import pages
+from pydantic_core import MISSING
+
+from capability._model import pages, signatures
 from capability._model.approval import Approval
 from capability._model.base import Model
 from capability._model.binding import Assurance, Binding
@@ -76,16 +80,38 @@ class Resolution:
 
 
 class Ability:
-    """A binding as a callable. Each call is authorized, run and receipted like its need, with no search."""
+    """A binding as a callable. Each call is authorized, run and receipted like its need, with no search.
+
+    Like a function it has a name, a docstring and a signature, so that an agent framework takes it as a tool.
+    """
 
     def __init__(
-        self, binding: Binding, run: Callable[[Any], Resolution], run_many: Callable[..., Generator[Resolution]]
+        self,
+        binding: Binding,
+        run: Callable[[Any], Resolution],
+        run_many: Callable[..., Generator[Resolution]],
+        off_loop: Callable[[Callable[[], Any]], Awaitable[Any]],
+        each_off_loop: Callable[[Generator[Resolution]], AsyncGenerator[Resolution]],
     ) -> None:
         self._binding, self._run, self._run_many = binding, run, run_many
+        self._off_loop, self._each_off_loop = off_loop, each_off_loop
+        self.__doc__ = binding.contract.description or binding.call
+
+    def __getattr__(self, name: str) -> Any:
+        # Made only when asked for, since every call's resolution has an ability.
+        if name in ("__name__", "__qualname__"):
+            return signatures.function_name(self._binding.contract)
+        if name == "__signature__":
+            return signatures.signature(self._binding.contract)
+        if name == "__annotations__":
+            return {key: one.annotation for key, one in self.__signature__.parameters.items()} | {"return": Any}
+        raise AttributeError(f"An ability has no attribute {name!r}")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return the result. Raises CapabilityError, whose `details` hold the receipt or the approval to be given."""
         binding = self._binding
+        if kwargs:
+            args, kwargs = self._as_the_tool_takes(args, kwargs)
         if binding.plan or binding.contract.positional is not None:
             input: Any = {"args": args, **({"kwargs": kwargs} if kwargs else {})}
         elif len(args) + bool(kwargs) > 1:
@@ -126,6 +152,37 @@ class Ability:
         `share_process` lets items run in one process, where they can see each other's state; receipts say so.
         """
         return self._run_many(inputs, progress, workers=workers, share_process=share_process, cluster=cluster)
+
+    @property
+    def acall(self) -> Callable[..., Awaitable[Any]]:
+        """The ability as an async function with the same name and signature. Cancelling it stops the call."""
+
+        @wraps(self, updated=())
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            return await self._off_loop(lambda: self(*args, **kwargs))
+
+        del call.__wrapped__  # or a framework would find the blocking form behind it
+        vars(call)["__signature__"], call.__annotations__ = self.__signature__, self.__annotations__
+        return call
+
+    async def arun(self, input: Any, /) -> Resolution:
+        """`run` without blocking the event loop. Cancelling the task stops the call."""
+        resolution: Resolution = await self._off_loop(lambda: self.run(input))
+        return resolution
+
+    def amap(self, inputs: Iterable[Any], /, **how: Any) -> AsyncGenerator[Resolution]:
+        """`map` for `async for`. Cancelling the task, or closing the generator, stops the batch."""
+        return self._each_off_loop(self.map(inputs, **how))
+
+    def _as_the_tool_takes(
+        self, args: tuple[Any, ...], given: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        binding, names = self._binding, signatures.parameter_names(self._binding.contract)
+        kwargs = {names.get(name, name): value for name, value in given.items() if value is not MISSING}
+        if binding.plan and not binding.script:  # a framework names every argument, and some functions take no names
+            for name in takewhile(kwargs.__contains__, (binding.contract.positional or ())[len(args) :]):
+                args = (*args, kwargs.pop(name))
+        return args, kwargs
 
     def __repr__(self) -> str:
         return f"<Ability {self._binding.call}>"

@@ -23,6 +23,7 @@ from capability._run.guarded_files import protected_files
 from capability._run.runtime import Runtime
 from capability._run.terms import Terms
 from capability._run.trials import Trials
+from capability._system.awaiting import each_off_loop, off_loop
 from capability._system.watch import watching
 
 T = TypeVar("T")
@@ -126,7 +127,8 @@ class Lifecycle:
         blank = Need(intent=need.intent, effects=need.effects, script=need.script, has_input=True)
         same = Terms(execute=True, approved=terms.approved, budget=terms.budget)
         bound = blank, same, replace(chosen, input=ABSENT, report=Report())
-        return Ability(chosen.binding, partial(self._call_again, *bound), partial(self._call_each, *bound))
+        run, run_many = partial(self._call_again, *bound), partial(self._call_each, *bound)
+        return Ability(chosen.binding, run, run_many, off_loop, each_off_loop)
 
     def _call_again(self, blank: Need, terms: Terms, chosen: Chosen, input: Any) -> Resolution:
         with self._runtime.trials(self._filled(blank, input), terms) as trials:

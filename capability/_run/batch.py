@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,7 @@ LULL = object()  # among the inputs: no more are ready, so hand back what is und
 
 _CHUNKS_AHEAD = 16  # for each lane
 _RECEIPTS_PER_SYNC = 16
+_POLL_SECONDS = 0.1
 _REPORT_SECONDS = 1.0
 _OF_ONE_ITEM = ("INVALID_INPUT", "PERMISSION_DENIED", "TOO_DEEP")
 
@@ -156,6 +158,7 @@ class Batch:
         pairs: list[tuple[_Item, Call]] = []
         while flight and (len(pairs) < _RECEIPTS_PER_SYNC or flight[0].calls.done()):
             try:
+                _await(flight[0].calls)
                 pairs += _paired(flight[0])
             except BaseException:
                 self._recorded(pairs)
@@ -199,6 +202,13 @@ def _chunks(items: Iterator[Any], size: int) -> Iterator[list[_Item]]:
 def _is_full(flight: deque[_Chunk], place: Place) -> bool:
     ahead = place.lanes * (_CHUNKS_AHEAD if place.chunk == 1 else 3)
     return len(flight) >= ahead or sum(chunk.size for chunk in flight) > limits.INPUT_BYTES
+
+
+def _await(calls: Pending) -> None:
+    while isinstance(calls, Future) and not calls.done():
+        checkpoint()
+        with suppress(TimeoutError):
+            calls.exception(_POLL_SECONDS)
 
 
 def _paired(chunk: _Chunk) -> list[tuple[_Item, Call]]:
