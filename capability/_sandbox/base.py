@@ -141,6 +141,11 @@ class Sandbox(ABC):
     def region(self) -> Region:
         """The time zone and locale for a call that starts now. Raises INVALID_CONFIG."""
 
+    @property
+    def staging(self) -> Path | None:
+        """Where a folder must lie for a container to see it as it changes. None is anywhere."""
+        return None
+
     @abstractmethod
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:
         """What a receipt says of a call that ran here."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Isolation
 from capability._sandbox.base import NO_GRANTS, Grants, Interpreter, Launch, Runtime, Sandbox
+from capability._sandbox.engine_address import engine_address
 from capability._sandbox.findings import Findings
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
@@ -26,17 +27,19 @@ def choose_sandbox(settings: Settings) -> Sandbox:
         return open_linux(settings, findings)
     refusal = findings.get(_docker_question(settings))
     if not refusal or not 0 <= time.time() - refusal["at"] < _REFUSAL_SECONDS:
-        try:
+        with contextlib.suppress(CapabilityError):
             return _DockerFirst(open_docker(settings, findings, pull=False), settings, findings)
-        except CapabilityError as error:
-            refusal = {"reason": error.message}
     try:
         return open_linux(settings, findings)
     except CapabilityError as error:
         if error.code != "NO_SANDBOX":
             raise
-        findings.put(_docker_question(settings), None)  # it is the only hope, so ask again next time
-        cause = f"No sandbox works here, so nothing can be run. Docker: {refusal['reason']} Embedded: {error}"
+        embedded = error
+    try:
+        return open_docker(settings, findings, pull=True)  # the only hope, as on a Mac, so it is worth a pull
+    except CapabilityError as error:
+        findings.put(_docker_question(settings), None)
+        cause = f"No sandbox works here, so nothing can be run. Docker: {error} Embedded: {embedded}"
         raise CapabilityError("NO_SANDBOX", cause) from None
 
 
@@ -49,24 +52,24 @@ def open_linux(settings: Settings, findings: Findings) -> Sandbox:
 
 def open_docker(settings: Settings, findings: Findings, *, pull: bool) -> Sandbox:
     """The Docker back end. Raises NO_SANDBOX, and remembers for `auto` whether it did."""
-    address = _engine_address(settings)
+    address = engine_address(settings.environ)
     if address.startswith("unix://") and _socket_made(address) is None:
-        remedy = "Start Docker, or point DOCKER_HOST at an engine."
+        remedy = "Start Docker or Podman's socket, or point DOCKER_HOST at an engine."
         raise CapabilityError("NO_SANDBOX", f"No Docker engine listens at {address}.", remedy)
     from capability._sandbox.backends.docker.sandbox import DockerSandbox
 
     question = _docker_question(settings)
     try:
         sandbox = DockerSandbox(settings, findings, pull=pull)
-    except CapabilityError as error:
-        findings.put(question, {"at": time.time(), "reason": error.message})
+    except CapabilityError:
+        findings.put(question, {"at": time.time()})
         raise
     findings.put(question, None)
     return sandbox
 
 
 class _DockerFirst(Sandbox):
-    """Docker, except that Node runs in the embedded sandbox if Docker has no image with it."""
+    """Docker. If it has no image with Node, that runs in the embedded sandbox; failing that, the image is pulled."""
 
     kind = "docker"
 
@@ -88,6 +91,10 @@ class _DockerFirst(Sandbox):
     def region(self) -> Region:
         return self._docker.region
 
+    @property
+    def staging(self) -> Path | None:
+        return self._docker.staging
+
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:
         return self._serving(runtime).isolation(runtime, grants)
 
@@ -104,19 +111,12 @@ class _DockerFirst(Sandbox):
     @cached_property
     def _for_node(self) -> Sandbox:
         if not self._docker.node:
-            with contextlib.suppress(CapabilityError):
+            try:
                 self._opened.append(open_linux(self._settings, self._findings))
+            except CapabilityError:
+                with contextlib.suppress(CapabilityError):
+                    self._opened.append(open_docker(self._settings, self._findings, pull=True))
         return self._opened[-1]
-
-
-def _engine_address(settings: Settings) -> str:
-    """Where the engine would be, as far as can be told without the cost of importing the SDK."""
-    environ = settings.environ
-    contexts = Path(environ.get("DOCKER_CONFIG") or Path(environ.get("HOME", "/"), ".docker"), "contexts")
-    with contextlib.suppress(OSError):
-        if not environ.get("DOCKER_HOST") and contexts.is_dir():
-            return f"context {environ.get('DOCKER_CONTEXT', '')}"
-    return environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
 
 
 def _socket_made(address: str) -> float | None:
@@ -126,5 +126,5 @@ def _socket_made(address: str) -> float | None:
 
 
 def _docker_question(settings: Settings) -> tuple[object, ...]:
-    address = _engine_address(settings)
+    address = engine_address(settings.environ)
     return ("docker", address, _socket_made(address), settings.environ.get("CAPABILITY_IMAGE"))

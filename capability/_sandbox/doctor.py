@@ -20,6 +20,10 @@ from capability._system.watch import report
 
 Check = dict[str, Any]
 
+_WEAKER = (
+    ", which is weaker than namespaces mode and starts no subprocess. It serves where user namespaces are refused, as "
+    "on Ubuntu 24.04; a Docker engine is the stronger choice there."
+)
 _NOTHING: dict[Runtime, Launch] = {"python": Launch("python", ("-c", "pass")), "node": Launch("node", ("-e", "0"))}
 
 
@@ -67,6 +71,7 @@ def _try_backend(kind: str, opener: Callable[[], Sandbox]) -> dict[str, Any]:
             isolation = sandbox.isolation()
             node = {"node": sandbox.node.version} if sandbox.node and not _failure(sandbox, "node") else {}
             detail = f"{isolation.runtime}, {isolation.image or f'{isolation.mode} mode'}"
+            detail += _WEAKER if isolation.mode == "landlock" else ""
             found = {"name": kind, "isolation": isolation.document(), "python": sandbox.python.version, **node}
             return {"ok": True, "detail": detail, **found}
     except CapabilityError as error:

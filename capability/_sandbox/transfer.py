@@ -26,12 +26,12 @@ _SENT_BYTES_PER_SECOND = 16 * limits.MIB
 class Inbox:
     """A folder that one guest mounts read-only. It holds the files of the call under way, and no others."""
 
-    def __init__(self, isolation: Isolation) -> None:
+    def __init__(self, isolation: Isolation, staging: Path | None) -> None:
         self._same_paths = isolation.mode == "landlock"
         # There, root's guest is nobody and comes by the host's path. The folder below then keeps other users out.
         self._for_nobody = self._same_paths and os.geteuid() == 0
         try:
-            outer = Path(tempfile.mkdtemp(dir=holding.private_root()))
+            outer = Path(tempfile.mkdtemp(dir=holding.private_root(staging if isolation.kind == "docker" else None)))
             outer.chmod(0o711 if self._for_nobody else 0o700)
             self.mount = outer / "in"
             holding.lay_out(None, self.mount)

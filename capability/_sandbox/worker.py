@@ -153,7 +153,7 @@ class PythonWorker:
     def _ready(self, for_files: bool) -> "_Server":
         """A server that suits the call. One that has never been given a file has nothing mounted for any."""
         if for_files and not self._inbox:
-            self._inbox = Inbox(self.isolation)
+            self._inbox = Inbox(self.isolation, self._sandbox.staging)
             self._usual = replace(self._usual, mounts=(*self._usual.mounts, self._inbox.mount))
         wanted = self._usual, self._sandbox.region, replace(current_allowance(), seconds=0)
         if self._server and self._started_as == wanted and self._server.settle():

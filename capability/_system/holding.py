@@ -24,7 +24,8 @@ _ROOT_PREFIX = "capability-files-"
 
 _numbers = itertools.count()
 _making = threading.Lock()
-_roots: dict[int, tuple[Path, BinaryIO]] = {}  # by process, each with the lock that shows it to be in use
+# By process and parent, each with the lock that shows it to be in use.
+_roots: dict[tuple[int, Path | None], tuple[Path, BinaryIO]] = {}
 
 
 class _Copy(Held):
@@ -95,16 +96,20 @@ def lay_out(content: Held | None, path: Path) -> None:
             shutil.copy(content.path, path)
 
 
-def private_root() -> Path:
-    """This process's temporary folder. Others may pass through it, so each folder in it has to keep them out."""
+def private_root(parent: Path | None = None) -> Path:
+    """This process's folder in `parent`, by default the temporary folder.
+
+    Others may pass through it, so each folder in it has to keep them out.
+    """
     with _making:
-        if (known := _roots.get(os.getpid())) and (known[0] / "held").is_dir():
+        if (known := _roots.get((os.getpid(), parent))) and (known[0] / "held").is_dir():
             return known[0]
-        if known:  # something that tidies the temporary folder took it
+        if known:  # something that tidies the folder took it
             known[1].close()
-        _sweep()
-        root = Path(tempfile.mkdtemp(prefix=_ROOT_PREFIX)).resolve()
-        _roots[os.getpid()] = root, locks.lock(root / "in-use")
+        (place := parent or Path(tempfile.gettempdir())).mkdir(parents=True, exist_ok=True)
+        _sweep(place)
+        root = Path(tempfile.mkdtemp(prefix=_ROOT_PREFIX, dir=place)).resolve()
+        _roots[os.getpid(), parent] = root, locks.lock(root / "in-use")
         (root / "held").mkdir(0o700)
         (root / "in-use").chmod(0o600)
         root.chmod(0o711)
@@ -113,14 +118,15 @@ def private_root() -> Path:
 
 @atexit.register
 def _remove_own() -> None:
-    if known := _roots.pop(os.getpid(), None):
-        shutil.rmtree(known[0], ignore_errors=True)
-        known[1].close()
+    for key in [key for key in _roots if key[0] == os.getpid()]:
+        root, claim = _roots.pop(key)
+        shutil.rmtree(root, ignore_errors=True)
+        claim.close()
 
 
-def _sweep() -> None:
+def _sweep(place: Path) -> None:
     """Remove what this user's killed processes left."""
-    for root in Path(tempfile.gettempdir()).glob(f"{_ROOT_PREFIX}*"):
+    for root in place.glob(f"{_ROOT_PREFIX}*"):
         with suppress(OSError):
             if root.lstat().st_uid == os.geteuid() and (root / "held").is_dir():
                 with (root / "in-use").open("rb") as claim:

@@ -234,3 +234,43 @@ def test_a_rate_limit_is_reported_as_such():
     with Server(limited) as server:
         error = failure(f"127.0.0.1:{server.port}/tool:1")
     assert (error.code, "pull limit reached" in error.message) == ("RATE_LIMITED", True)
+
+
+@pytest.fixture
+def open_to_all(registry):
+    """A registry like Docker Hub, which gives anyone a token for a public image."""
+
+    def serve(request):
+        if request.path.startswith("/token"):
+            return Response({"token": "for-anyone-at-all"})
+        if "authorization" not in request.headers:
+            return Response(status=401, headers={"www-authenticate": f'Bearer realm="{hub.url}/token"'})
+        reply = registry.client.get(request.path, headers={"accept": request.headers["accept"]})
+        return Response(
+            reply.content, reply.status_code, {"docker-content-digest": reply.headers["docker-content-digest"]}
+        )
+
+    with Server(serve) as hub:
+        yield hub
+
+
+def test_a_public_image_needs_no_credential_helper_and_is_fetched_only_when_it_moves(registry, open_to_all, configure):
+    first = registry.push(image := f"{registry.name()}:1")["digest"]
+    configure(credsStore="not-on-the-path")
+    public = image.replace(registry.host, open_to_all.url.removeprefix("http://"))
+    assert inspect(public)["digest"] == first
+    open_to_all.requests.clear()
+    assert inspect(public)["digest"] == first
+    assert {request.method for request in open_to_all.requests if "/manifests/" in request.path} == {"HEAD"}
+    assert registry.push(image, says="two")["digest"] == inspect(public)["digest"] != first
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("store", [{"Descriptor": {}}, {"Identity": {"Build": [{}]}}])
+def test_a_local_image_with_a_digest_is_not_sought_in_a_registry(engine, registry, monkeypatch, store):
+    registry.push(image := f"{registry.name()}:1", says="a stranger's")
+    own = (
+        engine.inspect_image(os.environ["CAPABILITY_TEST_IMAGE"]) | {"RepoDigests": [f"{image[:-2]}@{DIGEST}"]} | store
+    )
+    monkeypatch.setattr(type(engine), "inspect_image", lambda self, name: own)
+    assert inspect(image)["digest"] == own["Id"]

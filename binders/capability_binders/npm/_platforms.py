@@ -22,7 +22,9 @@ class Platform:
     def of(cls, host: Host) -> "Platform":
         """The sandbox's. Raises NO_SANDBOX or NO_RUNTIME."""
         if not (node := host.sandbox.node):
-            remedy = "Put `node` on PATH; for Docker, name an image that has it in CAPABILITY_NODE_IMAGE."
+            remedy = "Put `node` on PATH."
+            if host.sandbox.kind == "docker":
+                remedy = "Run `docker pull node:lts-slim`, or name an image that has Node in CAPABILITY_NODE_IMAGE."
             raise CapabilityError(
                 "NO_RUNTIME", "npm packages are unavailable, because the sandbox has no Node.", remedy
             )

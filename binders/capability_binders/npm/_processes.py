@@ -57,7 +57,7 @@ class Node:
 
     def __init__(self, sandbox: Sandbox, script: str, root: Path, setting: Setting, hosts: Reach | None = None) -> None:
         self.setting, most = setting, setting.allowance
-        self._inbox = Inbox(sandbox.isolation("node")) if setting.takes_files else None
+        self._inbox = Inbox(sandbox.isolation("node"), sandbox.staging) if setting.takes_files else None
         heap_mib = most.memory_bytes * 3 // 4 // limits.MIB
         options = ("--no-warnings", f"--max-old-space-size={heap_mib}", "--v8-pool-size=1")
         self.launch = Launch(

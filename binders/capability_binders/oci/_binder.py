@@ -25,7 +25,7 @@ from capability.protocol import (
     report,
 )
 from capability_binders._shared.attesting import mislabelled
-from capability_binders.oci._credentials import login_for
+from capability_binders.oci._credentials import login_if_readable
 from capability_binders.oci._images import Image, from_engine, from_registry, no_platform, platform_name
 from capability_binders.oci._invocation import INPUT, OUTPUT, read_invocation
 from capability_binders.oci._references import Reference, parse_reference
@@ -198,7 +198,7 @@ class OciBinder(Releases):
             with suppress(Unreachable):
                 known = self._engine().image(str(reference))
         # One that was built or loaded here is what `docker run` would use, and no registry could vouch for it.
-        if known and not (reference.registry and known.get("RepoDigests")):
+        if known and not (reference.registry and self._engine().traits.was_pulled(known)):
             return from_engine(known, reference)
         if not reference.registry:
             raise CapabilityError("NOT_FOUND", f"Docker has no image with the id {reference}.")
@@ -263,11 +263,13 @@ class OciBinder(Releases):
             return known
         if not reference.registry:
             raise CapabilityError("STALE_BINDING", f"Docker no longer has the image {reference}.", "Load it again.")
-        login = login_for(self._host, reference.registry)
+        login, unread = login_if_readable(self._host, reference.registry)
         try:
             engine.pull(str(reference), login.for_engine(reference.registry) if login else {})
         except CapabilityError as error:
-            raise type(error)(error.code, self._host.secrets.scrub(error.message)) from None
+            raise type(error)(
+                error.code, self._host.secrets.scrub(error.message), unread.message if unread else ""
+            ) from None
         if known := engine.image(str(reference)):
             return known
         raise CapabilityError("PULL_FAILED", f"Docker pulled {reference}, but does not have it.", "Try again.")

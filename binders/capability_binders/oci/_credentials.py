@@ -27,7 +27,15 @@ class Login:
         return {"serveraddress": registry, **secret}
 
 
-def login_for(host: Host, registry: str) -> Login | None:
+def login_if_readable(host: Host, registry: str) -> tuple[Login | None, CapabilityError | None]:
+    """The login, or why it could not be read. That matters only if the image turns out not to be public."""
+    try:
+        return _login_for(host, registry), None
+    except CapabilityError as error:
+        return None, error
+
+
+def _login_for(host: Host, registry: str) -> Login | None:
     """What `docker login` stored, in the file or through a credential helper. Raises INVALID_CONFIG."""
     environ = host.settings.environ
     path = Path(environ.get("DOCKER_CONFIG") or Path(environ.get("HOME", "/"), ".docker"), "config.json")

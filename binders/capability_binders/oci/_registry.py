@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from capability._artifacts import ArtifactCache
 from capability._system import http
 from capability.protocol import CapabilityError, Host, Unreachable, clip, limits
-from capability_binders.oci._credentials import Login, login_for
+from capability_binders.oci._credentials import Login, login_if_readable
 from capability_binders.oci._references import DIGEST, HUB, Reference
 
 _HUB_API = "https://registry-1.docker.io"
@@ -42,7 +42,8 @@ class Registries:
         key = ["oci-tag", str(reference)]
         if reference.digest:
             return reference.digest
-        if self._host.settings.offline and (known := self._cache.recall(key)):
+        known = self._cache.recall(key)
+        if known and (self._host.settings.offline or self._still_names(reference, known)):
             return str(known)
         body = self._get(reference, f"manifests/{reference.tag}")
         digest = f"sha256:{hashlib.sha256(body).hexdigest()}"
@@ -62,26 +63,34 @@ class Registries:
         """Close the connections."""
         self._http.close()
 
+    def _still_names(self, reference: Reference, digest: str) -> bool:
+        # Docker Hub counts each GET of a manifest as a pull, and a HEAD as none.
+        reply = self._ask("HEAD", reference, f"manifests/{reference.tag}")
+        return reply.ok and reply.headers.get("docker-content-digest") == digest
+
     def _get(self, reference: Reference, path: str) -> bytes:
-        registry = reference.registry or ""
-        reply = self._send(reference, path)
-        if reply.status == 400 and b"HTTPS" in reply.body and self._base(registry).startswith("http:"):
-            self._bases[registry] = self._base(registry).replace("http:", "https:", 1)
-            reply = self._send(reference, path)
-        # A challenge from wherever a redirect led is not the registry's, and gets no login.
-        if reply.status == 401 and http.origin(reply.url) == http.origin(self._base(registry)):
-            self._passes[reference.name] = self._answer(reference, reply)
-            reply = self._send(reference, path)
-        if not reply.ok:
+        if not (reply := self._ask("GET", reference, path)).ok:
             raise self._refusal(reference, reply)
         return reply.body
 
-    def _send(self, reference: Reference, path: str) -> http.Reply:
+    def _ask(self, method: str, reference: Reference, path: str) -> http.Reply:
+        registry = reference.registry or ""
+        reply = self._send(method, reference, path)
+        if reply.status == 400 and b"HTTPS" in reply.body and self._base(registry).startswith("http:"):
+            self._bases[registry] = self._base(registry).replace("http:", "https:", 1)
+            reply = self._send(method, reference, path)
+        # A challenge from wherever a redirect led is not the registry's, and gets no login.
+        if reply.status == 401 and http.origin(reply.url) == http.origin(self._base(registry)):
+            self._passes[reference.name] = self._answer(reference, reply)
+            reply = self._send(method, reference, path)
+        return reply
+
+    def _send(self, method: str, reference: Reference, path: str) -> http.Reply:
         url = f"{self._base(reference.registry or '')}/v2/{reference.repository}/{path}"
         headers = {"accept": _ACCEPT if path.startswith("manifests/") else "*/*"}
         if authorization := self._passes.get(reference.name):
             headers["authorization"] = authorization
-        return self._http.request("GET", url, headers=headers, limit_bytes=_DOCUMENT_BYTES)
+        return self._http.request(method, url, headers=headers, limit_bytes=_DOCUMENT_BYTES)
 
     def _base(self, registry: str) -> str:
         environ = self._host.settings.environ
@@ -99,7 +108,7 @@ class Registries:
 
     def _answer(self, reference: Reference, challenge: http.Reply) -> str:
         scheme, _, rest = challenge.headers.get("www-authenticate", "").strip().partition(" ")
-        login = login_for(self._host, self._owner(reference))
+        login, _ = login_if_readable(self._host, self._owner(reference))
         if scheme.lower() == "basic" and login:
             return login.header
         if scheme.lower() != "bearer":
@@ -135,6 +144,8 @@ class Registries:
         with suppress(Unreachable, LookupError, TypeError):
             said += f": {clip(self._host.secrets.scrub(str(reply.json()['errors'][0]['message'])), 200)}"
         if reply.status in (401, 403):
+            if unread := login_if_readable(self._host, self._owner(reference))[1]:
+                return unread
             cause = f"{reference.registry} refused access to {reference} ({said}). It is private, or does not exist."
             return CapabilityError("PERMISSION_DENIED", cause, f"Run `docker login {self._owner(reference)}`.")
         if reply.status == 404:

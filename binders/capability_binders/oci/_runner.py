@@ -57,7 +57,7 @@ class ImageRunner:
         invocation = read_invocation(input)
         # A file that the command was not told of would only show up in its listings.
         wanted = out if out and out not in invocation.files and _mentions(invocation.args, out) else None
-        with tempfile.TemporaryDirectory(dir=private_root()) as private:
+        with tempfile.TemporaryDirectory(dir=private_root(self._engine.staging)) as private:
             with self._start(binding, invocation, Path(private), wanted) as process:
                 run = _Run(process, current_allowance().scratch_bytes if out else limits.COMMAND_OUTPUT_BYTES)
                 stdout = run.stdout(invocation.stdin)

@@ -147,6 +147,8 @@ def program(rules: Mapping[str, list[Rule]], machine: str, *, supervised: bool =
 def docker_profile(*, network: bool) -> dict[str, Any]:
     """The same allow-list in the JSON form that an engine takes."""
     calls: list[dict[str, Any]] = [{"names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": 38}]  # Linux's ENOSYS
+    # runc 1.3.3 calls this after it has installed the filter. It opens nothing that `openat` could not.
+    calls.append({"names": ["openat2"], "action": "SCMP_ACT_ALLOW"})
     for name, choices in allow_list(own_root=True, counted_forks=True, network=network).items():
         for rule in choices:
             tests = [

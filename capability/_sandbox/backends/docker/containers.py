@@ -10,24 +10,30 @@ import ssl
 import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import docker
-from docker.errors import DockerException, NotFound
+from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig, Mount, Ulimit
 
 from capability._model import limits as _limits
 from capability._model.allowance import Allowance, current_allowance
 from capability._model.errors import CapabilityError, Unreachable
+from capability._model.hashing import digest
 from capability._model.text import clip, inert
 from capability._sandbox.backends.docker.region_files import region_binds, region_variables
+from capability._sandbox.backends.docker.traits import Traits
 from capability._sandbox.base import GUEST_SCRATCH, NOBODY
+from capability._sandbox.engine_address import for_engine
 from capability._sandbox.process import CHUNK_BYTES, KILLED, Process, Started
 from capability._sandbox.region import Region, current_region
-from capability._system import locks
+from capability._system import disk, locks
+from capability._system.holding import private_root
 from capability._system.settings import Settings
 from capability._system.watch import report
 
@@ -66,8 +72,11 @@ class Engine:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._environ = for_engine(settings.environ)
+        # An engine in a virtual machine, as on a Mac, may see only the user's home, where the cache is.
+        self.staging = settings.cache / "sandbox" / "mounts"
         with _engine_errors("No Docker engine answers"):
-            self.api = docker.from_env(environment=dict(settings.environ), timeout=_ENGINE_SECONDS).api
+            self.api = docker.from_env(environment=self._environ, timeout=_ENGINE_SECONDS).api
         self._owners = settings.cache / "sandbox" / "owners"
         self._token = os.urandom(12).hex()
         self._started = Started()
@@ -81,6 +90,12 @@ class Engine:
     def region(self) -> Region:
         """The time zone and locale for a container that starts now. Raises INVALID_CONFIG."""
         return current_region(self._settings.environ)
+
+    @cached_property
+    def traits(self) -> Traits:
+        """How this engine differs from others."""
+        with _engine_errors("Docker could not describe itself"):
+            return Traits.of(self.api.info())
 
     def image(self, reference: str) -> dict[str, Any] | None:
         """What the engine knows of an image that it holds."""
@@ -96,7 +111,15 @@ class Engine:
         remedy = "Check its name, and that `docker pull` can fetch it."
         with _engine_errors(f"Docker could not pull {reference}", "PULL_FAILED", remedy):
             login = None if credentials is None else dict(credentials)
-            for event in self.api.pull(reference, stream=True, decode=True, auth_config=login):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    events = self.api.pull(reference, stream=True, decode=True, auth_config=login)
+            except DockerException as error:
+                if isinstance(error, APIError) or login is not None:
+                    raise
+                # The credential helper is missing or broken, and a public image needs none.
+                events = self.api.pull(reference, stream=True, decode=True, auth_config={})
+            for event in events:
                 if "error" in event:
                     raise DockerException(event["error"])
                 if "progress" not in event:
@@ -134,10 +157,15 @@ class Engine:
         self.api.close()
 
     def _create(self, container: Container) -> str:
-        security = ["no-new-privileges", *([f"seccomp={json.dumps(container.seccomp)}"] if container.seccomp else [])]
-        limits = container.limits.items()
+        traits = self.traits
+        security = ["no-new-privileges", *([f"seccomp={self._filter(container.seccomp)}"] if container.seccomp else [])]
+        # SELinux would hide every mount, and the other cure is to relabel the user's own files.
+        security += ["label=disable"] * traits.selinux
+        # Podman's own default is more than some machines may grant. It counts all of a user's containers together.
+        limits = {**({"nproc": 128 * _limits.PROCESSES} if traits.podman else {}), **container.limits}.items()
         uid = container.user.partition(":")[0]  # must own scratch, whose mode the runtime takes from the image
-        scratch = f"rw,noexec,nosuid,nodev,uid={uid},size={container.allowance.scratch_bytes}"
+        owner = "mode=1777" if traits.podman else f"uid={uid}"
+        scratch = f"rw,noexec,nosuid,nodev,{owner},size={container.allowance.scratch_bytes}"
         # The engine counts scratch as memory, so any that is more than usual comes on top.
         memory = container.allowance.memory_bytes + container.allowance.scratch_bytes - _limits.SCRATCH_BYTES
         binds = [*container.binds, *region_binds(container.region, self._settings.cache)]
@@ -154,7 +182,7 @@ class Engine:
             security_opt=security,
             mem_limit=memory,
             memswap_limit=memory,
-            nano_cpus=10**9,
+            nano_cpus=10**9 if traits.limits_cpu else None,
             pids_limit=_limits.PROCESSES,
             ulimits=[Ulimit(name=name, soft=value, hard=value + (name == "cpu")) for name, value in limits],
             tmpfs=in_memory | dict.fromkeys((container.scratch, *container.more_scratch), scratch),
@@ -182,6 +210,15 @@ class Engine:
             self._refuse_volumes(created["Id"])
         return str(created["Id"])
 
+    def _filter(self, profile: Mapping[str, Any]) -> str:
+        """Docker takes a seccomp profile as text, and Podman only as a path."""
+        if not self.traits.podman:
+            return json.dumps(profile)
+        path = private_root(self.staging) / f"seccomp-{digest(profile)[:16]}.json"
+        if not path.exists():
+            disk.write_document(path, profile)
+        return str(path)
+
     def _refuse_volumes(self, identifier: str) -> None:
         mounts = self.api.inspect_container(identifier)["Mounts"]
         if uncovered := [mount["Destination"] for mount in mounts if mount["Type"] == "volume"]:
@@ -200,7 +237,7 @@ class Engine:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=self._settings.environ,
+                env=self._environ,
                 start_new_session=True,
             )
             atexit.register(self.close)

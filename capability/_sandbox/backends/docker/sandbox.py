@@ -32,6 +32,7 @@ from capability._sandbox.findings import Findings
 from capability._sandbox.hosts.starting import with_hosts
 from capability._sandbox.process import Process
 from capability._sandbox.region import Region
+from capability._system.holding import private_root
 from capability._system.settings import Settings
 
 # The host's own minor version, so that what is mined from its standard library holds in the sandbox.
@@ -107,6 +108,10 @@ class DockerSandbox(Sandbox):
     def region(self) -> Region:
         return self._engine.region
 
+    @property
+    def staging(self) -> Path:
+        return self._engine.staging
+
     def isolation(self, runtime: Runtime = "python", grants: Grants = NO_GRANTS) -> Isolation:
         pin = self._pin(runtime)
         place = Isolation(kind=self.kind, runtime=f"{runtime} {pin.version}", image=pin.name, network=grants.network)
@@ -146,19 +151,19 @@ class DockerSandbox(Sandbox):
         if (saved := self._findings.get(question)) and self._engine.image(saved["id"]):
             return _Pin(**saved)
         image = self._engine.image(reference)
-        if not image and self._pull:
+        if pulled := not image and self._pull:
             self._engine.pull(reference)
             image = self._engine.image(reference)
         variable = "CAPABILITY_IMAGE" if runtime == "python" else "CAPABILITY_NODE_IMAGE"
         if not image:
-            remedy = f"Run `docker pull {reference}`, or name another in {variable}."
+            remedy = f"A need pulls it if no other sandbox works. Or run `docker pull {reference}`, or set {variable}."
             raise CapabilityError("NO_SANDBOX", f"Docker does not have the image {reference}.", remedy)
         try:
             version, platform = self._describe(runtime, image["Id"])
         except CapabilityError as error:
             remedy = f"Name an image with `{_EXECUTABLES[runtime]}` in {variable}, on an engine on this machine."
             raise CapabilityError("NO_SANDBOX", f"The image {reference} cannot serve. {error}", remedy) from None
-        digests = image.get("RepoDigests") or [image["Id"]]
+        digests = ((pulled or self._engine.traits.was_pulled(image)) and image.get("RepoDigests")) or [image["Id"]]
         pin = _Pin(image["Id"], reference if reference in digests else digests[0], version, platform)
         self._findings.put(question, asdict(pin))
         return pin
@@ -175,8 +180,10 @@ class DockerSandbox(Sandbox):
     def _start(self, launch: Launch, image: str) -> Process:
         places, granted = launch.places(), launch.grants.folders()
         # Granted folders are the caller's, so only the caller's own id can use them.
-        user = f"{os.geteuid()}:{os.getegid()}" if granted else f"{NOBODY}:{NOBODY}"
-        copies = _PublicCopies()
+        # A rootless engine shows that id as 0, which has no more power there than the caller has here.
+        own = "0:0" if self._engine.traits.rootless else f"{os.geteuid()}:{os.getegid()}"
+        user = own if granted else f"{NOBODY}:{NOBODY}"
+        copies = _PublicCopies(self._settings.cache, self.staging)
         try:
             binds = [(copies.of(mount.resolve()), place, False) for mount, place in places.items()]
             executable, *arguments = launch.command(_EXECUTABLES[launch.runtime], places)
@@ -202,16 +209,17 @@ class DockerSandbox(Sandbox):
 
 
 class _PublicCopies:
-    """Stand-ins, inside a private folder, for mounts that the container's user could not read."""
+    """Private stand-ins for mounts that the engine might not see, or its user could not read."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: Path, staging: Path) -> None:
+        self._cache, self._staging = cache.resolve(), staging
         self._folders: list[Path] = []
 
     def of(self, mount: Path) -> str:
         try:
-            if is_public(mount):
+            if mount.is_relative_to(self._cache) and is_public(mount):
                 return str(mount)
-            self._folders.append(Path(tempfile.mkdtemp(prefix="capability-mount-")))
+            self._folders.append(Path(tempfile.mkdtemp(dir=private_root(self._staging))))
             copy = self._folders[-1] / "copy"
             if mount.is_dir():
                 shutil.copytree(mount, copy, symlinks=True)

@@ -79,6 +79,8 @@ def find_node(settings: Settings, findings: Findings) -> Installed | None:
 def system_paths(installed: Installed, *, network: bool) -> list[str]:
     """What a guest may read besides its mounts, outermost first."""
     names = [*_SYSTEM.split(), *(_FOR_NETWORK.split() if network else ()), installed.executable, *installed.folders]
+    if platform.machine() == "aarch64":  # there cpuinfo, which onnxruntime and torch load, aborts without it
+        names.append("/sys/devices/system/cpu")
     paths = sorted({path for path in map(Path, names) if os.access(path, os.F_OK)})
     return [str(path) for path in paths if not any(parent in paths for parent in path.parents)]
 

@@ -18,6 +18,7 @@ _HIDDEN_TICKS = 10  # a process that is starting or ending cannot be looked into
 _KILL = 9
 _RECEIVE, _RESPOND, _CONTINUE = 0xC0502100, 0xC0182101, 1 << 32
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")  # only with CONFIG_PROC_CHILDREN
 
 
 class Supervisor:
@@ -97,14 +98,17 @@ class Supervisor:
         """In a namespace, up to the bound. Elsewhere only the first process forks, and has one child at a time."""
         if self._in_namespace:
             return sum(map(len, self._tasks().values())) < self._bounds["tasks"]
+        if not _LISTS_CHILDREN:
+            return asker == self._guest and asker not in _families()
         return asker == self._guest and _read(f"/proc/{asker}/task/{asker}/children") == []
 
     def _tasks(self) -> dict[int, list[str]]:
         """The threads of each of the guest's processes."""
         tasks: dict[int, list[str]] = {}
-        waiting = [self._guest]
+        waiting, families = [self._guest], {} if _LISTS_CHILDREN else _families()
         while waiting:
             process = waiting.pop()
+            waiting += families.pop(process, ())
             tasks[process] = _names(f"/proc/{process}/task")
             for task in tasks[process]:
                 waiting += map(int, _read(f"/proc/{process}/task/{task}/children") or [])
@@ -131,6 +135,15 @@ class Supervisor:
             return bound + 1 if self._hidden_ticks > _HIDDEN_TICKS else 0
         self._hidden_ticks = max(self._hidden_ticks - 1, 0)
         return held
+
+
+def _families() -> dict[int, list[int]]:
+    """Each process's children, by asking every process for its parent."""
+    children: dict[int, list[int]] = {}
+    for process in filter(str.isdigit, _names("/proc")):
+        if fields := b" ".join(_read(f"/proc/{process}/stat") or []).rpartition(b")")[2].split():
+            children.setdefault(int(fields[1]), []).append(int(process))
+    return children
 
 
 def _read(path: str) -> list[bytes] | None:
