@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from capability._cli.options import approve_option, session_options
+from capability._cli.options import approve_option, index_option, session_options
 from capability._cli.render import finish, judge, table
 from capability._cli.running import asking, open_session
 from capability._model.lock import Entry
@@ -60,11 +60,12 @@ def _upgraded(session: Session, approved: bool, entry: Entry) -> tuple[Entry, Fi
 
 @click.command()
 @lock_option
+@index_option
 @session_options
-def sync(named: str | None) -> None:
+def sync(named: str | None, indexes: tuple[str, ...]) -> None:
     """Fetch and verify everything in the lock, so that it runs offline. Nothing runs."""
     path = find_lock(named)
-    with open_session() as session:
+    with open_session(indexes=indexes) as session:
         report = reports.sync(session, path)
     _show(report, "ready from")
 

@@ -95,6 +95,9 @@ class Binding(Model):
     details: dict[str, Any] = Field(default_factory=dict, description="What the source needs to open it again.")
     evidence: tuple[str, ...]
     notices: tuple[str, ...] = Field(default=(), description="What an approver should know, such as a yanked release.")
+    portable_digest: str | None = Field(
+        default=None, description="What the first artifact's digest would be wherever the project's folder lay."
+    )
     created_at: str = Field(default_factory=timestamp)
 
     @cached_property
@@ -109,6 +112,13 @@ class Binding(Model):
     def digest(self) -> str:
         """The digest of everything that decides what a call does."""
         return digest([self.scope, self.contract.id, self.plan and self.plan.tree])
+
+    def portable(self) -> "Binding":
+        """The binding as a lock holds it. An approval covers only the binding itself, and so only its own folder."""
+        if not self.portable_digest:
+            return self
+        first, *others = self.artifacts
+        return self.replace(artifacts=(first.replace(digest=self.portable_digest), *others), portable_digest=None)
 
     @property
     def id(self) -> str:

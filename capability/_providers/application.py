@@ -19,8 +19,14 @@ from capability._model.need import Need
 from capability._model.ports import Candidate, Outcome
 from capability._model.receipt import Isolation
 
+_EVIDENCE = "Declared by the application's provider {}."
 PRIORITY = 10
 _BINARY = {"type": "object", "required": ["$bytes"], "properties": {"$bytes": {"type": "string"}}}
+
+
+def is_from_application(binding: Binding) -> bool:
+    """Whether a binding is to a function or provider that exists only inside the program that registers it."""
+    return binding.evidence[:1] == (_EVIDENCE.format(binding.source),)
 
 
 class ApplicationSource:
@@ -53,7 +59,7 @@ class ApplicationSource:
             contract=contract,
             artifacts=(Artifact(name=contract.id, digest=f"sha256:{digest(contract.document())}"),),
             authority=Authority(complete=OPAQUE not in contract.effects, effects=contract.effects),
-            evidence=(f"Declared by the application's provider {self.id}.",),
+            evidence=(_EVIDENCE.format(self.id),),
         )
 
     def open(self, binding: Binding, /) -> "ApplicationSource":

@@ -178,13 +178,14 @@ class CommandSource(Content):
         config = self._config
         declared = config.model_dump(mode="json", exclude={"priority", "trusted", "call_seconds", "output_bytes"})
         files = [Path(self._executable()), *config.scripts(config.at_home(config.words, self._host.settings.environ))]
-        pinned = digest([config.redact(declared), str(config.directory), [_content(file) for file in files]])
+        pinned = [config.redact(declared), str(config.directory), [_content(file) for file in files]]
         declaration = config.redact(f"The providers file declares: {' '.join([config.command, *config.words])}")
         return Binding(
             source=self.id,
             locator=f"command:{self.id}",
             contract=self._contract,
-            artifacts=(Artifact(name=self._contract.id, digest=f"sha256:{pinned}"),),
+            artifacts=(Artifact(name=self._contract.id, digest=f"sha256:{digest(pinned)}"),),
+            portable_digest=config.portable_digest(pinned),
             authority=self._authority,
             evidence=(declaration,),
             notices=(declaration,),

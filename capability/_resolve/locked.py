@@ -26,7 +26,9 @@ def select(catalogue: Catalogue, need: Need, trials: Trials, entries: Sequence[E
     if need.script:
         entries = [entry for entry in entries if entry.script == need.script]
     if need.id:
-        tried = [(e, restore(catalogue, trials, e, "named")) for e in entries if _may_have_id(e, need.id)]
+        stored = need.id.startswith("binding_") and catalogue.host.store.bindings.get(need.id.removeprefix("binding_"))
+        ids = [need.id, *([stored.portable().id] if stored else [])]
+        tried = [(e, restore(catalogue, trials, e, "named")) for e in entries if any(_may_have_id(e, i) for i in ids)]
         tried = [(e, one) for e, one in tried if isinstance(one, Unmet) or need.id in _ids(one.binding)]
     else:
         tried = [(entry, _held_to_examples(catalogue, trials, entry)) for entry in _matching(need, entries)]
@@ -50,7 +52,7 @@ def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assur
             trials.admission.admit(binding)  # what even its labels don't let through is not fetched
             if sources.is_package(binding):
                 binding = attested(sources.of(binding), binding)
-            steps.append(catalogue.restored(trials.need, binding, assurance))
+            steps.append(catalogue.restored(trials.need, _in_this_folder(catalogue, trials.need, binding), assurance))
     except Refused as refusal:
         return Unmet(report=rejected(candidate_of(binding, binding.source), refusal.reason, denied=True))
     except CapabilityError as error:
@@ -58,6 +60,16 @@ def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assur
             raise
         raise CapabilityError("LOCK_DRIFT", error.message, "Review it, then run `cap lock --upgrade`.") from None
     return chain_of(entry.intent, steps, assurance) if len(steps) > 1 else steps[0]
+
+
+def _in_this_folder(catalogue: Catalogue, need: Need, locked: Binding) -> Binding:
+    """A prepared tool's own binding, if only the place of its project sets it apart from the locked one."""
+    source = catalogue.sources.of(locked)
+    if source in catalogue.sources.providers and not (locked.script or catalogue.barred(source)):
+        for candidate in (one for one in source.find(need) if one.id == locked.contract.id):
+            if (own := source.bind(candidate, need)).portable().scope == locked.scope:
+                return own
+    return locked
 
 
 def binding_here(sources: Sources, locked: Locked) -> Binding:
@@ -121,8 +133,8 @@ def _held_to_examples(catalogue: Catalogue, trials: Trials, entry: Entry) -> Cho
     return Unmet(report=rejected(chosen.candidate, failure)) if failure else replace(chosen, assurance="examples")
 
 
-def _ids(binding: Binding) -> tuple[str, str]:
-    return binding.id, binding.contract.id
+def _ids(binding: Binding) -> tuple[str, ...]:
+    return binding.id, binding.portable().id, binding.contract.id
 
 
 def _may_have_id(entry: Entry, wanted: str) -> bool:

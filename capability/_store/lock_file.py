@@ -1,15 +1,20 @@
 """Finding, reading and changing a project's lock file."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
+from capability._model import traversal
 from capability._model.errors import CapabilityError
-from capability._model.lock import NAME, Entry, Lock
+from capability._model.lock import NAME, Entry, Lock, Locked
 from capability._system import disk, locks
+
+_HERE = "${lockFolder}"
 
 
 def find_lock(named: str | Path | None = None, *, to_change: bool = False) -> Path:
@@ -44,7 +49,8 @@ def read_lock(path: Path) -> list[Entry]:
         remedy = "It locks a 1.x npm capability: move it away." if version == "1" else "A newer Capability may read it."
         raise CapabilityError("INVALID_LOCK", f"{path} has lockVersion {version}, not 2.", remedy)
     try:
-        return list(Lock.model_validate(document | {"lockVersion": version}).needs)
+        entries = Lock.model_validate(document | {"lockVersion": version}).needs
+        return [_moved(entry, _HERE, str(path.parent.resolve())) for entry in entries]
     except ValidationError as error:
         first = error.errors()[0]
         raise CapabilityError("INVALID_LOCK", f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
@@ -60,4 +66,22 @@ def sole_editor(path: Path) -> AbstractContextManager[None]:
 
 def write_lock(path: Path, entries: Iterable[Entry]) -> None:
     """Replace the file, in a fixed order."""
-    disk.write_document(path, Lock(needs=tuple(sorted(entries, key=lambda entry: entry.key))).document())
+    portable = (_moved(entry, str(path.parent.resolve()), _HERE) for entry in entries)
+    disk.write_document(path, Lock(needs=tuple(sorted(portable, key=lambda entry: entry.key))).document())
+
+
+def _moved(entry: Entry, old: str, new: str) -> Entry:
+    """An entry in which each path that says where something lies, such as a wheel, starts from another folder."""
+    start = re.compile(rf"(?<![\w/.~-]){re.escape(old)}/")
+
+    def moved(value: Any) -> Any:
+        return traversal.replaced(value, str, lambda text: start.sub(lambda _: f"{new}/", text))
+
+    def binding(locked: Locked) -> Locked:
+        platforms = {name: build.replace(details=moved(build.details)) for name, build in locked.platforms.items()}
+        return locked.replace(
+            locator=moved(locked.locator), evidence=tuple(moved(locked.evidence)), platforms=platforms
+        )
+
+    named = {key: moved(value) if key == "packages" else value for key, value in entry.named.items()}
+    return entry.replace(named=named, bindings=tuple(map(binding, entry.bindings)))

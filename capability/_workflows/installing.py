@@ -4,6 +4,7 @@ import io
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from packaging.utils import canonicalize_name
 from capability._artifacts import unpack_tar, unpack_zip
 from capability._host import Host
 from capability._model import limits
+from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.need import Need
 from capability._model.ports import Candidate
@@ -67,11 +69,18 @@ def _install_path(session: Session, path: Path, *, force: bool = False) -> dict[
 
 
 def install_listed(
-    session: Session, reference: str, places: Sequence[str], *, force: bool = False, unseen: bool = False
+    session: Session,
+    reference: str,
+    places: Sequence[str],
+    *,
+    force: bool = False,
+    unseen: bool = False,
+    locked: Binding | None = None,
 ) -> dict[str, Any]:
     """Install `ID[@VERSION]` from indexes, running nothing. Raises HASH_MISMATCH unless all is as the index says.
 
-    An install that is `unseen`, being only a step towards a run, replaces nothing.
+    An install that is `unseen`, being only a step towards a run, replaces nothing. One for a `locked` binding
+    takes that binding's dependencies, and raises LOCK_DRIFT unless it gives that binding.
     """
     host = session.host
     with closing(Fetcher(host.settings)) as fetcher:
@@ -95,7 +104,7 @@ def install_listed(
     wanted = {export.manifest.id, *(id for id, release in kept if release.name == project.name)}
     exports = [one for one in project.exports if one.manifest.id in wanted]
     _admit(session, project, exports, force=force)
-    installed = _install(host, project, exports, force=force)
+    installed = _install(host, project, exports, force=force, locked=locked)
     return installed | {
         "capability": export.manifest.document(),
         "notes": installed["notes"] + warnings,
@@ -143,10 +152,17 @@ def _other_owner(session: Session, id: str) -> str | None:
     return next((source.id for source, candidates in found if any(one.id == id for one in candidates)), None)
 
 
-def _install(host: Host, project: Project, exports: Sequence[Export], *, force: bool) -> dict[str, Any]:
+def _install(
+    host: Host, project: Project, exports: Sequence[Export], *, force: bool, locked: Binding | None = None
+) -> dict[str, Any]:
     with closing(NativeSource(host)) as source:
         store = host.store  # first, since it makes the home folder private
-        release = freeze(host, source, project, exports)
+        wheels = locked.artifacts[1:] if locked else ()
+        pins = [f"{wheel.name.partition(':')[2]}=={wheel.version}" for wheel in wheels]
+        release = freeze(host, source, replace(project, dependencies=(*project.dependencies, *pins)), exports)
+        if locked and all(release.binding(export).scope != locked.scope for export in exports):
+            cause = f"The index's {locked.locator} has other files or dependencies here than those that were locked."
+            raise CapabilityError("LOCK_DRIFT", cause, "Review it, install it, then run `cap lock --upgrade`.")
         if release.dependencies:
             supplier(source.binders).lay_out(release.dependencies).close()
     bindings = [release.binding(export) for export in exports]

@@ -164,3 +164,23 @@ def test_exec_replaces_no_installed_project_with_a_listing_of_its_name(cli, proj
 def test_an_index_on_https_cannot_link_to_http():
     with pytest.raises(CapabilityError, match="may only use https"):
         linked("https://127.0.0.1/index.json", "http://127.0.0.1/more.json")
+
+
+def test_sync_installs_a_locked_capability_with_its_locked_dependencies(cli, project, index, tmp_path, monkeypatch):
+    index.publish("helper", "N = 1")
+    code = "import helper\ndef run(text): return text[::-1] * helper.N"
+    cli("registry-entry", project(code, requires=["helper"]), "--add-to", "site/index.json")
+    listed, need = ("--index", "site/index.json"), ("need", "reverse", "--id", "text/reverse", "--input", '"ab"')
+    assert cli("install", "text/reverse", *listed).code == cli(*need).code == cli("lock").code == 0
+    index.publish("helper", "N = 2", version="2.0")
+
+    monkeypatch.setenv("CAPABILITY_HOME", str(tmp_path / "elsewhere"))
+    assert "--index" in cli("sync").json["error"]["message"]
+    assert "cap sync" in cli("lock", "--check").json["findings"][0]["message"]
+    assert cli("sync", *listed).code == cli("lock", "--check").code == 0
+    assert cli(*need, "--locked").json["result"] == "ba"
+
+    monkeypatch.setenv("CAPABILITY_HOME", str(tmp_path / "third"))
+    Path("site/index.json").unlink()
+    cli("registry-entry", project(code + " * 1", requires=["helper"]), "--add-to", "site/index.json")
+    assert cli("sync", *listed).json["error"]["code"] == "LOCK_DRIFT"

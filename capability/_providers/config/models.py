@@ -1,5 +1,6 @@
 """What every entry of a providers file has in common. A provider's module extends `ProviderConfig` as `Config`."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -106,6 +107,15 @@ class ProviderConfig(Section):
     def redact(self, value: Any) -> Any:
         """Text or JSON data without this entry's secrets or private settings, fit for a binding."""
         return self._private.scrub(value)
+
+    def portable_digest(self, pinned: Any) -> str:
+        """The digest of what a binding pins, the same wherever this entry's folder and the user's home lie."""
+        text = json.dumps(pinned, sort_keys=True, default=str)
+        for name, folder in (("folder", self.folder), ("home", Path.home())):
+            for path in sorted({str(folder), os.path.realpath(folder)} - {"/"}, key=len, reverse=True):
+                quoted = re.escape(json.dumps(path)[1:-1])
+                text = re.sub(rf'(?<![\w/.~-]){quoted}(?=[/"])', f"\x01{name}", text)  # JSON holds no such character
+        return f"sha256:{digest(text)}"
 
     def scrub(self, value: Any) -> Any:
         """What the provider said, without this entry's secrets."""

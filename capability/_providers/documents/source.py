@@ -95,12 +95,13 @@ class DocumentSource(Content):
         config, contract = self._config, self._tool.contract
         assert contract
         folders = [shown(folder) for folder in self._corpus.folders()]
-        pinned = digest([folders, config.extensions, config.exclude])
+        pinned = [folders, config.extensions, config.exclude]
         return Binding(
             source=self.id,
             locator=contract.id,
             contract=contract,
-            artifacts=(Artifact(name=contract.id, digest=f"sha256:{pinned}"),),
+            artifacts=(Artifact(name=contract.id, digest=f"sha256:{digest(pinned)}"),),
+            portable_digest=config.portable_digest(pinned),
             authority=_AUTHORITY,
             evidence=(config.redact(f"The providers file approves {', '.join(folders)}."),),
         )

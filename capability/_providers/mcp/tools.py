@@ -46,12 +46,13 @@ def candidates(config: Config, catalogue: Catalogue) -> tuple[Candidate, ...]:
 def binding(config: Config, candidate: Candidate) -> Binding:
     """Tie a tool to its definition and to the server that listed it."""
     assert candidate.contract
-    pinned = digest([config.redact(config.identity()), candidate.data])
+    pinned = [config.redact(config.identity()), candidate.data]
     return Binding(
         source=config.id,
         locator=f"mcp:{config.id}/{candidate.name}",
         contract=candidate.contract,
-        artifacts=(Artifact(name=candidate.id, digest=f"sha256:{pinned}"),),
+        artifacts=(Artifact(name=candidate.id, digest=f"sha256:{digest(pinned)}"),),
+        portable_digest=config.portable_digest(pinned) if config.command else None,
         authority=_authority(config, candidate.data),
         details={"tool": candidate.name},
         evidence=(f"The MCP server {config.id} lists the tool {candidate.name}.",),

@@ -69,7 +69,9 @@ def update(
 def sync(session: Session, path: Path) -> dict[str, Any]:
     """Fetch and verify everything in the lock. Nothing runs."""
     entries = read_lock(path)
-    fetched = [Finding(e.intent, "fetched", b.locator) for e in entries for b in upkeep.fetch(session, e)]
+    fetched = [
+        Finding(e.intent, "fetched", b.locator) for e in entries for b in upkeep.fetch(session, e, installs=True)
+    ]
     return _report(session, path, entries, fetched)
 
 

@@ -38,7 +38,7 @@ def _upgraded(session: Session, trials: Trials, entry: Entry) -> tuple[Entry, Fi
             (old := binding_here(session.sources, locked), _newest(session, trials.need, old))
             for locked in true.bindings
         ]
-        if all(old.scope == new.scope for old, new in pairs):
+        if all(old.scope in (new.scope, new.portable().scope) for old, new in pairs):
             return _corrected(session, entry, true, [new for _, new in pairs])
         changes = "; ".join(change for old, new in pairs for change in _changes(old, new))
         if obstacle := _obstacle(session, trials, entry, [new for _, new in pairs]):
@@ -62,6 +62,8 @@ def _corrected(session: Session, entry: Entry, true: Entry, newest: list[Binding
         for platform in before.platforms.keys() & after.platforms
         for sentence in misstatements(before.binding(platform), after.binding(platform))
     )
+    if any(a.binding().scope != b.binding().scope for a, b in zip(true.bindings, right, strict=True)):
+        wrong["It no longer depends on where the project's folder lies."] = None
     if not wrong:
         return entry, Finding(entry.intent, "current", "Nothing is newer.")
     return entry.replace(bindings=tuple(right)), Finding(entry.intent, "corrected", " ".join(wrong))

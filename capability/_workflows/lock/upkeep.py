@@ -12,6 +12,7 @@ from capability._model.lock import Entry, Locked, is_legible, wording
 from capability._model.need import Need
 from capability._model.ports import ANY_PLATFORM, Source, releases_of
 from capability._model.selection import Unmet
+from capability._providers.application import is_from_application
 from capability._providers.health import Checkable
 from capability._resolve.lock_facts import attested, misstatements
 from capability._resolve.locked import binding_here, reprinted, restore
@@ -19,6 +20,7 @@ from capability._run.terms import Terms
 from capability._session.session import Session
 from capability._store.uses import forget_uses, uses
 from capability._system.watch import report
+from capability._workflows.lock.projects import has_installed, install_locked, is_installed_project
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def platforms_of(old: Sequence[Entry], new: Sequence[Entry]) -> list[str]:
 
 def as_locked(binding: Binding) -> Locked:
     """A binding with the one build that it has."""
-    return Locked.of({binding.details.get("platform", ANY_PLATFORM): binding})
+    return Locked.of({binding.details.get("platform", ANY_PLATFORM): binding.portable()})
 
 
 def _runtime(platform: str) -> str:
@@ -135,11 +137,17 @@ def widened(session: Session, locked: Locked, platforms: Sequence[str]) -> Locke
     return Locked.of(builds)
 
 
-def fetch(session: Session, entry: Entry) -> list[Binding]:
-    """Put an entry's verified bytes in the cache. Nothing runs, and what the policy denies is not fetched."""
+def fetch(session: Session, entry: Entry, *, installs: bool = False) -> list[Binding]:
+    """Put an entry's verified bytes in the cache. Nothing runs, and what the policy denies is not fetched.
+
+    With `installs`, a native capability that the home lacks is installed from the session's indexes.
+    """
     fetched = []
     for locked in entry.bindings:
-        if not session.sources.has_packages(locked.binding()):  # a prepared tool has nothing to fetch
+        if is_installed_project(locked.binding()):
+            session.runtime.admit(need_of(entry), locked.binding())
+            fetched += [install_locked(session, locked.binding())] if installs else []
+        if not session.sources.has_packages(locked.binding()):  # any other prepared tool has nothing to fetch
             continue
         binding = binding_here(session.sources, locked)
         session.runtime.admit(need_of(entry), binding)
@@ -153,8 +161,14 @@ def fetch(session: Session, entry: Entry) -> list[Binding]:
 
 def drift(session: Session, entry: Entry) -> Iterator[str]:
     """The ways in which an entry no longer runs as it reads, on any of its platforms."""
+    if not (checkable := tuple(one for one in entry.bindings if not _is_out_of_sight(session, one))):
+        return
+    entry = entry.replace(bindings=checkable)
     try:
         for locked in entry.bindings:
+            if is_installed_project(binding := locked.binding()) and not has_installed(session, binding):
+                yield f"{binding.locator} is not installed here as it was locked. Run `cap sync`."
+                return
             refresh(session.sources.of(locked.binding()))
         with session.runtime.trials(need_of(entry), Terms()) as trials:
             chosen = restore(session.catalogue, trials, entry, entry.assurance)
@@ -166,6 +180,10 @@ def drift(session: Session, entry: Entry) -> Iterator[str]:
         fetch(session, entry)
     except CapabilityError as error:
         yield error.message
+
+
+def _is_out_of_sight(session: Session, locked: Locked) -> bool:
+    return is_from_application(locked.binding()) and all(one.id != locked.source for one in session.sources.providers)
 
 
 def _differences(session: Session, locked: Locked, here: Binding) -> Iterator[str]:
@@ -184,6 +202,10 @@ def notices(session: Session, entry: Entry) -> Iterator[Finding]:
     if not all(map(is_legible, entry.examples)):
         advice = "An example holds a file's content or a long value. Remove the need and meet it again to leave it out."
         yield Finding(entry.intent, "notice", advice)
+    for locked in entry.bindings:
+        if _is_out_of_sight(session, locked):
+            advice = f"{locked.locator} is registered by a program, so it is checked each time that program runs it."
+            yield Finding(entry.intent, "notice", advice)
     for binding in (locked.binding() for locked in entry.bindings):
         if session.options.settings.offline or not binding.plan:
             continue
