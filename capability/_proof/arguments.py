@@ -1,6 +1,7 @@
 """The ways in which some values can be handed to an operation."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import permutations, takewhile
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ OPAQUE: Any = object()
 UNDEFINED = trees.ref("globalThis", "undefined")
 _UNKNOWN = (Parameter("args", "varargs"), Parameter("kwargs", "varkeywords"))
 _FILLS = 24
+_FILLING = 2.0
 _MISFIT = 2.0
 
 
@@ -42,6 +44,13 @@ class Arrangement(NamedTuple):
         """The call of a target with these arguments."""
         extra = ({"named": self.named} if self.named else {}) | ({"new": True} if new else {})
         return trees.call(target, self.args, self.kwargs) | extra
+
+
+class Later(NamedTuple):
+    """Arrangements that cost at least so much. Most are never reached, so they are listed only on demand."""
+
+    cost: float
+    listed: Callable[[], Iterator["Arrangement | Later"]]
 
 
 def given(slot: Slot, value: Any) -> Given:
@@ -73,19 +82,26 @@ class Arranger:
                 return self._arranged(cost + sum(form[0] for _, form in chosen), [(p, form[1]) for p, form in chosen])
         return None
 
-    def varied(self, values: Sequence[Given], constants: Constants) -> Iterator[Arrangement]:
+    def varied(self, values: Sequence[Given], constants: Constants) -> Iterator["Arrangement | Later"]:
         """The values reordered, named, converted, packed or spread, with a constant for one parameter that is left."""
         for cost, placed in self._placements(values):
-            missing = self._missing(placed)
-            if len(missing) > 1:
-                continue
-            fills = [(2 + extra, [(missing[0], tree)]) for extra, tree in constants(missing[0])] if missing else []
-            if not missing and not placed and self._rest:
-                fills = [(0, []), *((3 + extra, [(self._rest, tree)]) for extra, tree in constants(self._rest))]
-            for converting, chosen in self._conversions(placed):
-                for filling, filled in fills[:_FILLS] if fills or missing else [(0, [])]:
-                    yield self._arranged(cost + converting + filling, chosen + filled)
+            if len(missing := self._missing(placed)) <= 1:
+                yield Later(cost + _FILLING * len(missing), partial(self._converted, cost, placed, missing, constants))
         yield from self._spreads(values)
+
+    def _converted(
+        self, cost: float, placed: list[tuple[Parameter, Given]], missing: list[Parameter], constants: Constants
+    ) -> Iterator["Arrangement | Later"]:
+        def filled(cost: float, chosen: list[tuple[Parameter, Tree]], empty: Parameter) -> Iterator[Arrangement]:
+            for extra, tree in constants(empty)[:_FILLS]:
+                yield self._arranged(cost + extra, [*chosen, (empty, tree)])
+
+        for converting, chosen in self._conversions(placed):
+            if not missing:
+                yield self._arranged(cost + converting, chosen)
+            if empty := missing[0] if missing else None if placed else self._rest:
+                least = cost + converting + _FILLING + (not missing)
+                yield Later(least, partial(filled, least, chosen, empty))
 
     def _in_order(self, values: Sequence[Given]) -> Iterator[tuple[float, list[tuple[Parameter, Given]]]]:
         """Named values go to the parameters of their names. The others fill those that are left, in order."""

@@ -25,11 +25,20 @@ class Constants:
 
     def __init__(self, api: RankedOperations, dialect: Dialect, outputs: Sequence[Any]) -> None:
         self._api, self._dialect, self._outputs = api, dialect, outputs
+        self._listed: dict[tuple[object, ...], list[tuple[float, Tree]]] = {}
 
     def candidates(
         self, operation: Operation, parameter: Parameter, known: Sequence[Tree] = (), code_words: Sequence[str] = ()
     ) -> list[tuple[float, Tree]]:
         """Values other than its default, cheapest first. `known` and `code_words` come from the running package."""
+        key = operation.symbol, len(operation.doc), parameter.name, len(known), len(code_words)
+        if key not in self._listed:
+            self._listed[key] = self._ranked(operation, parameter, known, code_words)
+        return self._listed[key]
+
+    def _ranked(
+        self, operation: Operation, parameter: Parameter, known: Sequence[Tree], code_words: Sequence[str]
+    ) -> list[tuple[float, Tree]]:
         found: dict[str, tuple[float, Tree]] = {}
         for cost, tree in self._offers(operation, parameter, known, code_words):
             spelled = repr(tree["const"]) if "const" in tree else tree["path"]

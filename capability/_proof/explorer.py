@@ -44,6 +44,7 @@ class Explorer:
         self._classes: dict[str, int] = {}
         self._overran: Counter[str] = Counter()
         self._push(0, next_steps.openings(starters))
+        self._tester.start()
 
     @property
     def is_open(self) -> bool:
@@ -103,6 +104,8 @@ class Explorer:
             if self._example and refused and chain.is_complete and not chain.options:
                 self._defer(1.2 * cost + 4, self._next_steps.options, chain)
             return
+        if self.fits(tried) and not chain.options:  # an option that the intent asks for may not show in the examples
+            self._defer(cost, self._next_steps.options, chain, only_asked=True)
         if trees.writes(chain.tree) or self.fits(tried):
             return
         # Many chains give one same result, and many objects are of one class: each repeat is less worth following.

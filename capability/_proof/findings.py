@@ -38,6 +38,7 @@ class Verdict:
 
     winner: Finding | None = None
     rivals: list[Finding] = field(default_factory=list)
+    note: str = ""  # why no rival won
 
 
 @dataclass(frozen=True)

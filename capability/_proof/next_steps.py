@@ -13,9 +13,9 @@ from capability._plans import Dialect
 from capability._plans import tree as trees
 from capability._plans.arguments import is_required
 from capability._plans.tree import Slot, Tree
-from capability._proof.arguments import UNDEFINED, Arrangement, Arranger, Given, given, options_place
+from capability._proof.arguments import UNDEFINED, Arrangement, Arranger, Given, Later, given, options_place
 from capability._proof.constants import Constants
-from capability._proof.operations import RankedOperations, reference
+from capability._proof.operations import RankedOperations, is_mentioned, reference
 from capability._proof.steps import OUT, PREVIOUS, Chain, Step
 from capability._proof.trial_protocol import Member, PlanTester, TrialReply
 from capability._ranking import terms
@@ -131,7 +131,11 @@ class NextSteps:
                 known = setting.known if setting else []
                 for cost, tree in self.constants.candidates(operation, parameter, known, live.words)[:_OPTION_VALUES]:
                     asked = self.constants.is_asked(tree)
-                    if asked or not only_asked:
+                    if (
+                        asked
+                        or not only_asked
+                        or (is_mentioned(self.api, operation, parameter) and tree == _flipped(parameter))
+                    ):
                         complexity = 1.5 + min(cost, 3) / 2 - 0.7 * named - 0.7 * asked
                         name = None if is_next else parameter.name
                         tuned = (chain if is_next else padded).with_option(position, name, tree, complexity)
@@ -157,11 +161,17 @@ class NextSteps:
             contrived = complexity + max(arrangement.cost, longer)
             return extra + arrangement.cost, chain.then(Step(call, described), contrived, used)
 
-        def varied(used: tuple[Slot, ...], values: list[Given]) -> Iterator[NextStep]:
-            for arrangement in arranger.varied(values, partial(self.constants.candidates, described)):
-                cost, longer = move(0, used, arrangement)
-                yield max(cost - 0.5, 0), longer
+        def varied(
+            used: tuple[Slot, ...], listed: Callable[[], Iterator[Arrangement | Later]], paid: float
+        ) -> Iterator[NextStep]:
+            for one in listed():
+                due = max(one.cost - 0.5, paid)
+                yield (
+                    due - paid,
+                    partial(varied, used, one.listed, due) if isinstance(one, Later) else move(0, used, one)[1],
+                )
 
+        constants = partial(self.constants.candidates, described)
         for extra, used in self._selections(chain, described):
             choices = [(extra, [*first, *(left.get(slot) or Given(trees.OUT) for slot in used)])]
             if len(used) == 1:
@@ -169,7 +179,7 @@ class NextSteps:
             for cost, values in choices:
                 if obvious := arranger.obvious(values):
                     yield move(cost, used, obvious)
-                yield cost + 0.8, partial(varied, used, values)
+                yield cost + 0.8, partial(varied, used, partial(arranger.varied, values, constants), 0)
 
     def _selections(self, chain: Chain, operation: Operation) -> Iterator[tuple[float, tuple[Slot, ...]]]:
         left = tuple(self._given(chain))
@@ -213,6 +223,10 @@ class NextSteps:
     @cached_property
     def _followers(self) -> list[Operation]:
         return [found for found in self.api.of_kind("function", "static", "class") if found.parameters != ()]
+
+
+def _flipped(parameter: Parameter) -> Tree:
+    return trees.const((parameter.default or "").lower() != "true")
 
 
 def _takes(operation: Operation, made: str) -> bool:

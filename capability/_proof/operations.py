@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from capability._model.ports import Candidate, Operation
+from capability._model.ports import Candidate, Operation, Parameter
 from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._plans.tree import Tree
@@ -38,7 +38,6 @@ def depth(operation: Operation) -> int:
     return operation.module.count(".") + max(operation.module.count("/") - operation.module.startswith("@"), 0)
 
 
-@lru_cache(maxsize=4096)
 @lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
     """The terms of a name or sentence."""
@@ -167,6 +166,11 @@ class RankedOperations:
         for hit in self.ranker.rank(query, entries, len(entries)):
             scores[hit.position] = hit.score
         return scores
+
+
+def is_mentioned(api: RankedOperations, operation: Operation, parameter: Parameter) -> bool:
+    """Whether the intent speaks of a parameter, in words that the operation's own name does not account for."""
+    return share(parameter.name, api.asked - stems(operation.symbol)) >= 0.5
 
 
 @lru_cache(maxsize=4096)

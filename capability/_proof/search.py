@@ -6,21 +6,29 @@ from dataclasses import replace
 
 from capability import _plans
 from capability._host import Host
-from capability._model.binding import Binding
+from capability._model import json_values, limits
+from capability._model.binding import Assurance, Binding
 from capability._model.need import Need
 from capability._model.ports import Candidate, Library, Operation, Prover, Runner
-from capability._model.selection import Mismatch, Report, rejected
-from capability._proof.by_example import ByExample
-from capability._proof.by_intent import ByIntent
-from capability._proof.by_reading import ByReading
+from capability._model.selection import Lead, Mismatch, Report, rejected
+from capability._model.text import clip
+from capability._proof import decision, gathering, variants
+from capability._proof.decision import Answer, Mode, Weighed
+from capability._proof.evidence import own_signs
 from capability._proof.findings import BoundPackage, Finding, Verdict
+from capability._proof.leads import lead
 from capability._proof.named_calls import direct, is_unreadable, named, own_plan
 from capability._proof.search_space import SearchSpace
+from capability._proof.tried_plans import TriedPlan, parting, ruled_out
 from capability._run.trials import failed_example
 
-# Budgets are counted in trials and processor time, so that a busy machine finds the same plans. These are backstops.
-_NEED_SECONDS = 60
-_PACKAGE_SECONDS = 25
+# Budgets are in trials and processor seconds, so that a busy machine finds the same plans.
+_FIRST = 3_000, 4.0
+_LATER = 1_500, 2.0
+_SPARE = 600, 1.5  # when something fits already
+_NAMED = 20_000, 20.0  # a package that the caller named is all there is
+_TRIED_WITHOUT_EXAMPLES = 3  # packages; the others are only leads
+_REPEATED = 6  # plans of a package that are run again in a clean worker
 
 
 class Search:
@@ -28,27 +36,32 @@ class Search:
 
     def __init__(self, host: Host, need: Need) -> None:
         self._host, self._need = host, need
-        self._end = time.monotonic() + _NEED_SECONDS
+        self._arguments = gathering.sample_arguments(need)
         self._named: Finding | None = None
-        self._reading = ByReading(need)
-        self._arguments = self._reading.arguments
-        self._trying = ByExample(need) if need.examples else ByIntent(need)
+        self._meanings: list[TriedPlan] = []  # of a symbol that has several
+        self._weighed: dict[Mode, list[Weighed]] = {}
+        self._packages: dict[str, BoundPackage] = {}
+        self._seconds_left: float = limits.SEARCH_SECONDS  # it runs only while plans are tried, so no download counts
         self.report = Report()  # why each other package will not serve
 
     @property
     def is_late(self) -> bool:
         """Whether the time for the whole need is up."""
-        return time.monotonic() > self._end
+        return self._seconds_left <= 0
 
-    def is_settled(self, waiting: Sequence[Candidate]) -> bool:
-        """Whether the packages that still wait are not needed."""
-        if isinstance(self._trying, ByExample) and self._trying.may_yield_to(waiting):
-            return False
-        return bool(self._named) or self._reading.settled or self._trying.settled
+    @property
+    def is_settled(self) -> bool:
+        """Whether the packages that still wait are not needed. Without examples, rivals are the only check."""
+        enough = self._need.examples or (len(self._packages) >= _TRIED_WITHOUT_EXAMPLES and not self._need.packages)
+        return bool(self._named or (enough and self._sure()))
 
-    def wants(self, candidate: Candidate) -> bool:
-        """Whether a package is still worth fetching."""
-        return not self._trying.outweighs(candidate)
+    @property
+    def wants_trials(self) -> bool:
+        """Whether one more package would be tried, and not just read for a lead."""
+        need = self._need
+        return bool(need.examples or need.packages or need.call or need.symbol) or (
+            len(self._packages) < _TRIED_WITHOUT_EXAMPLES
+        )
 
     def check(self, language: str, operations: Sequence[Operation], *, runs: bool) -> None:
         """Raise UNKNOWN_SYMBOL or INVALID_CALL, before anybody is asked to approve. Runs nothing."""
@@ -60,17 +73,54 @@ class Search:
 
     def examine(self, candidate: Candidate, binding: Binding, library: Library, runner: Runner | None) -> None:
         """Look for the plan in one package. With no runner nothing may run, and only its files are read."""
-        operations = library.operations(binding)
-        package = BoundPackage(
-            candidate, binding, library.language(binding), operations, self._host.ranker, self._need.intent
-        )
-        if reason := self._examine(package, runner):
+        operations, language = library.operations(binding), library.language(binding)
+        package = BoundPackage(candidate, binding, language, operations, self._host.ranker, self._need.intent)
+        reason = self._examine(package, runner) if self.wants_trials else "likelier packages were tried in its place"
+        self._packages.setdefault(candidate.id, package)
+        if reason:
             self.report += rejected(candidate, reason)
 
     def verdict(self) -> Verdict:
         """The decision, from all that was examined."""
-        verdict = Verdict(self._named) if self._named else self._trying.verdict()
-        return verdict if verdict.winner or verdict.rivals else self._reading.verdict()
+        need = self._need
+        if self._named:
+            return Verdict(self._named)
+        if self._meanings:
+            return Verdict(rivals=[plan.finding(need, "named", _SAID["named"], 1.0) for plan in self._meanings])
+        mode, answers = self._answers()
+        if sure := self._sure():
+            return Verdict(self._finding(mode, sure))
+        if not (shown := decision.worth_showing(answers)):
+            return Verdict()
+        why = decision.doubt(need, mode, shown[0].plans) or _why_unsure(need, mode, shown)
+        return Verdict(rivals=[self._finding(mode, answer) for answer in shown[: limits.OFFERED_CANDIDATES]], note=why)
+
+    def leads(self, candidates: Sequence[Candidate]) -> tuple[Lead, ...]:
+        """What is known of some packages, for a caller who will write the call."""
+        plans = [answer.plans[0] for answer in decision.worth_showing(self._answers()[1])]
+        best = {plan.package.candidate.id: plan.chain.operations[:1] for plan in reversed(plans)}
+        return tuple(lead(one, self._packages.get(one.id), best.get(one.id, ())) for one in candidates)
+
+    def _answers(self) -> tuple[Mode, list[Answer]]:
+        """What was run outranks what was only read. A named package whose plans all fail gives that failure."""
+        mode: Mode = next((mode for mode in self._weighed if mode != "reading"), "reading")
+        weighed = self._weighed.get(mode, [])
+        weighed = [pair for pair in weighed if not pair[0].fails] or weighed
+        refused = [plan for plan, _ in weighed if plan.call in self._need.rejected] if self._need.rejected else []
+        answers = decision.answers_of(mode, weighed, named=bool(self._need.packages))
+        return mode, [one for one in answers if not any(one.plans[0].behaves_like(plan) for plan in refused)]
+
+    def _sure(self) -> Answer | None:
+        mode, answers = self._answers()
+        if self._need.symbol and len(answers) == 1:  # the caller said which operation, and the examples say how
+            return answers[0]
+        return decision.sure_of(self._need, mode, answers)
+
+    def _finding(self, mode: Mode, answer: Answer) -> Finding:
+        best = answer.plans[0]
+        seconded = mode == "input" and any(plan.package is not best.package for plan in answer.plans)
+        assurance: Assurance = "examples" if mode == "examples" else "consensus" if seconded else "ranked"
+        return best.finding(self._need, assurance, _SAID[assurance], answer.chance)
 
     def _examine(self, package: BoundPackage, runner: Runner | None) -> str | Mismatch | None:
         need = self._need
@@ -81,21 +131,84 @@ class Search:
         elif not isinstance(runner, Prover) or not (need.examples or need.has_input):
             if runner and need.examples:
                 return "its source can't try examples"
-            return self._reading.examine(package)
-        elif self._is_spelled_out(package):
-            return None
+            if meant := self._restated(package):
+                self._take(meant)
+                return None
+            return self._weigh("reading", gathering.read(need, package)) or "none of its functions takes the input"
         assert runner
-        end = min(self._end, time.monotonic() + _PACKAGE_SECONDS * (3 if len(need.packages) == 1 else 1))
-        return self._trying.examine(SearchSpace(need, package, runner, end))
+        return self._try(package, runner)
 
-    def _is_spelled_out(self, package: BoundPackage) -> bool:
-        """In the one package that the caller named, an intent that is a function's name is as good as a symbol."""
+    def _try(self, package: BoundPackage, runner: Runner) -> str | None:
         need = self._need
-        if len(need.packages) == 1 and not need.examples and not need.out:
-            reading = ByReading(need)
-            reading.examine(package)
-            self._named = reading.verdict().winner if reading.is_spelled_out else None
-        return bool(self._named)
+        package.api  # noqa: B018  ranking may have to fetch the model, which is no part of the search's time
+        end = time.monotonic() + self._seconds_left
+        try:
+            space = SearchSpace(need, package, runner, end)
+            if need.examples:
+                later = _SPARE if self._weighed else _LATER if self._packages else _FIRST
+                plans = gathering.fitting(space, *(_NAMED if need.packages and not self._weighed else later))
+            else:
+                plans = gathering.answering(space)
+        finally:
+            self._seconds_left = end - time.monotonic()
+        self._packages[package.candidate.id] = space.package
+        # If the function that was meant gives no value, its failure is the answer, and not some other function.
+        unanswered = not need.examples and not any(plan.restates_intent for plan in plans)
+        if unanswered and (meant := self._restated(space.package)):
+            [reply] = space.tester.each([meant.chain.tree], need.input, _LATER[1])
+            if not reply.has_value:
+                self._take(meant)
+                return None
+        possible = [plan for plan in plans if not ruled_out(need, plan)]
+        if need.examples and need.packages:
+            possible = possible or [plan for plan in plans if not plan.reads_paths]
+        repeatable = self._repeatable(runner, possible) if need.examples else possible
+        if reason := self._weigh("examples" if need.examples else "input", repeatable):
+            return reason
+        if self.is_late:
+            return "the time for the search ran out while it was being tried"
+        if possible:
+            return f"{possible[0].call} fitted the examples once, but not again in a clean worker"
+        if plans:
+            return f"{plans[0].call} {ruled_out(need, plans[0])}"
+        return f"none of {space.tester.trials} trial calls " + (
+            "gave the expected outputs" if need.examples else "took the input"
+        )
+
+    def _restated(self, package: BoundPackage) -> TriedPlan | None:
+        """The one function that the intent restates, in the one package that the caller named."""
+        need = self._need
+        if len(need.packages) != 1 or need.out:
+            return None
+        meant = [plan for plan in gathering.read(need, package) if plan.restates_intent]
+        return meant[0] if len(meant) == 1 and meant[0].call not in need.rejected else None
+
+    def _take(self, plan: TriedPlan) -> None:
+        self._named = plan.finding(self._need, "ranked", _SAID["ranked"], 1.0)
+
+    def _weigh(self, mode: Mode, plans: list[TriedPlan]) -> str | None:
+        """Enter a package's plans. If there are any, say why they won't serve, for the case that none does."""
+        if not plans:
+            return None
+        self._weighed.setdefault(mode, []).extend(zip(plans, own_signs(self._need, plans), strict=True))
+        if refused := next((plan for plan in plans if plan.call in self._need.rejected), None):
+            return f"{refused.call} was rejected for this need"
+        if mode == "examples":
+            return f"{plans[0].call} fits the examples, but that may be luck"
+        return "nothing in it is likely to do what the intent says"
+
+    def _repeatable(self, runner: Runner, plans: list[TriedPlan]) -> list[TriedPlan]:
+        """Run the best of each group as a real call runs, dropping any that only worked among other trials."""
+        need, kept, runs = self._need, list[TriedPlan](), 0
+        weighed = list(zip(plans, own_signs(need, plans), strict=True))
+        for answer in decision.answers_of("examples", weighed, named=bool(need.packages)):
+            for position, plan in enumerate(answer.plans):
+                if (runs := runs + 1) > _REPEATED:
+                    return kept
+                if not failed_example(runner, plan.finding(need, "examples", "", 0).binding, need):
+                    kept += answer.plans[position:]
+                    break
+        return kept
 
     def _as_told(self, package: BoundPackage, runner: Runner | None) -> str | Mismatch | None:
         need, arguments, dialect = self._need, self._arguments, _plans.dialect(package.language)
@@ -104,19 +217,45 @@ class Search:
             finding = package.finding(tree, None, arguments or {}, "named", "The caller wrote the call.")
         else:
             if isinstance(runner, Prover) and is_unreadable(package.operations):
-                package = SearchSpace(need, package, runner, self._end).package
+                package = SearchSpace(need, package, runner, time.monotonic() + self._seconds_left).package
             meant = named(need.symbol or "", package.operations)
-            said = "The caller named the operation."
             if len(meant) > 1 and runner and need.examples:
                 return "the symbol has several meanings"
             if len(meant) > 1:
-                self._reading.weigh(package, meant, "named", said)
+                self._meanings += gathering.read(need, package, meant)
                 return None
             tree = direct(dialect, meant[0], package.operations, arguments, writes=bool(need.out))
-            finding = package.finding(tree, meant[0], arguments or {}, "named", said)
+            finding = package.finding(tree, meant[0], arguments or {}, "named", _SAID["named"])
         if runner and need.examples:
             if failure := failed_example(runner, finding.binding, need):
                 return Mismatch(*(f"{finding.binding.call}: {text}" for text in failure))
             finding = replace(finding, assurance="examples")
         self._named = finding.scored(1.0)
         return None
+
+
+_SAID: dict[Assurance, str] = {
+    "named": "The caller named the operation.",
+    "examples": "It gave the expected output for every example, and again in a clean worker.",
+    "consensus": "It was the likeliest to meet the intent, and another package gave the same result.",
+    "ranked": "It was the likeliest to meet the intent.",
+}
+
+
+def _why_unsure(need: Need, mode: Mode, shown: list[Answer]) -> str:
+    if mode != "examples":
+        return "No example confirms any of these calls, and none may be right."
+    if len(shown) == 1:
+        return "This call fits the examples, but they are too few or too easy to show that it is the one meant."
+    one, other = (answer.plans[0] for answer in shown[:2])
+    if (at := parting(one, other)) is None:
+        return "These calls fit the examples, and differ on your input."
+    given = variants.restyled(need.examples[0].input)[at]
+    if need.reads_files:
+        return "These calls fit the examples, and differ on other inputs."
+    assert one.restyled and other.restyled
+    input, first, second = (
+        clip(json_values.dumps(value), 200)
+        for value in (given if given["kwargs"] else given["args"], one.restyled[at].value, other.restyled[at].value)
+    )
+    return f"These calls fit the examples. For {input}, {one.call} gives {first} and {other.call} gives {second}."

@@ -19,10 +19,6 @@ from capability._proof.operations import reference
 from capability._proof.trial_protocol import PlanTester
 from capability._system.watch import report
 
-# Trials and processor seconds. A package that the caller named is all there is, so it gets more.
-_SHORTLISTED = 3_000, 4.0
-_NAMED = 20_000, 20.0
-_SPARE = 600, 2.0  # when there is already something to fall back on
 _VALUE_CHARS = 30_000  # a trial's result may be this much longer than what the caller gave
 _FILE_CHARS = 4_000_000
 _PROGRESS_SECONDS = 2.0
@@ -35,19 +31,20 @@ class SearchSpace:
 
     def __init__(self, need: Need, package: BoundPackage, runner: Runner, end: float) -> None:
         assert isinstance(runner, Prover)
-        self.runner, self._need = runner, need
+        self.runner, self.need = runner, need
         self._shown = -math.inf
         longest = max(len(json_values.dumps(value)) for value in (need.input, *(e.output for e in need.examples)))
         chars = min(_VALUE_CHARS + 8 * longest + _FILE_CHARS * bool(need.out), limits.OUTPUT_BYTES // 2)
         self.tester = PlanTester(runner, chars=chars, out=need.out_name, deadline=end)
-        self.package = replace(package, operations=[*package.operations, *self._compiled(package.operations)])
+        compiled = self._compiled(package.operations)
+        self.package = replace(package, operations=[*package.operations, *compiled]) if compiled else package
 
     @property
     def starters(self) -> list[Operation]:
         """What plans may begin with: anything, or only what the caller's symbol names."""
-        if not self._need.symbol:
+        if not self.need.symbol:
             return self.package.api.starters()
-        meant = named(self._need.symbol, self.package.operations)
+        meant = named(self.need.symbol, self.package.operations)
         owners = {
             (found.module, found.path.rpartition(".")[0]) for found in meant if found.kind in ("method", "property")
         }
@@ -60,15 +57,11 @@ class SearchSpace:
             self._shown = time.monotonic()
             report(f"Trying calls of {self.package.binding.locator} ({self.tester.trials} so far)")
 
-    def budget(self, *, spare: bool) -> tuple[int, float]:
-        """How many trials and processor seconds the package gets."""
-        return _SPARE if spare else _NAMED if self._need.packages else _SHORTLISTED
-
     def next_steps(self, input: Any) -> NextSteps:
         """The steps on offer for an input's arguments."""
         dialect = _plans.dialect(self.package.language)
-        constants = Constants(self.package.api, dialect, [example.output for example in self._need.examples])
-        return NextSteps(self.tester, self.package.api, dialect, constants, input, by_slot(input), bool(self._need.out))
+        constants = Constants(self.package.api, dialect, [example.output for example in self.need.examples])
+        return NextSteps(self.tester, self.package.api, dialect, constants, input, by_slot(input), bool(self.need.out))
 
     def _compiled(self, operations: Sequence[Operation]) -> list[Operation]:
         """The functions of modules that can't be read, as running them shows."""

@@ -123,7 +123,17 @@ class PlanTester:
         self._prover, self._chars, self._out, self._deadline = prover, chars, out, deadline
         self._search = os.urandom(8).hex()
         self.trials = 0
-        self.seconds = 0.0
+        self._sandbox_seconds = 0.0
+        self._began: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The processor time of the trials, and of listing them since `start`."""
+        return self._sandbox_seconds + (0 if self._began is None else time.thread_time() - self._began)
+
+    def start(self) -> None:
+        """Count this thread's time too, from now on."""
+        self._began = time.thread_time()
 
     @property
     def is_late(self) -> bool:
@@ -162,5 +172,5 @@ class PlanTester:
         except ValueError:
             reply = TrialReply(error="The reply broke the trial protocol.")
         self.trials += 1
-        self.seconds += reply.seconds if reply.seconds > 0 else 0
+        self._sandbox_seconds += reply.seconds if reply.seconds > 0 else 0
         return reply

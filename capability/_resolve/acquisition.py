@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
+from capability._model import limits
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.gap import Considered
@@ -13,17 +14,18 @@ from capability._model.ports import Candidate, Library, Source
 from capability._model.selection import Chosen, Report, Selection, Unmet, rejected, searched
 from capability._proof.findings import Verdict
 from capability._proof.search import Search
-from capability._proof.shortlist import mentioned, shortlist
+from capability._proof.shortlist import WEIGHED, mentioned, shortlist
 from capability._resolve import prepared
 from capability._resolve.catalogue import Catalogue
 from capability._run.gate import ApprovalRequired, Denied, Refused
 from capability._run.trials import Trials
 from capability._system.watch import report
 
-_WEIGHED = 40
+HEAVY_BYTES = 15_000_000
+
 _WORTH_READING_BYTES = 100_000  # effect evidence takes seconds in a large package; `cap pypi-mine` shows it
-_HEAVY_BYTES = 15_000_000
 _AS_WELL = 0.15  # in score
+_LATE = f"The search ran out of time after {limits.SEARCH_SECONDS} s of trials, so it may have missed a call that fits."
 _FATAL = ("NO_SANDBOX", "DISK_FULL", "STORE_ERROR", "BUDGET_EXCEEDED", "INVALID_CONFIG")
 
 
@@ -46,8 +48,13 @@ def selection_of(catalogue: Catalogue, verdict: Verdict) -> Selection:
             binding = binding.replace(evidence=(*binding.evidence, *source.evidence(binding, winner.operation)))
         return Chosen(source, winner.candidate, binding, winner.assurance)
     if verdict.rivals:
-        return catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals)
+        offered = catalogue.offer((rival.candidate, rival.binding) for rival in verdict.rivals)
+        return offered.after(Report(notes=(verdict.note,) if verdict.note else ()))
     return Unmet()
+
+
+def _size(binding: Binding) -> int:
+    return sum(artifact.size or 0 for artifact in binding.artifacts)
 
 
 class _Acquisition:
@@ -56,6 +63,7 @@ class _Acquisition:
         self._search = Search(catalogue.host, need)
         self._bindings: dict[str, Binding] = {}
         self._deferred: set[str] = set()
+        self._unusable: set[str] = set()
         self._errors: list[CapabilityError] = []
         self.learned = Report()
 
@@ -65,11 +73,9 @@ class _Acquisition:
         waiting = list(packages)
         while waiting:
             candidate = waiting.pop(0)
-            if not self._search.wants(candidate):
-                continue
             source = self._catalogue.sources.named(candidate.source)
             try:
-                if place := self._lighter_first(candidate, waiting):
+                if self._search.wants_trials and (place := self._lighter_first(candidate, waiting)):
                     waiting.insert(place, candidate)
                 elif isinstance(source, Library):
                     self._examine(source, candidate, waiting)
@@ -78,21 +84,28 @@ class _Acquisition:
                     if not isinstance(whole, Unmet):
                         return whole
                     self.learned += whole.report
+                    self._unusable.add(candidate.id)
             except Refused as refusal:
+                self._unusable.add(candidate.id)
                 self.learned += rejected(candidate, refusal.reason, denied=True)
                 if isinstance(refusal, Denied):
                     return Unmet(refusal.reason)
             except CapabilityError as error:
                 self._skip(source, candidate, error)
-            if self._search.is_settled(waiting):
+            if self._search.is_settled:
                 break
             if self._search.is_late:
+                self.learned += Report(notes=(_LATE,), ran_out_of_time=True)
                 for untried in waiting:
                     self.learned += rejected(untried, "the time for the search ran out before its turn")
                 break
         if self._errors and len(self._errors) == len(packages) and (need.packages or need.call or need.symbol):
             raise self._errors[0]
-        return selection_of(self._catalogue, self._search.verdict()).after(self._search.report)
+        selection = selection_of(self._catalogue, self._search.verdict()).after(self._search.report)
+        if isinstance(selection, Chosen):
+            return selection
+        usable = [candidate for candidate in packages if candidate.id not in self._unusable]
+        return selection.after(Report(leads=self._search.leads(usable)))
 
     def _named(self) -> list[Candidate]:
         packages: list[Candidate] = []
@@ -105,7 +118,7 @@ class _Acquisition:
     def _shortlisted(self, min_score: float) -> list[Candidate]:
         catalogue, need = self._catalogue, self._need
         listing = catalogue.packages(need)
-        ranked = catalogue.rank(need.intent, listing, _WEIGHED)
+        ranked = catalogue.rank(need.intent, listing, WEIGHED)
         self.learned += listing.report
         if min_score and all(candidate.score < min_score for candidate in ranked):
             return []
@@ -125,16 +138,18 @@ class _Acquisition:
         """How many packages that match about as well go before this one, because it is slow to fetch and import."""
         if self._need.packages or candidate.id in self._deferred:
             return 0
-        if sum(artifact.size or 0 for artifact in self._bind(candidate).artifacts) < _HEAVY_BYTES:
+        if _size(self._bind(candidate)) < HEAVY_BYTES:
             return 0
         self._deferred.add(candidate.id)
         return sum(other.score > candidate.score - _AS_WELL and other.id not in self._deferred for other in waiting)
 
     def _examine(self, source: Source, candidate: Candidate, later: Sequence[Candidate]) -> None:
         binding, trials = self._bind(candidate), self._trials
-        runs = trials.terms.execute
+        runs = trials.terms.execute and self._search.wants_trials
         assert isinstance(source, Library)
         trials.admission.admit(binding)
+        if not self._search.wants_trials and _size(binding) >= HEAVY_BYTES:
+            return  # it would only be read for a lead
         if self._need.symbol or self._need.call:
             self._search.check(source.language(binding), source.operations(binding), runs=runs)
         with trials.open(source, binding, partial(self._admitted, later)) if runs else nullcontext() as runner:
@@ -161,6 +176,7 @@ class _Acquisition:
         if error.code in _FATAL:
             raise error
         self._errors.append(error)
+        self._unusable.add(candidate.id)
         self.learned += rejected(candidate, error.message) + Report(notes=(f"Skipped {candidate.id}: {error.message}",))
         if isinstance(error, Unreachable):
             lost = Considered(provider=source.id, kind=source.kind, state="unreachable", detail=error.message)

@@ -12,6 +12,7 @@ from capability._model.discretion import Discretion
 from capability._model.effects import is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.need import Example, Need
+from capability._model.ports import Candidate
 from capability._model.receipt import Failure
 from capability._model.selection import Ambiguous, Chosen, Report, Selection, Unmet, Waiting, either, searched
 from capability._resolve import packages, prepared
@@ -47,6 +48,10 @@ def plan_chain(catalogue: Catalogue, need: Need, trials: Trials, intents: Sequen
     return planner.whole(intents).after(planner.learned)
 
 
+def _shown(candidate: Candidate) -> str:
+    return f"{candidate.id} ({candidate.call})" if candidate.call not in (None, candidate.id) else candidate.id
+
+
 class _Planner:
     """While the steps so far are harmless it rehearses them, so that the next is chosen on the values it will get."""
 
@@ -54,6 +59,7 @@ class _Planner:
         self._catalogue, self._need, self._trials = catalogue, need, trials
         self.learned = learned
         self._steps: list[Chosen] = []
+        self._unconfirmed: list[str] = []  # the calls that stand only if the whole chain passes its examples
         self._wanted: list[Subject] = []  # while there are any, a step is still unknown
         given = [example.input for example in need.examples] + [need.input] * need.has_input
         self._values: list[Any] | None = given or None
@@ -88,6 +94,8 @@ class _Planner:
         if strays := feeding.unused(self._extras[-1], bindings):
             raise invalid_input("the chain", bindings[0].contract.input, [f"no step takes {strays[0]}"])
         proven = self._values is not None and self._need.examples
+        if self._unconfirmed and not proven:
+            return Unmet(report=Report(notes=(f"No example confirms the step {self._unconfirmed[0]}.",)))
         return chain_of(self._need.intent, self._steps, "examples" if proven else "ranked")
 
     @property
@@ -107,8 +115,11 @@ class _Planner:
                 raise _BrokenStep(" ".join(("it can't be run as it is.", *candidate.notices)).rstrip("."))
             case Waiting():
                 raise ApprovalRequired(selection)
+            case Ambiguous(rivals=[likeliest, *_]) if likeliest.tried and whole.examples and not last:
+                self._unconfirmed.append(str(likeliest.call))
+                return self._choose(likeliest.id, last)
             case Ambiguous(rivals=rivals):
-                raise _BrokenStep(f"it could mean {', '.join(one.id for one in rivals[:3])}; write one id as the step")
+                raise _BrokenStep(f"it could mean {', '.join(map(_shown, rivals[:3]))}; write one id as the step")
             case Unmet(denial=denial) if denial:
                 raise _BrokenStep(denial, denied=True)
         raise _BrokenStep("nothing fits it")

@@ -10,6 +10,7 @@ from capability._model.errors import CapabilityError
 from capability._model.need import Need
 from capability._model.ports import Library, releases_of
 from capability._model.selection import (
+    Ambiguous,
     Chosen,
     Selection,
     Unmet,
@@ -65,12 +66,13 @@ def review(catalogue: Catalogue, need: Need, trials: Trials, found: Selection) -
         if isinstance(found, Unmet) and not any(rejection.denied for rejection in found.report.rejections):
             found = either(found, _search_known_packages(catalogue, need, trials))
         _test_guesses(catalogue, need, trials, found.binding.digest if isinstance(found, Chosen) else None)
-    if not isinstance(found, Chosen) or found.assurance not in GUESSES:
+    is_guess = isinstance(found, Chosen) and found.assurance in GUESSES
+    if not is_guess and not (isinstance(found, Ambiguous) and not need.examples):
         return found
     proven = {one.binding.call: one for _, one in _answers(catalogue, need, trials) if one.assurance not in GUESSES}
     if len(proven) > 1:
         return catalogue.offer((one.candidate, one.binding) for one in proven.values()).after(found.report)
-    if is_refuted(catalogue.host.store, need.intent, found.binding.digest):
+    if isinstance(found, Chosen) and is_refuted(catalogue.host.store, need.intent, found.binding.digest):
         reason = f"{found.binding.call} failed an earlier example; give examples, or name the call"
         return Unmet(report=found.report + rejected(found.candidate, reason))
     return found

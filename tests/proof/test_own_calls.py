@@ -91,5 +91,8 @@ def test_an_image_is_resized_into_a_file(tmp_path, call):
     arguments = {"input": [{"$file": str(big)}, [8, 5]], "out": small, "execute": True, "approved": True}
     with Resolver() as resolver:
         found = resolver.need("resize this image", packages=["pillow"], call=call, **arguments)
+        if not call:  # nothing shows what a file would hold, so the caller picks
+            assert (found.status, small.exists()) == ("ambiguous", False)
+            found = resolver.need("resize this image", id=found.candidates[0].id, **arguments)
     assert (found.call, found.result) == ("PIL.Image.open(a).resize(b).save(out)", {"$file": str(small)})
     assert small.read_bytes()[:24] == png(8, 5)[:24]

@@ -97,8 +97,8 @@ def test_two_booleans_prove_nothing_about_an_unrelated_function(ask):
     source = 'def is_short(text):\n    """Whether a caption fits on a banner."""\n    return len(text) < 6'
     examples = [(["level"], True), (["levels"], False)]
     found = ask(source, "is this word a palindrome", input=["racecar"], examples=examples)
-    assert found.status == "unresolved"
-    assert "luck" in str(found.gap.evidence.external_candidates)
+    assert found.status == "ambiguous"
+    assert "too few or too easy" in found.notes[0]
 
 
 def test_plans_that_differ_on_the_input_are_offered_and_can_be_picked(ask, resolver):
@@ -174,17 +174,12 @@ def test_two_packages_that_agree_make_a_consensus(index, resolver):
 
 
 @pytest.mark.parametrize(
-    ("intent", "reason"),
-    [
-        ("the current price of a share", "live data"),
-        ("look up an employee in our payroll system", "private data"),
-        ("send an email to this address", "action in the world"),
-    ],
+    "intent", ["the current price of a share", "look up an employee in our payroll system", "book me a table for two"]
 )
-def test_what_no_package_can_do_is_a_gap_and_fetches_nothing(index, resolver, intent, reason):
+def test_what_is_far_from_every_package_is_a_gap_and_fetches_nothing(index, resolver, intent):
     found = resolver.need(intent, input=["x"], execute=True, approved=True)
-    assert found.status == "unresolved"
-    assert reason in str(found.gap.evidence.external_candidates)
+    assert (found.status, found.leads) == ("unresolved", ())
+    assert "too far from the intent" in str(found.gap.evidence.external_candidates)
     assert not index.requests
 
 

@@ -1,0 +1,82 @@
+"""The one decision: which of the plans is right, if any, and whether that is sure enough to run unasked."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from capability._model.need import Need
+from capability._proof import odds
+from capability._proof.evidence import by_strength_of_examples, in_company
+from capability._proof.odds import Signs
+from capability._proof.tried_plans import TriedPlan
+
+Mode = Literal["examples", "input", "reading"]
+Weighed = tuple[TriedPlan, Signs]
+
+
+class Answer(NamedTuple):
+    """Plans that behave alike, best first, and the chance that they are right."""
+
+    plans: list[TriedPlan]
+    chance: float
+    restates: bool  # the best is the plainest call of a function that the intent restates
+
+
+def by_behaviour(weighed: Sequence[Weighed], *, named: bool) -> list[list[Weighed]]:
+    """Groups of the plans that no trial told apart, each plan with all its signs."""
+    groups: list[list[Weighed]] = []
+    for (plan, _), signs in zip(weighed, by_strength_of_examples([signs for _, signs in weighed]), strict=True):
+        group = next((group for group in groups if all(plan.behaves_like(other) for other, _ in group)), None)
+        if group:
+            group.append((plan, signs))
+        else:
+            groups.append([(plan, signs)])
+    parts = [([plan for plan, _ in group], [signs for _, signs in group]) for group in groups]
+    return [list(zip(plans, in_company(plans, signs, named=named), strict=True)) for plans, signs in parts]
+
+
+def answers_of(mode: Mode, weighed: Sequence[Weighed], *, named: bool) -> list[Answer]:
+    """Every answer that a plan gave, likeliest first. A group is as good as its best plan."""
+    groups = [
+        sorted(group, key=lambda pair: -odds.score(mode, pair[1])) for group in by_behaviour(weighed, named=named)
+    ]
+    chances = odds.chances([odds.score(mode, group[0][1]) for group in groups])
+    found = (
+        Answer([plan for plan, _ in group], chance, bool(group[0][1]["restated"]))
+        for group, chance in zip(groups, chances, strict=True)
+    )
+    return sorted(found, key=lambda answer: -answer.chance)
+
+
+def doubt(need: Need, mode: Mode, plans: Sequence[TriedPlan]) -> str | None:
+    """Why an answer needs the caller's word, however likely it is."""
+    if any(plan.guesses_order for plan in plans):
+        return "The input has two numbers that can be read in either order, and the result depends on which."
+    if mode != "input":
+        return None
+    if need.out:
+        return "Nothing shows that the file would hold what you asked for."
+    if plans[0].ignores_input and (plans[0].garbled or not need.packages):
+        return "The likeliest call was not seen to depend on the input."
+    return None
+
+
+def sure_of(need: Need, mode: Mode, answers: Sequence[Answer]) -> Answer | None:
+    """The answer that may run, if any. The thresholds are set so that at least 98 in 100 of those are right.
+
+    An intent that restates one function, and no rival of it, is close to naming it, and has a threshold of its own.
+    """
+    if not answers or doubt(need, mode, answers[0].plans):
+        return None
+    first, *rivals = (answer.restates for answer in answers)
+    least = odds.fitted()["thresholds"][f"{mode}_restated" if first and not any(rivals) else mode]
+    return answers[0] if answers[0].chance >= least else None
+
+
+def worth_showing(answers: Sequence[Answer]) -> list[Answer]:
+    """Those that have a real chance, and the other reading of the first."""
+    floor = odds.fitted()["thresholds"]["shown"]
+    if not answers or answers[0].chance < floor:
+        return []
+    contested = any(plan.guesses_order for plan in answers[0].plans)
+    readings = [one for one in answers if contested and any(plan.guesses_order for plan in one.plans)][:2]
+    return readings + [one for one in answers if one.chance >= floor and all(one is not other for other in readings)]
