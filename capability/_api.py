@@ -2,10 +2,12 @@
 
 import atexit
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
+from capability._model.binding import Access
+from capability._model.callers import checked_labels, checked_name
 from capability._model.json_values import copied
 from capability._model.need import ABSENT
 from capability._model.ports import Candidate
@@ -19,6 +21,7 @@ from capability._session.session import Session
 from capability._session.sessions import Sessions
 from capability._system.awaiting import off_loop
 from capability._system.watch import watching
+from capability._workflows.deciding import Decisions
 
 T = TypeVar("T")
 
@@ -32,7 +35,7 @@ class Resolver:
     live_search: also send intents to the registries that have a search.
     locked: run only the bindings in the nearest lock file, or in this one, with no search.
     keep_values: put inputs and outputs in receipts, beside their hashes.
-    max_calls, max_seconds: a budget; with `task`, it is shared by every process that names that task.
+    max_calls, max_seconds: each caller's budget; with `task`, it is shared by every process that names that task.
     """
 
     def __init__(
@@ -79,6 +82,8 @@ class Resolver:
         execute: bool = False,
         approved: bool = False,
         idempotency_key: str | None = None,
+        caller: str | None = None,
+        labels: Mapping[str, str | int] | None = None,
         progress: Callable[[str], None] | None = None,
     ) -> Resolution:
         """Resolve a need. Without `execute`, nothing runs.
@@ -87,7 +92,10 @@ class Resolver:
         `reject` takes a wrong answer's `call`, or a candidate's id; that is not chosen for this intent again.
         `approved` is the host's consent to this need and to later calls of its ability: never pass a model's word
         for it. A run that fails is a `failed` resolution; a mistake in the need or the set-up raises CapabilityError.
+        `caller` is the person or service that asks, and owns this need's approvals, key, budget and result. It and
+        `labels` go into the receipts. Take both from your own sign-in, never from a model.
         """
+        caller = None if caller is None else checked_name(caller, "The caller's name")
         need = build_need(
             intent,
             input=input if input is ABSENT else copied(input),  # what is approved and hashed must not change
@@ -99,17 +107,29 @@ class Resolver:
             out=out,
             id=id,
             reject=(reject,) if isinstance(reject, str) else tuple(reject),
-            reach=self._session.lifecycle.reach,
+            reach=self._session.lifecycle.reach(caller),
             script=None if script is None else read_script(script),
             remember=bool(remember) or None,
         )
-        terms = Terms(execute=execute, approved=approved is True, idempotency_key=idempotency_key, budget=self._budget)
+        terms = Terms(
+            execute=execute,
+            approved=approved is True,
+            idempotency_key=idempotency_key,
+            budget=self._budget.of(caller),
+            caller=caller,
+            labels=checked_labels(labels),
+        )
         with watching(progress):
             return self._session.lifecycle.resolve(need, terms)
 
     async def aneed(self, intent: str, **arguments: Any) -> Resolution:
         """`need` without blocking the event loop. Cancelling the task stops the work."""
         return await off_loop(lambda: self.need(intent, **arguments))
+
+    @property
+    def approvals(self) -> Decisions:
+        """The requests that wait in this resolver's context, to `list`, `approve` and `deny`."""
+        return Decisions(self._session)
 
     def search(self, intent: str, *, limit: int = 10) -> list[Candidate]:
         """The best candidates, with `id`, `name` and `score`. Nothing is downloaded or run."""
@@ -120,24 +140,37 @@ class Resolver:
         return await off_loop(lambda: self.search(intent, limit=limit))
 
     @overload
-    def register(self, provider: T, /, *, effects: Iterable[str] | None = None, priority: int = 10) -> T: ...
+    def register(
+        self, provider: T, /, *, effects: Iterable[str] | None = None, access: Access | None = None, priority: int = 10
+    ) -> T: ...
     @overload
-    def register(self, /, *, effects: Iterable[str] | None = None, priority: int = 10) -> Callable[[T], T]: ...
-    def register(self, provider: Any = None, /, *, effects: Iterable[str] | None = None, priority: int = 10) -> Any:
+    def register(
+        self, /, *, effects: Iterable[str] | None = None, access: Access | None = None, priority: int = 10
+    ) -> Callable[[T], T]: ...
+    def register(
+        self,
+        provider: Any = None,
+        /,
+        *,
+        effects: Iterable[str] | None = None,
+        access: Access | None = None,
+        priority: int = 10,
+    ) -> Any:
         """Add a provider, which is tried before any package. It also works as a decorator.
 
-        Give a function, with the `effects` that it has (unknown unless stated) and a `priority` (lowest first);
-        an object with `id`, `priority`, `discover(intent)` and `execute(offer, input)`; or a `protocol.Source`.
+        Give a function, with the `effects` that it has (unknown unless stated), its `access` and a `priority` (lowest
+        first); an object with `id`, `priority`, `discover(intent)` and `execute(offer, input)`; or a
+        `protocol.Source`.
         """
         from capability._providers.application import ApplicationSource, FunctionProvider
 
         if provider is None:
-            return lambda function: self.register(function, effects=effects, priority=priority)
+            return lambda function: self.register(function, effects=effects, access=access, priority=priority)
         if hasattr(provider, "bind"):
             self._session.sources.add(provider)
         else:
             is_function = callable(provider) and not hasattr(provider, "discover")
-            adapted = FunctionProvider(provider, effects, priority) if is_function else provider
+            adapted = FunctionProvider(provider, effects, access, priority) if is_function else provider
             self._session.sources.add(ApplicationSource(adapted))
         return provider
 

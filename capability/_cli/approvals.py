@@ -53,10 +53,17 @@ def list_(everything: bool) -> None:
 
     def readable() -> None:
         rows = [
-            (one.id, _state(one), clip(one.intent, 80), ", ".join(s.locator for s in one.subjects), _expiry(one))
+            (
+                one.id,
+                _state(one),
+                one.caller or "",
+                clip(one.intent, 80),
+                ", ".join(s.locator for s in one.subjects),
+                _expiry(one),
+            )
             for one in found
         ]
-        table(("id", "state", "intent", "runs", "until"), rows, empty="Nothing is waiting or in force.")
+        table(("id", "state", "caller", "intent", "runs", "until"), rows, empty="Nothing is waiting or in force.")
         if journals:
             click.echo("\nStopped runs. Repeating one resumes it; `cap approvals discard ID` makes it start anew.")
             table(("id", "intent", "sent"), [(one["id"], clip(one["intent"], 80), _counts(one)) for one in journals])
@@ -85,6 +92,8 @@ def show(id: str) -> None:
         show_approval(approval)
         if approval.by:
             field("decided", f"{_state(approval)}, through {approval.by}")
+        if approval.approver:
+            field("by", approval.approver + (f": {approval.reason}" if approval.reason else ""))
         if approval.state in _IN_FORCE:
             field("until", _expiry(approval))
 
@@ -173,7 +182,7 @@ def discard(id: str, yes: bool) -> None:
 
 def _show_journal(journal: dict[str, Any]) -> None:
     click.secho(journal["id"], fg="yellow", bold=True)
-    for name in filter(journal.get, ("intent", "folder", "context")):
+    for name in filter(journal.get, ("intent", "folder", "context", "caller")):
         field(name, journal[name])
     _show_writes("sent", journal["sent"])
     _show_writes("uncertain", journal["uncertain"])

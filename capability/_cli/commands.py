@@ -10,6 +10,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "mcp-serve": ("serve:mcp_serve", "Serve every ability to an agent as one MCP tool."),
         "mcp-config": ("serve:mcp_config", "Print the server's entry for an MCP client."),
         "approvals": ("approvals:approvals", "List, show, approve, deny and revoke approvals."),
+        "token": ("tokens:token", "Give each caller of the HTTP server a token."),
         "dashboard": ("dashboard:dashboard", "Watch and approve in a local page."),
         "context": ("contexts:context", "Keep separate sets of providers, policy and secrets."),
     },

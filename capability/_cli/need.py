@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from capability._cli.options import approve_option, need_options, read_need, session_options
+from capability._cli.options import approve_option, label_option, need_options, read_need, session_options
 from capability._cli.render import finish
 from capability._cli.running import command_terms, open_session, resolve
 from capability._model import limits
@@ -31,6 +31,7 @@ from capability._run.budget import Budget
 @click.option("--no-acquire", is_flag=True, help="Use prepared tools only.")
 @click.option("--live-search", is_flag=True, help="Also send the intent to npm's and GitHub's search.")
 @click.option("--idempotency-key", metavar="KEY", help="Run at most once, however often this is repeated.")
+@label_option("Put this label in the receipt, for an audit.")
 @click.option("--keep-values", is_flag=True, help="Put the input and output in the receipt.")
 @click.option("--task", metavar="NAME", help="Count this call against a named task's budget.")
 @click.option("--max-calls", type=click.IntRange(0), metavar="N", help="The task's budget of calls.")
@@ -54,7 +55,9 @@ def need(intent: str, **flags: Any) -> None:
         raise click.UsageError("--each-as, --workers, --share-process and --cluster go with --each.")
     asked = read_need(intent, flags, out=flags["out"], script=_script(flags), remember=flags["remember"] or None)
     budget = Budget(calls=flags["max_calls"], seconds=flags["max_seconds"], task=flags["task"])
-    terms = command_terms(asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget)
+    terms = command_terms(
+        asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget, labels=flags["labels"]
+    )
     with open_session(
         acquire=not flags["no_acquire"], live_search=flags["live_search"], keep_values=flags["keep_values"]
     ) as session:

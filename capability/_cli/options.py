@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from capability._model import json_values, limits
+from capability._model.callers import checked_labels
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT, Example, FiledExample, Need
 from capability._resolve.intake import build_need
@@ -17,6 +18,21 @@ from capability._system import disk
 F = TypeVar("F", bound=Callable[..., Any])
 
 approve_option = click.option("--approve", is_flag=True, help="Consent to what this command runs.")
+
+
+def _labels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    split = [pair.partition("=") for pair in pairs]
+    labels = {key.strip(): value.strip() for key, _, value in split}
+    if len(labels) < len(pairs) or not all(labels.values()):
+        raise click.BadParameter("write KEY=VALUE, with each key once.")
+    return checked_labels(labels)
+
+
+def label_option(meaning: str) -> Callable[[F], F]:
+    """`--label KEY=VALUE`, any number of times."""
+    return click.option("--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_labels, help=meaning)
+
+
 index_option = click.option(
     "--index", "indexes", multiple=True, metavar="URL", envvar="CAPABILITY_INDEX", help="Also look in a static index."
 )

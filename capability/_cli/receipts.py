@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from capability._cli.options import approve_option, json_option, read_input, session_options, together
+from capability._cli.options import approve_option, json_option, label_option, read_input, session_options, together
 from capability._cli.outputs import out_option
 from capability._cli.render import EXIT_CODES, emit, field, headline, judge, show_resolution, table, wants_json
 from capability._cli.running import asking, open_session, open_store
@@ -27,7 +27,10 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
 
 
 _filters = together(
-    click.option("--status", type=click.Choice(["succeeded", "failed", "rolled_back", "rollback_failed"])),
+    click.option("--status", type=click.Choice(["succeeded", "failed", "refused", "rolled_back", "rollback_failed"])),
+    click.option("--caller", metavar="NAME", help="Was asked for by this caller."),
+    click.option("--approver", metavar="NAME", help="Was approved by this person."),
+    label_option("Has this label."),
     click.option("--source", metavar="ID", help="Came from this source."),
     click.option("--capability", metavar="ID", help="Ran this operation. A * may end any name."),
     click.option("--package", help="Ran this package, as a dependency or in a trial too."),
@@ -53,12 +56,20 @@ def list_(limit: int, **filters: Any) -> None:
     with open_store() as store:
         found = list(islice(selection.select(store, selection.Filter(**filters), newest_first=True), limit or None))
         unfinished = selection.unfinished(store)
-    rows = [(u["receiptId"][:16], u["startedAt"][:19], u["state"], u["capability"]["id"]) for u in unfinished]
+    rows = [
+        (u["receiptId"][:16], u["startedAt"][:19], u["state"], u.get("caller", ""), "", u["capability"]["id"])
+        for u in unfinished
+    ]
     for r in found:
         status = r["status"] if r["purpose"] == "run" else f"{r['status']} ({r['purpose']})"
-        rows.append((r["receiptId"][:16], r["startedAt"][:19], status, clip(r["binding"]["call"], 80)))
+        consent, call = r.get("approval", {}), r["binding"]["call"] if "binding" in r else r["intent"]
+        people = r.get("caller", ""), consent.get("approver") or consent.get("by", "")
+        rows.append((r["receiptId"][:16], r["startedAt"][:19], status, *people, clip(call, 80)))
     document = {"receipts": found, "unfinished": unfinished}
-    emit(document, lambda: table(("id", "started (UTC)", "status", "call"), rows, empty="No receipts."))
+    emit(
+        document,
+        lambda: table(("id", "started (UTC)", "status", "caller", "approved by", "call"), rows, empty="No receipts."),
+    )
 
 
 @receipts.command()
@@ -128,7 +139,9 @@ def verify(file: Path | None, given: str | None) -> None:
     broken, summary = verdict.broken, f"{verdict.verified} receipts verified."
     if part := verdict.selection:
         document["selection"] = part
-        terms = "".join(f" --{name} {value}" for name, value in (part["filter"] or {}).items())
+        asked = dict(part["filter"] or {})
+        terms = "".join(f" --label {name}={value}" for name, value in asked.pop("labels", {}).items())
+        terms += "".join(f" --{name} {value}" for name, value in asked.items())
         summary += f" This is a filtered export{terms and f' ({terms.strip()})'} from a chain of {part['of']}."
 
     def readable() -> None:

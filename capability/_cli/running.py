@@ -73,6 +73,8 @@ def asking(session: Session, attempt: Callable[[], T]) -> T | Resolution:
         request = resolution.approval if isinstance(resolution, Resolution) else None
         if not (isinstance(resolution, Resolution) and request and request.state == "pending" and _has_person()):
             return resolution
+        if request.approvers is not None:
+            return resolution
         if (decided := _ask(session, request)).state != "approved":
             advice = "Nothing more was run." if resolution.receipt and resolution.receipt.steps else "Nothing was run."
             return replace(resolution, approval=decided, next=advice)
@@ -83,6 +85,8 @@ def _has_person() -> bool:
 
 
 def _ask(session: Session, request: Approval) -> Approval:
+    if request.approvers is not None:  # nobody approves their own call
+        return request
     clear_progress()
     approvals, answer = session.host.store.approvals, confirm(request)
     if answer == "no":

@@ -53,8 +53,8 @@ _server_options = together(
     click.option("--no-acquire", is_flag=True, help="Use prepared tools only."),
     click.option("--keep-values", is_flag=True, help="Put inputs and outputs in receipts."),
     click.option("--task", metavar="NAME", help="Count the budget under this name, across restarts and processes."),
-    click.option("--max-calls", type=click.IntRange(0), metavar="N", help="The budget of calls."),
-    click.option("--max-seconds", type=click.FloatRange(0), metavar="S", help="The budget of run time."),
+    click.option("--max-calls", type=click.IntRange(0), metavar="N", help="Each caller's budget of calls."),
+    click.option("--max-seconds", type=click.FloatRange(0), metavar="S", help="Each caller's budget of run time."),
     click.option(
         "--result-chars",
         type=click.IntRange(2_000),
@@ -123,7 +123,8 @@ def mcp_serve(**flags: Any) -> None:
         if port is None:
             transports.serve_stdio(service)
         else:
-            transports.serve_http(service, port, token.bearer_token(settings), announce)
+            token.bearer_token(settings)  # makes it, or refuses a weak one
+            transports.serve_http(service, port, announce)
 
 
 def _client(context: click.Context, argument: click.Parameter, name: str) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 from capability._mcp.elicitation import Context, asks_by_retry
 from capability._mcp.service import CallScope, Service
 from capability._model.errors import CapabilityError
+from capability._store.tokens import Holder
 
+HOLDER = "capability.holder"  # where an HTTP request carries whose token it came with
 _STDIO = "stdio"  # that transport has one connection
 
 
@@ -24,13 +26,19 @@ class Connections:
         if fixed and asked not in (None, fixed):
             raise CapabilityError("PERMISSION_DENIED", f"This connection's address confines it to the context {fixed}.")
         connection = _connection(call)
-        scope = self._service.scope(fixed or asked or self._selected.get(connection or ""))
+        scope = self._service.scope(fixed or asked or self._selected.get(connection or ""), holder_of(call))
         if keep and asked and not fixed:
             if not connection:  # agreeing would let the next call run somewhere else than the agent believes
                 cause = "This connection has no session, so it can't keep a selection."
                 raise CapabilityError("INVALID_INPUT", cause, f'Send "context": "{asked}" with every call.')
             self._selected[connection] = asked
         return scope
+
+
+def holder_of(call: Context) -> Holder:
+    """Who makes a call: the holder of its token, and over stdio the home's own account."""
+    holder: Holder = call.request.scope[HOLDER] if call.request else Holder()
+    return holder
 
 
 def _connection(call: Context) -> str | None:

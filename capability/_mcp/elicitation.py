@@ -47,8 +47,8 @@ def asks_by_retry(context: Context) -> bool:
 
 
 def fits(approval: Approval) -> bool:
-    """Whether a dialog can hold the whole request."""
-    return len(_question(approval)) <= limits.MCP_QUESTION_CHARS
+    """Whether a dialog can hold the whole request, and the caller may answer it."""
+    return approval.approvers is None and len(_question(approval)) <= limits.MCP_QUESTION_CHARS
 
 
 def _question(approval: Approval) -> str:
@@ -103,7 +103,7 @@ class Questions:
                 return approval
             if answer == "no":
                 return store.approvals.revoke(approval_id)
-            return store.approvals.approve(approval_id, by="elicitation")
+            return store.approvals.approve(approval_id, by="elicitation", approver=approval.caller)
 
 
 class MidRun:

@@ -6,6 +6,7 @@ from typing import Any
 
 from capability._mcp.arguments import Arguments
 from capability._mcp.service import CallScope
+from capability._model.callers import account
 from capability._model.errors import CapabilityError
 from capability._model.need import ABSENT
 from capability._model.resolution import Resolution
@@ -63,7 +64,7 @@ def resolve(
         input=_inputs(arguments) if "inputs" in arguments else arguments.get("input", ABSENT),
         examples=examples,
         packages=arguments.get("packages", []),
-        reach=scope.session.lifecycle.reach,
+        reach=scope.session.lifecycle.reach(scope.caller),
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
         script=read_script(arguments["script"]) if "script" in arguments else None,
         reject=(arguments["reject"],) if "reject" in arguments else (),
@@ -75,7 +76,8 @@ def resolve(
         execute=(asked.has_input or bool(examples)) if execute is None else execute,
         approved=allowances.trust_client_approval and arguments.get("approved") is True,
         idempotency_key=arguments.get("idempotencyKey"),
-        budget=allowances.budget,
+        caller=scope.caller,
+        budget=allowances.budget.of(scope.caller),
         ask=scope.ask,
     )
     where |= {"id": arguments.get("id"), "external_only": arguments.get("externalOnly", False)}
@@ -94,6 +96,7 @@ def read(scope: CallScope, handle: str, offset: int = 0) -> dict[str, Any]:
     """A receipt, or a page of a part that was too large for its reply. Raises NOT_FOUND."""
     if not handle.startswith("receipt_"):
         return scope.handles.read(handle, offset)
-    if receipt := scope.session.host.store.receipts.get(handle):
+    receipt = scope.session.host.store.receipts.get(handle)
+    if receipt and receipt.caller in ((scope.caller,) if scope.caller else (None, account())):
         return {"receipt": receipt.document()}
     raise CapabilityError("NOT_FOUND", f"There is no receipt {handle!r}.")

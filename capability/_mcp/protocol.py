@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 
 from capability._mcp import content, elicitation, incoming, views
-from capability._mcp.connections import Connections
+from capability._mcp.connections import Connections, holder_of
 from capability._mcp.elicitation import Answer, Context, MidRun, Questions
 from capability._mcp.instructions import instructions
 from capability._mcp.needs import Reply
@@ -41,7 +42,8 @@ def build_server(service: Service) -> Server[Any]:
     tools = {tool.name: tool for tool in offered(service.allowances, service.contexts)}
     listing = [types.Tool.model_validate(tool.document(service.contexts)) for tool in tools.values()]
     # The stdio transport reads and writes on the default limiter's threads, which slow calls must not use up.
-    threads = anyio.CapacityLimiter(limits.MCP_CONCURRENT_CALLS)
+    # Each caller has their own, so that nobody waits for another's.
+    threads = defaultdict[str | None, anyio.CapacityLimiter](lambda: anyio.CapacityLimiter(limits.MCP_CONCURRENT_CALLS))
     questions, connections = Questions(), Connections(service)
 
     async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
@@ -50,7 +52,8 @@ def build_server(service: Service) -> Server[Any]:
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use {', '.join(tools)}.")
-        return await _Call(service, threads, questions, connections, context).answer(tools[params.name], params)
+        own = threads[holder_of(context).name]
+        return await _Call(service, own, questions, connections, context).answer(tools[params.name], params)
 
     told = instructions(service.scope().session)
     server = Server(NAME, version=__version__, instructions=told, on_list_tools=list_tools, on_call_tool=call_tool)
@@ -94,7 +97,7 @@ class _Call:
 
         def attempt(asked: str | None, answer: Answer, may_ask: bool) -> Reply | Approval:
             store = scope.session.host.store
-            if asked:
+            if asked and store.approvals.get(asked).caller == scope.caller:
                 approval = self._questions.close(store, asked, answer)
                 if answer == "no" or (answer == "none" and approval.state != "approved"):
                     return _unapproved(approval, answer)
@@ -114,7 +117,8 @@ class _Call:
         def written() -> types.CallToolResult:
             whole = views.brief(reply) if isinstance(reply, Resolution) else reply
             receipt = reply.receipt if isinstance(reply, Resolution) else None
-            return content.result(whole, receipt, self._service.handles, self._context.protocol_version)
+            handles = self._service.handles(holder_of(self._context).name)
+            return content.result(whole, receipt, handles, self._context.protocol_version)
 
         return await anyio.to_thread.run_sync(written, limiter=self._threads)
 

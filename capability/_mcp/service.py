@@ -14,11 +14,13 @@ from capability._model.errors import Cancelled, CapabilityError, disk_error
 from capability._session import contexts as _contexts
 from capability._session.session import Session
 from capability._session.sessions import Sessions, start_in
+from capability._store.tokens import Holder
 from capability._system import allowed_hosts
 from capability._system.watch import watching
 
 T = TypeVar("T")
 
+_OWNER = Holder()
 _log = logging.getLogger("capability.server")
 
 
@@ -31,6 +33,7 @@ class CallScope:
     handles: Handles
     context: str
     contexts: tuple[str, ...]
+    caller: str | None  # as in Terms
     ask: Callable[[Approval], Approval] | None = None  # as in Terms
 
 
@@ -39,7 +42,7 @@ class Service:
 
     def __init__(self, allowances: Allowances) -> None:
         self.allowances = allowances
-        self.handles = Handles(allowances.result_chars)
+        self._handles: dict[str | None, Handles] = {}
         self._changed = threading.Condition()
         self._under_way: set[threading.Event] = set()
         self._closed = False
@@ -49,17 +52,27 @@ class Service:
         for context in self.contexts:  # so that a mistake in the configuration stops the start
             self.scope(context)
 
-    def scope(self, context: str | None = None) -> CallScope:
+    def scope(self, context: str | None = None, holder: Holder = _OWNER) -> CallScope:
         """The one place where a call gets its session: that of an allowed context, by default the first."""
-        context = self._first if context is None else context
-        if context not in self.contexts:
+        allowed = (holder.context,) if holder.context else self.contexts
+        context = allowed[0] if context is None else context
+        if holder.context and context != holder.context:
+            raise CapabilityError("PERMISSION_DENIED", f"This token may use only the context {holder.context}.")
+        if context not in allowed:
             remedy = f"It has {', '.join(self.contexts)}; only the owner can add one, with --allow-context."
             raise CapabilityError("PERMISSION_DENIED", f"This server may not use the context {context[:40]!r}.", remedy)
         with self._changed:
             if self._closed:
                 raise CapabilityError("CLOSED", "The server is stopping.")
             session = self._sessions.get(context, lambda: start_in(self.allowances.options, self._first, context))
-            return CallScope(session, self.allowances, self.handles, context, self.contexts)
+            return CallScope(session, self.allowances, self.handles(holder.name), context, allowed, holder.name)
+
+    def handles(self, caller: str | None) -> Handles:
+        """The parts that are kept for one caller."""
+        with self._changed:
+            if caller not in self._handles:
+                self._handles[caller] = Handles(self.allowances.result_chars)
+            return self._handles[caller]
 
     def perform(self, work: Callable[[], T], progress: Callable[[str], None], cancel: threading.Event) -> T:
         """Do blocking work until `cancel` is set or the server stops. Every failure becomes a CapabilityError."""
@@ -94,7 +107,8 @@ class Service:
                 cancel.set()
             self._changed.wait_for(lambda: not self._under_way, limits.MCP_STOP_SECONDS)
         self._sessions.close()
-        self.handles.close()
+        for handles in list(self._handles.values()):
+            handles.close()
 
     def _scrub(self, value: Any) -> Any:
         for session in self._sessions.own():

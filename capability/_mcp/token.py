@@ -1,4 +1,4 @@
-"""The bearer token of the HTTP transport."""
+"""The bearer token of the home's own account. Other callers' tokens are in the store."""
 
 import os
 import re
@@ -16,6 +16,13 @@ VARIABLE = "CAPABILITY_MCP_TOKEN"
 def token_path(settings: Settings) -> Path:
     """Where the token is kept unless the environment gives one."""
     return settings.home / "mcp.token"
+
+
+def own_token(settings: Settings) -> str | None:
+    """The owner's token as it is now; None once it is revoked."""
+    with suppress(OSError, CapabilityError):
+        return (settings.environ.get(VARIABLE) or disk.read_text(token_path(settings))).strip()
+    return None
 
 
 def bearer_token(settings: Settings) -> str:

@@ -1,7 +1,6 @@
 """Serving over standard input and output, or over Streamable HTTP on loopback."""
 
 import asyncio
-import hmac
 import os
 import signal
 import socket
@@ -14,13 +13,13 @@ import uvicorn
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCError
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from capability._mcp import incoming
 from capability._mcp.clients import address
+from capability._mcp.door import Door
 from capability._mcp.protocol import build_server
 from capability._mcp.service import Service
 from capability._model.errors import CapabilityError
@@ -55,8 +54,8 @@ def _claim_input() -> BinaryIO:
     return wire
 
 
-def serve_http(service: Service, port: int, token: str, announce: Callable[[str], None]) -> None:
-    """Serve every client that has the token, until a signal comes. `announce` gets the address."""
+def serve_http(service: Service, port: int, announce: Callable[[str], None]) -> None:
+    """Serve every client that has a token, until a signal comes. `announce` gets the address."""
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
@@ -68,7 +67,9 @@ def serve_http(service: Service, port: int, token: str, announce: Callable[[str]
 
     async def serve() -> None:
         app = _bounded(build_server(service).streamable_http_app(max_request_body_size=sys.maxsize))
-        config = uvicorn.Config(_guarded(app, port, token), log_level="error", proxy_headers=False, ws="none")
+        config = uvicorn.Config(
+            Door(app, port, service.allowances.options.settings), log_level="error", proxy_headers=False, ws="none"
+        )
         announce(address(port))
         await uvicorn.Server(config).serve([listener])
 
@@ -104,28 +105,6 @@ def _bounded(app: ASGIApp) -> ASGIApp:
         return await app(scope, replay, send)
 
     return bounded
-
-
-def _guarded(app: ASGIApp, port: int, token: str) -> ASGIApp:
-    """The SDK checks the Host header, but lets in a page from any port of this machine, and anyone without a token."""
-    own_origins = {f"http://{LOOPBACK}:{port}", f"http://localhost:{port}"}
-
-    def refusal(headers: Headers) -> JSONResponse | None:
-        if not own_origins.issuperset(origin.lower() for origin in headers.getlist("origin")):
-            error = CapabilityError("PERMISSION_DENIED", "Requests from other origins are refused.")
-            return JSONResponse({"error": error.document()}, 403)
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
-            remedy = "`cap mcp-config CLIENT --http` prints it."
-            error = CapabilityError("PERMISSION_DENIED", "The bearer token is missing or wrong.", remedy)
-            return JSONResponse({"error": error.document()}, 401, {"WWW-Authenticate": "Bearer"})
-        return None
-
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        refused = refusal(Headers(scope=scope)) if scope["type"] == "http" else None
-        await (refused or app)(scope, receive, send)
-
-    return guarded
 
 
 def _run(service: Service, serve: Callable[[], Awaitable[None]]) -> None:

@@ -70,6 +70,6 @@ def _repository(scope: CallScope, arguments: Arguments) -> str:
     if not options.acquire or options.locked:
         raise CapabilityError("PERMISSION_DENIED", "The owner has turned off fetching new software.")
     named = f"github:{arguments['repository'].removeprefix('github:')}"
-    [reference] = build_need("mine", packages=[named], reach=scope.session.lifecycle.reach).packages
+    [reference] = build_need("mine", packages=[named], reach=scope.session.lifecycle.reach(scope.caller)).packages
     scope.allowances.check_reference(reference)
     return reference

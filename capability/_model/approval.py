@@ -40,6 +40,11 @@ class Approval(Model):
     arguments_hash: str
     context: str | None = None
     standing: bool = False
-    by: str | None = None
+    caller: str | None = Field(default=None, description="Who alone can spend it; absent for the home's own account.")
+    labels: dict[str, str] | None = None
+    approvers: tuple[str, ...] | None = Field(default=None, description="Who may approve, if the policy said.")
+    by: str | None = Field(default=None, description="The route by which it was decided.")
+    approver: str | None = Field(default=None, description="The person who decided.")
+    reason: str | None = None
     created_at: str
     expires_at: str

@@ -39,6 +39,21 @@ class Policy:
     beside: "Policy | None" = None  # another policy that must agree
     seconds: float = limits.SCRIPT_SECONDS  # the most that a binding may ask for
     memory_bytes: int = limits.SCRIPT_MEMORY_BYTES
+    record: tuple[str, ...] = ()  # input fields that become labels
+    approvers: tuple[str, ...] | None = None
+
+    @property
+    def recorded(self) -> tuple[str, ...]:
+        """The input fields that either policy turns into labels."""
+        return self.record + (self.beside.record if self.beside else ())
+
+    @property
+    def who_approves(self) -> tuple[str, ...] | None:
+        """The only people who may approve, if either policy names any."""
+        other = self.beside.approvers if self.beside else None
+        if self.approvers is None or other is None:
+            return self.approvers or other
+        return tuple(name for name in self.approvers if name in other)
 
     def decide(self, effects: Sequence[str], own: Sequence[str] = (), inherited: Sequence[str] = ()) -> Decision:
         """Judge a run by its effects, its own labels, and the labels of what it depends on.

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from capability._model import traversal
 from capability._model.base import Model
 from capability._model.binding import Artifact, Assurance, Authority, Binding
+from capability._model.callers import Labels
 from capability._model.numbers import Spelled
 
 Purpose = Literal["run", "proof", "replay", "rollback"]
@@ -35,6 +36,8 @@ class Consent(Model):
     by: str = Field(description="`policy`, `caller`, or the route by which a person approved.")
     id: str | None = None
     standing: bool | None = None
+    approver: str | None = Field(default=None, description="The person who approved.")
+    reason: str | None = None
 
 
 class Failure(Model):
@@ -78,7 +81,7 @@ class Receipt(Model):
     receipt_id: str
     plan_id: str
     capability: Versioned
-    status: Literal["succeeded", "failed", "rolled_back", "rollback_failed"]
+    status: Literal["succeeded", "failed", "refused", "rolled_back", "rollback_failed"]
     started_at: str
     ended_at: str
     duration_ms: int
@@ -91,6 +94,8 @@ class Receipt(Model):
     receipt_version: str | None = None
     purpose: Purpose | None = None
     intent: str | None = None
+    caller: str | None = Field(default=None, description="Who asked, as the host named them.")
+    labels: Labels | None = None
     binding: Ran | None = None
     assurance: Assurance | None = None
     approval: Consent | None = None

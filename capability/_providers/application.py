@@ -1,5 +1,6 @@
 """An application's own providers: objects with `discover` and `execute`, and plain functions."""
 
+import contextvars
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -7,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from functools import wraps
-from typing import Any
+from typing import Any, get_args
 
 import pydantic
 
 from capability._model import json_values, numbers, traversal
-from capability._model.binding import OPAQUE, Artifact, Authority, Binding, Contract
+from capability._model.binding import OPAQUE, Access, Artifact, Authority, Binding, Contract
 from capability._model.errors import CapabilityError, uncertain
 from capability._model.hashing import digest
 from capability._model.need import Need
@@ -109,7 +110,11 @@ class ApplicationSource:
 class FunctionProvider:
     """One function as a provider: its name and docstring describe it, and its annotations check its input."""
 
-    def __init__(self, function: Callable[..., Any], effects: Iterable[str] | None, priority: int) -> None:
+    def __init__(
+        self, function: Callable[..., Any], effects: Iterable[str] | None, access: Access | None, priority: int
+    ) -> None:
+        if access not in (None, *get_args(Access)):
+            raise CapabilityError("INVALID_CONFIG", f"access is {access!r}.", f"Use {', '.join(get_args(Access))}.")
         self.id = function.__name__
         self.priority = priority
         self._function, self._original = _checked(function), function
@@ -120,6 +125,7 @@ class FunctionProvider:
             "name": self.id,
             "description": inspect.getdoc(function) or "",
             "effects": None if effects is None else tuple(effects),
+            "access": access,
             "input": _input_schema(named) | {"additionalProperties": len(named) < len(parameters)},
             "positional": [p.name for p in named if p.kind != p.KEYWORD_ONLY],
         }
@@ -204,4 +210,4 @@ def _finished(value: Any) -> Any:
         return await pending
 
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, awaited(value)).result()
+        return thread.submit(contextvars.copy_context().run, asyncio.run, awaited(value)).result()

@@ -37,6 +37,7 @@ class HandedFiles:
             if not real.is_dir():
                 if real.is_file():
                     self._fit(real.stat().st_size)
+                    _check_whole(real)
                 return self._copy(real)
             found = dict(self._listing(real))
             self._fit(sum(path.stat().st_size for path in found.values() if path))
@@ -98,3 +99,14 @@ class HandedFiles:
             return None if real.is_file() else "it is a link, and not to a file"
         mode = path.lstat().st_mode
         return None if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else "it is not an ordinary file"
+
+
+def _check_whole(file: Path) -> None:
+    """An SQLite database that is copied without its log opens, and silently lacks the newest rows."""
+    try:
+        logged = Path(f"{file}-wal").stat().st_size
+    except OSError:
+        return
+    if logged:
+        cause = f"{file} is a database whose newest changes are in {file.name}-wal, beside it."
+        raise CapabilityError("INVALID_INPUT", cause, "Name their folder, or close the program that has it open.")

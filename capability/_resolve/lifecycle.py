@@ -11,8 +11,8 @@ from capability._model.errors import CapabilityError, disk_error
 from capability._model.lock import Entry
 from capability._model.need import ABSENT, Need
 from capability._model.resolution import Ability, Resolution
-from capability._model.selection import Chosen, Report, Selection, Unmet, rejected
-from capability._resolve import remembered, selecting
+from capability._model.selection import Ambiguous, Chosen, Report, Selection, Unmet, Waiting, rejected
+from capability._resolve import remembered, scripts, selecting
 from capability._resolve.answers import Answers
 from capability._resolve.catalogue import Catalogue
 from capability._resolve.intake import with_input
@@ -23,6 +23,7 @@ from capability._run.guarded_files import protected_files
 from capability._run.runtime import Runtime
 from capability._run.terms import Terms
 from capability._run.trials import Trials
+from capability._store.uses import asking
 from capability._system.awaiting import each_off_loop, off_loop
 from capability._system.watch import watching
 
@@ -36,11 +37,10 @@ class Lifecycle:
         self._catalogue, self._runtime, self._lock = catalogue, runtime, lock
         self._answers = Answers(catalogue.host, catalogue.sources)
 
-    @property
-    def reach(self) -> Reach:
-        """What the references of a need that is made now can lead to."""
+    def reach(self, caller: str | None) -> Reach:
+        """What the references of a need that a caller makes now can lead to."""
         options = self._catalogue.options
-        return Reach(options.folders, protected_files(options), self._runtime.results)
+        return Reach(options.folders, protected_files(options), self._runtime.results, caller)
 
     def resolve(self, need: Need, terms: Terms, **record: Any) -> Resolution:
         """Resolve a need; `record` is an Invocation's purpose and metadata. Raises CapabilityError for a mistake."""
@@ -64,7 +64,7 @@ class Lifecycle:
         def choose(trials: Trials) -> Chosen | Resolution:
             selection = self.select(trials)
             if not isinstance(selection, Chosen):
-                return self._answers.unchosen(trials, selection)
+                return self._unchosen(trials, selection)
             if not (terms.execute and selection.candidate.executable):
                 return self._answers.ready(trials, selection, self.ability(first, terms, selection))
             return selection
@@ -80,11 +80,26 @@ class Lifecycle:
     def _attempt(self, trials: Trials, record: dict[str, Any], *, recall: bool) -> Resolution:
         selection = self.select(trials, recall=recall)  # find, bind, authorize and prove
         if not isinstance(selection, Chosen):
-            return self._answers.unchosen(trials, selection)
+            return self._unchosen(trials, selection)
         resolution = self._carry_out(selection, trials, record)  # authorize, run, verify and record
         if resolution.status == "executed" or selection.assurance == "examples":
-            remembered.keep(self._catalogue, trials.need, selection, for_locks=not record)
+            self._keep(trials.need, selection, trials.terms.caller, for_locks=not record)
         return resolution
+
+    def _keep(self, need: Need, chosen: Chosen, caller: str | None, *, for_locks: bool) -> None:
+        """A proven call of a package serves every caller, and a script only the one who gave it."""
+        if not (caller and chosen.binding.is_own_script):
+            remembered.keep(self._catalogue, need, chosen, for_locks=for_locks)
+        elif self._catalogue.host.secrets.scrub(asked := asking(need)) == asked and self._lock is None:
+            scripts.keep(self._catalogue, need, chosen, caller)
+
+    def _unchosen(self, trials: Trials, selection: Ambiguous | Waiting | Unmet) -> Resolution:
+        if isinstance(selection, Unmet) and trials.terms.execute:
+            denied = next((one for one in selection.report.rejections if one.denied), None)
+            if reason := selection.denial or (denied and denied.reason):
+                meant = denied.candidate.id if denied else "none"
+                self._runtime.refuse(trials.need, trials.terms, trials.admission.refused, reason, meant)
+        return self._answers.unchosen(trials, selection)
 
     def _carry_out(self, chosen: Chosen, trials: Trials, record: dict[str, Any]) -> Resolution:
         need, ability = trials.need, self.ability(trials.need, trials.terms, chosen)
@@ -125,13 +140,15 @@ class Lifecycle:
     def ability(self, need: Need, terms: Terms, chosen: Chosen) -> Ability:
         """A choice as a callable, on the same approval and budget."""
         blank = Need(intent=need.intent, effects=need.effects, script=need.script, has_input=True)
-        same = Terms(execute=True, approved=terms.approved, budget=terms.budget)
+        same = Terms(
+            execute=True, approved=terms.approved, budget=terms.budget, caller=terms.caller, labels=terms.labels
+        )
         bound = blank, same, replace(chosen, input=ABSENT, report=Report())
         run, run_many = partial(self._call_again, *bound), partial(self._call_each, *bound)
         return Ability(chosen.binding, run, run_many, off_loop, each_off_loop)
 
     def _call_again(self, blank: Need, terms: Terms, chosen: Chosen, input: Any) -> Resolution:
-        with self._runtime.trials(self._filled(blank, input), terms) as trials:
+        with self._runtime.trials(self._filled(blank, terms, input), terms) as trials:
             return self._carry_out(chosen, trials, {})
 
     def _call_each(
@@ -147,7 +164,7 @@ class Lifecycle:
 
         if how["cluster"] and chosen.source in self._catalogue.sources.providers:
             raise CapabilityError("INVALID_INPUT", "Only one sandboxed package, with no budget, runs on a cluster.")
-        ability, needs = self.ability(blank, terms, chosen), items_of(inputs, partial(self._filled, blank))
+        ability, needs = self.ability(blank, terms, chosen), items_of(inputs, partial(self._filled, blank, terms))
         with closing(self._runtime.run_many(chosen, blank.intent, needs, terms, **how)) as runs:
             while True:
                 with watching(progress):  # around each step, so that it doesn't cover the caller's own code
@@ -156,6 +173,6 @@ class Lifecycle:
                     return
                 yield self._answers.finished(blank, chosen, run, ability)
 
-    def _filled(self, blank: Need, input: Any) -> Need:
+    def _filled(self, blank: Need, terms: Terms, input: Any) -> Need:
         own = json_values.copied(input)  # a batch's generator may fill one object again and again
-        return with_input(blank, own, self.reach)
+        return with_input(blank, own, self.reach(terms.caller))

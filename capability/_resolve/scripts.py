@@ -53,7 +53,7 @@ def recall(catalogue: Catalogue, need: Need, trials: Trials) -> Selection | None
     store = catalogue.host.store
     if need.symbol or need.call or need.is_chain or need.external_only:
         return None
-    proof = remembered_script(store, need.intent, catalogue.options.context)
+    proof = remembered_script(store, need.intent, catalogue.options.context, trials.terms.caller)
     if not proof or not (binding := store.bindings.get(proof.binding)) or not proof.script_suits(need, binding):
         return None
     if _misfit(binding, need, runs=trials.terms.runs(need)):
@@ -93,18 +93,18 @@ def held_to_examples(chosen: Chosen, need: Need, trials: Trials) -> Selection:
     return replace(chosen, assurance="examples")
 
 
-def keep(catalogue: Catalogue, need: Need, chosen: Chosen) -> None:
+def keep(catalogue: Catalogue, need: Need, chosen: Chosen, caller: str | None = None) -> None:
     """Let a script answer this need again here, and enter a lock, if it passed examples or the caller says so."""
     store, context = catalogue.host.store, catalogue.options.context
-    known = remembered_script(store, need.intent, context)
+    known = remembered_script(store, need.intent, context, caller)
     is_known = known is not None and known.binding == chosen.binding.digest
     if chosen.is_new and chosen.assurance == "examples":
         is_taught = not (known and is_known and known.assurance == "examples" and known.has_examples_of(need))
     else:
         is_taught = bool(need.remember and not is_known)
     if is_taught:
-        remember_script(store, need, chosen, context)
-    if is_taught or is_known:
+        remember_script(store, need, chosen, context, caller)
+    if (is_taught or is_known) and caller is None:  # a lock serves everyone
         note_script_use(store, need, chosen, context, overwrite=is_taught)
 
 

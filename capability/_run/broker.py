@@ -10,6 +10,7 @@ from typing import Any
 
 from capability._model import json_values, limits
 from capability._model.approval import Approval
+from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.need import Need
@@ -18,8 +19,9 @@ from capability._model.selection import Chosen
 from capability._model.text import clip
 from capability._providers import series
 from capability._run import script_grants
+from capability._run.budget import Exhausted
 from capability._run.calls import Invocation, Run, checked_input
-from capability._run.gate import Admission, ApprovalRequired, Gate, Permit
+from capability._run.gate import Admission, ApprovalRequired, Gate, Permit, Refused
 from capability._run.journal import UNRECORDED, Journal, Line, is_write, outcome_of
 from capability._run.list_approvals import ListApprovals, Unapproved
 from capability._run.trials import Trials
@@ -45,6 +47,7 @@ class Stopped(Run):
 
 
 Make = Callable[[Invocation, Permit, Line, Parent], Run]
+Refuse = Callable[[Need, Binding, CapabilityError], None]  # stores the receipt of a call that was not let through
 
 
 class Broker(Line):
@@ -54,11 +57,11 @@ class Broker(Line):
     itself, whose journal ends in the transaction that stores its receipt.
     """
 
-    def __init__(self, gate: Gate, trials: Trials, journal: Journal, make: Make) -> None:
+    def __init__(self, gate: Gate, trials: Trials, journal: Journal, make: Make, refuse: Refuse) -> None:
         self.journal, self.need, self._gate, self._terms, self._make = journal, trials.need, gate, trials.terms, make
         self.stop: Failure | None = None
         self.request: Approval | None = None  # what it stopped for
-        self._approvals = ListApprovals(gate, trials)
+        self._approvals, self._refuse = ListApprovals(gate, trials), refuse
         self._started: Counter[str] = Counter()
         self._calls = self._result_chars = 0
         self._series: dict[str, Any] = {}
@@ -102,6 +105,8 @@ class Broker(Line):
                     new[at] = admission
             except CapabilityError as error:
                 told[at] = refusal(error)
+                if isinstance(error, Refused):
+                    self._refuse(call, binding, error)
             self.raise_if_stopped()
 
         def make(at: int) -> None:
@@ -165,6 +170,8 @@ class Broker(Line):
                 told = outcome_of(self._make(invocation, permit, line, parent))
         except CapabilityError as error:
             told = refusal(error)
+            if isinstance(error, Refused | Exhausted):
+                self._refuse(invocation.need, invocation.chosen.binding, error)
         if line.is_unknown:
             self._halt("UNCERTAIN", told.get("error", {}).get("message", ""), first=True)
         return self._measured(told)

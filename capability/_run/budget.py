@@ -15,15 +15,28 @@ _RUNS_AT_ONCE = 50
 _SHORTEST_REPORT_SECONDS, _LONGEST_REPORT_SECONDS = 0.05, 1.0
 
 
+class Exhausted(CapabilityError):
+    """Nothing is left, so the call was not made."""
+
+
 class Budget:
     """A named task is counted in the store, across processes; an unnamed one lives as long as this object."""
 
-    def __init__(self, *, calls: int | None = None, seconds: float | None = None, task: str | None = None) -> None:
+    def __init__(self, *, calls: float | None = None, seconds: float | None = None, task: str | None = None) -> None:
         self._calls = math.inf if calls is None else calls
         self._seconds = math.inf if seconds is None else seconds
         self._task = task
         self._spent = {"calls": 0.0, "seconds": 0.0}
         self._lock = threading.Lock()
+        self._by_caller: dict[str, Budget] = {}
+
+    def of(self, caller: str | None) -> "Budget":
+        """The same caps, counted for one caller alone."""
+        if caller is None or not self.is_limited:
+            return self
+        task = None if self._task is None else f"{self._task}\n{caller}"  # no caller's name holds a line break
+        with self._lock:
+            return self._by_caller.setdefault(caller, Budget(calls=self._calls, seconds=self._seconds, task=task))
 
     @property
     def is_limited(self) -> bool:
@@ -85,8 +98,8 @@ class Budget:
             charge()
 
     def _exceeded(self, *, of_time: bool) -> CapabilityError:
-        limit = f"{self._seconds:g} s of run time" if of_time else f"{self._calls} calls"
-        return CapabilityError("BUDGET_EXCEEDED", f"The task has used its {limit}.", "Only its owner can allow more.")
+        limit = f"{self._seconds:g} s of run time" if of_time else f"{self._calls:.0f} calls"
+        return Exhausted("BUDGET_EXCEEDED", f"The task has used its {limit}.", "Only its owner can allow more.")
 
     def _add(self, store: Store, **amounts: float) -> dict[str, float]:
         def added(spent: dict[str, float]) -> dict[str, float]:

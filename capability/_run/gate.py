@@ -71,6 +71,7 @@ class Gate:
     def __init__(self, host: Host, options: Options, policy: Policy, sources: Sources) -> None:
         self.host, self.options = host, options
         self._policy, self._sources = policy, sources
+        self.approvers, self.recorded = policy.who_approves, policy.recorded
         self.files = FileGuard(host, options, policy)
         self._last: tuple[Binding, Decision] | None = None
 
@@ -132,12 +133,18 @@ class Admission:
 
     def __init__(self, gate: Gate, need: Need, terms: Terms) -> None:
         self._gate, self._need, self._terms = gate, need, terms
-        self._context = gate.options.context
+        self.origin = requests.Origin(gate.options.context, terms.caller, terms.labels, gate.approvers)
+        self._approved = terms.approved and gate.approvers is None  # or the caller would approve their own call
+        self.refused: Binding | None = None  # the last that the rules kept from running
         self._grants: list[Approval] = []
 
     def admit(self, binding: Binding) -> None:
         """Raise Refused if no approval could let a binding run for this need."""
-        self._gate.admit(self._need, binding)
+        try:
+            self._gate.admit(self._need, binding)
+        except Refused:
+            self.refused = binding
+            raise
 
     def admit_packages(self, names: Sequence[str]) -> None:
         """Raise Refused if the need's script may not have these packages, before any index is asked."""
@@ -179,13 +186,13 @@ class Admission:
     def permit_under(self, grant: Approval, binding: Binding) -> Permit:
         """The permit for a call that was on a list which a person approved. Raises Refused."""
         self.admit(binding)
-        return Permit(binding.scope, Consent(by=grant.by or "person", id=grant.id, standing=grant.standing), _SEAL)
+        return Permit(binding.scope, _consent(grant), _SEAL)
 
     def authorize_written(self, binding: Binding, consent: Consent, paths: Sequence[Path]) -> Consent:
         """The consent for a call's files to go into its `out` folder. Raises PERMISSION_DENIED or ApprovalRequired."""
         files, need = self._gate.files, self._need
         warnings = files.member_warnings(need, paths, unasked=consent.by == "policy")
-        if not warnings or self._terms.approved:
+        if not warnings or self._approved:
             return Consent(by="caller") if warnings else consent
         told = [*warnings, *files.warnings(need), *files.replacements(need)]
         if grant := self._grant(binding, warnings, standing=False):
@@ -198,14 +205,32 @@ class Admission:
         if not approvals.any_live("denied"):
             return
         for denial in approvals.about("denied", requests.input_hash(binding, call), self._need.arguments_hash):
-            if denial.context == self._context and any(one.scope == binding.scope for one in denial.subjects):
+            if self.origin.owns(denial) and any(one.scope == binding.scope for one in denial.subjects):
                 raise Denied(binding.locator, f"a person denied this call ({denial.id})")
+
+    def settle(self, binding: Binding) -> None:
+        """Close the requests for a call that runs on the caller's consent, so that none can send it a second time."""
+        store, need = self._gate.host.store, self._need
+        if not (self._approved and any(map(store.approvals.any_live, ("pending", "approved")))):
+            return
+        same_call = requests.input_hash(binding, need)
+
+        def is_settled(request: Approval) -> bool:
+            if any(one.input_hashes for one in request.subjects):  # consent reaches only a given script's calls
+                return request.arguments_hash == need.arguments_hash and binding.script == need.script
+            return request.arguments_hash == need.arguments_hash or request.subjects[-1].input_hash == same_call
+
+        with store.transaction():
+            for state in ("pending", "approved"):
+                for request in store.approvals.about(state, need.arguments_hash, same_call):
+                    if self.origin.owns(request) and not request.standing and is_settled(request):
+                        store.approvals.save(request.replace(state="used", by=request.by or "caller"))
 
     def request(self, waiting: Waiting) -> Approval:
         """The pending request for what waits, made now unless an identical one is there."""
         # The repeated call starts from the top, so it also needs what this one has already used up.
         subjects = [*self.spent_subjects(), *waiting.subjects]
-        return requests.pending(self._gate.host, self._context, self._need, subjects, waiting.shown)
+        return requests.pending(self._gate.host, self.origin, self._need, subjects, waiting.shown)
 
     @property
     def grants(self) -> tuple[Approval, ...]:
@@ -218,7 +243,7 @@ class Admission:
 
     def _is_approved_by_caller(self, binding: Binding) -> bool:
         """The caller's consent covers the hosts of a script only if the caller gave that script in this call."""
-        return self._terms.approved and (binding.script == self._need.script or self._gate.has_its_hosts(binding))
+        return self._approved and (binding.script == self._need.script or self._gate.has_its_hosts(binding))
 
     def _is_preapproved(self, binding: Binding) -> bool:
         sandboxed = self._gate.options.approve_sandboxed and _is_closed(binding)
@@ -236,7 +261,7 @@ class Admission:
             shown = next((subject for subject in approval.subjects if subject.scope == binding.scope), None)
             return (
                 shown is not None
-                and approval.context == self._context
+                and self.origin.may_spend(approval)
                 and set(effects_of(binding, need)) <= set(shown.effects)
                 and (
                     (approval.arguments_hash == need.arguments_hash and not shown.input_hashes and is_told(shown))
@@ -254,4 +279,5 @@ class Admission:
 
 
 def _consent(grant: Approval) -> Consent:
-    return Consent(by=grant.by or "person", id=grant.id, standing=grant.standing)
+    who = {"approver": grant.approver, "reason": grant.reason}
+    return Consent(by=grant.by or "person", id=grant.id, standing=grant.standing, **who)

@@ -71,12 +71,12 @@ class _Held(Key):
 
 
 @contextmanager
-def holding(host: Host, context: str | None, need: Need, text: str | None) -> Iterator[Key]:
+def holding(host: Host, context: str | None, need: Need, text: str | None, caller: str | None) -> Iterator[Key]:
     """Wait until no other call has a need's key. Raises IDEMPOTENCY_CONFLICT if it was used for another need."""
     if text is None:
         yield Key()
         return
-    name = digest([context, text])
+    name = digest([context, text, *filter(None, [caller])])
     store = host.store  # opening it makes the home folder
     # The kernel drops the lock with its holder, which is how a waiter tells a crash from a slow call.
     with locks.lock(path := host.settings.home / "keys-in-use" / name):

@@ -152,9 +152,10 @@ class Journal:
 
 
 @contextmanager
-def holding(host: Host, context: str | None, invocation: Invocation, tool: str | None = None) -> Iterator[Journal]:
+def holding(host: Host, origin: requests.Origin, invocation: Invocation, tool: str | None = None) -> Iterator[Journal]:
     """Wait until no other run has an invocation's journal. No script is part of its name, so it survives edits."""
-    about = {"intent": invocation.need.intent, "folder": str(Path.cwd()), "context": context}
+    about = {"intent": invocation.need.intent, "folder": str(Path.cwd()), "context": origin.context}
+    about |= {"caller": origin.caller} if origin.caller else {}
     name = journal_id(about | {"input": invocation.input_hash, "tool": tool})
     with host.store.journals.holding(name):
         yield Journal(host, name, host.secrets.scrub(about))

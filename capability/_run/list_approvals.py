@@ -30,7 +30,7 @@ class ListApprovals:
     """The approvals of one run's lists. They belong to the run's need, so no other need can spend them."""
 
     def __init__(self, gate: Gate, trials: Trials) -> None:
-        self._host, self._context, self._trials = gate.host, gate.options.context, trials
+        self._host, self._origin, self._trials = gate.host, trials.admission.origin, trials
         self._left: dict[tuple[str, Subject], Counter[str]] = {}
         self._grants: dict[str, Approval] = {}
         self._needed_again: list[tuple[Subject, list[Any]]] = []
@@ -98,9 +98,9 @@ class ListApprovals:
         arguments = requests.arguments(need if spent else Need(intent=need.intent, files=calls[0].files), shown)
         with self._host.store.transaction():
             for waiting in self._about("pending"):
-                if waiting.subjects == subjects:
+                if waiting.subjects == subjects and self._origin.made(waiting):
                     return waiting
-            return self._host.store.approvals.save(requests.new(self._host, self._context, need, subjects, arguments))
+            return self._host.store.approvals.save(requests.new(self._host, self._origin, need, subjects, arguments))
 
     def _was_approved_otherwise(self, wanted: Subject) -> bool:
         unused = [shown for (_, shown), left in self._left.items() if left]
@@ -110,4 +110,5 @@ class ListApprovals:
     def _about(self, state: str) -> list[Approval]:
         arguments_hash = self._trials.need.arguments_hash
         found = self._host.store.approvals.about(state, arguments_hash)
-        return [one for one in found if (one.context, one.arguments_hash) == (self._context, arguments_hash)]
+        is_own = self._origin.may_spend if state == "approved" else self._origin.owns
+        return [one for one in found if is_own(one) and one.arguments_hash == arguments_hash]

@@ -1,5 +1,6 @@
 """Putting a call's files, or its result, where the caller's `out` says: all of it, or nothing."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,11 @@ from capability._model.text import clip, inert
 from capability._system import disk, holding
 
 _SAMPLE_BYTES = 8_000
+_BINARY = (
+    *(".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".ico", ".mp3", ".wav", ".mp4"),
+    *(".xlsx", ".xls", ".docx", ".pptx", ".odt", ".ods", ".epub", ".zip", ".gz", ".7z", ".tar", ".parquet", ".sqlite"),
+)
+_SANDBOX_PATH = re.compile(r"/capability/.+|(/[^/\n]+)*?/capability-(scratch|files)-[^/\n]+/.+")  # or in landlock mode
 
 
 def members(need: Need, files: Mapping[str, Held] | None) -> list[Path]:
@@ -44,7 +50,8 @@ def _as_file(need: Need, path: Path, value: Any) -> Held:
         return content
     if (data := json_values.as_bytes(value)) is None:
         if what := _not_content(need, path, value):
-            remedy = "Input files are read-only, so the call has to return the new content, or save it to a new file."
+            remedy = "Input files are read-only, so the call has to return the new content, or save it to a new file"
+            remedy += " in its working folder."
             raise CapabilityError("INVALID_OUTPUT", f"The call returned {what}, so {path} was not written.", remedy)
         data = (value if isinstance(value, str) else json_values.dumps(value, indent=2) + "\n").encode()
     return holding.hold([data])
@@ -60,8 +67,12 @@ def _not_content(need: Need, path: Path, value: Any) -> str | None:
             return "no new content for its input"
         if not is_text and not (path.suffix.lower() == ".json" and isinstance(value, list | dict)):
             return "data rather than a new version of its input"
+    if is_text and len(value) < _SAMPLE_BYTES and _SANDBOX_PATH.fullmatch(value):
+        return "a path inside its sandbox"
     if path.is_file():
         with disk.reading(path, follow_links=False) as file:
             if b"\0" in file.read(_SAMPLE_BYTES):
                 return f"{'text' if is_text else 'data'} rather than a binary file like the one that is there"
+    if path.suffix.lower() in _BINARY and not (is_text and value.startswith("%PDF")):
+        return f"{'text' if is_text else 'data'} rather than the bytes of a {path.suffix} file"
     return None

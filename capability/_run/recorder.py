@@ -9,33 +9,35 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from capability._host import Host
 from capability._model import json_values, limits, schemas
 from capability._model.binding import Binding
+from capability._model.callers import Labels, account, fields_as_labels
 from capability._model.effects import effects_of, is_harmless
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.held import Held, held_in
+from capability._model.need import Need
 from capability._model.ports import Outcome
 from capability._model.receipt import Consent, Failure, Ran, Receipt, Versioned
 from capability._model.resolution import File
 from capability._model.text import clip, timestamp
 from capability._run import script_grants
-from capability._run.calls import Call, Invocation, Run, failure_of
-from capability._run.guarded_files import FileGuard
+from capability._run.calls import NOWHERE, Call, Invocation, Run, failure_of
+from capability._run.gate import Gate
 from capability._run.out_file import write_out
 from capability._run.results import Results
+from capability._run.terms import Terms
 from capability._system import holding
 
 _QUOTE_NOTHING = ("CANCELLED", "BUDGET_EXCEEDED", "OUTPUT_TOO_LARGE")  # the codes whose messages a receipt may keep
 
 
 class Recorder:
-    """Turns calls into signed receipts."""
+    """Turns one caller's calls into signed receipts."""
 
-    def __init__(self, host: Host, guard: FileGuard, results: Results, *, keep_values: bool) -> None:
-        self._host, self._guard, self._results = host, guard, results
-        self._keep_values = keep_values
+    def __init__(self, gate: Gate, results: Results, terms: Terms) -> None:
+        self._host, self._guard, self._results = gate.host, gate.files, results
+        self._keep_values, self._recorded, self._terms = gate.options.keep_values, gate.recorded, terms
 
     def announce(self, invocation: Invocation) -> str:
         """The id of a call's receipt. If the call can have effects, a crash from now on leaves a trace of it."""
@@ -49,6 +51,8 @@ class Recorder:
                 "inputHash": invocation.input_hash,
                 "startedAt": timestamp(),
                 "pid": os.getpid(),
+                "caller": self._terms.caller or account(),
+                "labels": self._labels(binding, invocation.given) or {},
             }
             self._host.store.documents.put("attempt", receipt_id, trace)
         return receipt_id
@@ -109,7 +113,7 @@ class Recorder:
         receipt = self._draft(invocation, consent, call, status=status, **fields)
         kept = {invocation.out_name or "file": whole} if (whole := held_in(value)) else files
         if not is_nested:  # the script or the list that made the call has its result
-            self._results.keep(None, receipt.receipt_id, value, kept, is_file=bool(whole))
+            self._results.keep(self._terms.caller, receipt.receipt_id, value, kept, is_file=bool(whole))
         run = Run(receipt, result, tuple(scrub(notes)), stdout=scrub(ending.stdout), content=content)
         return replace(run, files=_described(files, paths), written=written) if files or written is not None else run
 
@@ -150,6 +154,43 @@ class Recorder:
         draft = self._draft(invocation, consent, call, status=status, error=error, trials=trials)
         return self.record(invocation.chosen.binding, [Run(draft)])[0].receipt
 
+    def refuse(self, need: Need, binding: Binding | None, error: CapabilityError, meant: str = "none") -> None:
+        """Record that a call was not let through. One that got as far as no binding names what was `meant`."""
+        scrub, now, given = self._host.secrets.scrub, timestamp(), need.input if need.has_input else {}
+        contract = binding.contract if binding else None
+        draft = Receipt(
+            receipt_version="2.0",
+            receipt_id=_new_id(),
+            plan_id=f"plan_{uuid.UUID(binding.digest[:32], version=4) if binding else uuid.uuid4()}",
+            capability=Versioned(id=contract.id if contract else meant, version=contract.version if contract else "0"),
+            status="refused",
+            started_at=now,
+            ended_at=now,
+            duration_ms=0,
+            effects=(),
+            input_hash=digest(given),
+            input=self._kept(given),
+            error=Failure(code=error.code, message=clip(scrub(failure_of(error).message), limits.ERROR_CHARS)),
+            purpose="run",
+            intent=scrub(need.intent),
+            binding=Ran.of(binding) if binding else None,
+            caller=self._terms.caller or account(),
+            labels=self._labels(binding, given),
+            isolation=NOWHERE,
+        )
+        self._host.store.receipts.prepare()
+        self._host.store.receipts.append([draft])
+
+    def _labels(self, binding: Binding | None, given: Any) -> Labels | None:
+        """The host's labels, and the fields that the policy records. Where they differ, both values count."""
+        labels: Labels = dict(self._terms.labels)
+        if self._recorded:
+            args, kwargs = json_values.arguments(schemas.unaliased(binding.contract, given) if binding else given)
+            named = dict(zip((binding and binding.contract.positional) or (), args, strict=False))
+            labels |= fields_as_labels([dict(labels), named, list(args), kwargs], {*self._recorded})
+        scrub = self._host.secrets.scrub
+        return {k: scrub(v) if isinstance(v, str) else tuple(map(scrub, v)) for k, v in labels.items()} or None
+
     def _failed(
         self, invocation: Invocation, consent: Consent | None, call: Call, error: Failure, fields: dict[str, Any]
     ) -> Run:
@@ -180,6 +221,8 @@ class Recorder:
             purpose=invocation.purpose,
             intent=self._host.secrets.scrub(invocation.need.intent),
             binding=Ran.of(binding),
+            caller=self._terms.caller or account(),
+            labels=self._labels(binding, invocation.given),
             approval=consent,
             isolation=call.isolation,
             **{"receipt_id": _new_id(), **fields},

@@ -4,7 +4,8 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from capability._host import Host
@@ -18,6 +19,7 @@ from capability._model.json_values import tagged_values
 from capability._model.need import Need
 from capability._model.text import clip, inert, timestamp
 from capability._run import script_grants
+from capability._store.approvals import may_approve
 
 # Letters and marks that count as printable, and show as nothing.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -25,23 +27,41 @@ _LONG_GAP = re.compile(r" {41,}")
 _LISTS = {"inputs": "input", "alreadySent": "was sent"}  # arguments that are shown one item to a line
 
 
-def pending(host: Host, context: str | None, need: Need, wanted: Sequence[Subject], shown: dict[str, Any]) -> Approval:
+@dataclass(frozen=True)
+class Origin:
+    """Who asks, where, and who may answer."""
+
+    context: str | None
+    caller: str | None
+    labels: Mapping[str, str]
+    approvers: tuple[str, ...] | None
+
+    def owns(self, approval: Approval) -> bool:
+        """Whether an approval is this caller's, in this context."""
+        return (approval.context, approval.caller) == (self.context, self.caller)
+
+    def made(self, request: Approval) -> bool:
+        """Whether a waiting request is shown as one from here would be."""
+        return self.owns(request) and (request.labels or {}, request.approvers) == (self.labels, self.approvers)
+
+    def may_spend(self, grant: Approval) -> bool:
+        """Whether a grant is this caller's, from somebody whom the policy still trusts."""
+        return self.owns(grant) and may_approve(self.approvers, grant.approver, self.caller)
+
+
+def pending(host: Host, origin: Origin, need: Need, wanted: Sequence[Subject], shown: dict[str, Any]) -> Approval:
     """The request to run some subjects for a need, made now unless an identical one is waiting."""
     subjects, approvals = {one.scope: one for one in wanted}, host.store.approvals
     notices = {scope: one.notices for scope, one in subjects.items()}
     with host.store.transaction():
         for waiting in approvals.about("pending", need.arguments_hash):
             is_list = any(one.input_hashes for one in waiting.subjects)
-            if (
-                waiting.context == context
-                and {one.scope: one.notices for one in waiting.subjects} == notices
-                and not is_list
-            ):
+            if origin.made(waiting) and {one.scope: one.notices for one in waiting.subjects} == notices and not is_list:
                 return waiting
-        return approvals.save(new(host, context, need, tuple(subjects.values()), arguments(need, shown)))
+        return approvals.save(new(host, origin, need, tuple(subjects.values()), arguments(need, shown)))
 
 
-def new(host: Host, context: str | None, need: Need, subjects: tuple[Subject, ...], shown: dict[str, Any]) -> Approval:
+def new(host: Host, origin: Origin, need: Need, subjects: tuple[Subject, ...], shown: dict[str, Any]) -> Approval:
     """A request that is not stored yet."""
     return Approval(
         id=f"approval_{secrets.token_hex(6)}",
@@ -51,7 +71,10 @@ def new(host: Host, context: str | None, need: Need, subjects: tuple[Subject, ..
         effects=tuple(dict.fromkeys(effect for one in subjects for effect in one.effects)),
         arguments=host.secrets.scrub(shown),
         arguments_hash=need.arguments_hash,
-        context=context,
+        context=origin.context,
+        caller=origin.caller,
+        labels=host.secrets.scrub(dict(origin.labels)) or None,
+        approvers=origin.approvers,
         created_at=timestamp(),
         expires_at=timestamp(time.time() + limits.APPROVAL_SECONDS),
     )
@@ -76,7 +99,8 @@ def describe(approval: Approval) -> list[tuple[str, str]]:
             packages = ", ".join(f"{one.name} {one.version}" for one in subject.artifacts[1:])
             rows += [("packages", packages or "none"), *(("grants", grant) for grant in subject.grants or ())]
             rows += [("script", line) for line in _numbered(subject.script)]
-    rows.append(("context", approval.context or ""))
+    rows += [("context", approval.context or ""), ("caller", approval.caller or "")]
+    rows += [("label", f"{key}={value}") for key, value in (approval.labels or {}).items()]
     values: list[tuple[str, Any]] = []
     for name, value in approval.arguments.items():
         each = _LISTS.get(name)

@@ -32,7 +32,7 @@ class Kept:
 
 
 class Results:
-    """Bounded in number and size; the oldest go first. Only short ones stay in memory. Safe to share."""
+    """Bounded in number and size; whoever holds most loses their oldest. Short ones stay in memory. Safe to share."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -49,7 +49,7 @@ class Results:
             return
         with self._lock:
             while self._kept and (len(self._kept) >= limits.KEPT_RESULTS or self._size + size > limits.KEPT_BYTES):
-                self._size -= self._kept.pop(next(iter(self._kept))).size
+                self._size -= self._kept.pop(self._first_to_go()).size
             self._kept[caller, receipt_id] = kept
             self._size += size
 
@@ -61,6 +61,13 @@ class Results:
         cause = f"No result is kept under {clip(receipt_id, 60)!r}."
         remedy = "Give the receiptId of a recent call that succeeded on this server or Resolver, in this context."
         raise CapabilityError("NOT_FOUND", cause, remedy)
+
+    def _first_to_go(self) -> tuple[str | None, str]:
+        shares: dict[str | None, float] = {}
+        for (caller, _), kept in self._kept.items():
+            shares[caller] = shares.get(caller, 0) + max(1 / limits.KEPT_RESULTS, kept.size / limits.KEPT_BYTES)
+        largest = max(shares, key=shares.__getitem__)
+        return next(key for key in self._kept if key[0] == largest)
 
     def clear(self) -> None:
         """Drop them all."""

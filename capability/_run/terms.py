@@ -1,6 +1,6 @@
 """On what terms a need is asked. They come from the host, never from a model's arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from capability._model.approval import Approval
@@ -12,6 +12,8 @@ from capability._run.budget import Budget
 class Terms:
     """What may happen for one need."""
 
+    caller: str | None = None  # None is the home's own account, which also owns what store format 1 kept
+    labels: Mapping[str, str] = field(default_factory=dict)  # for each receipt
     execute: bool = False  # code may run
     prove_only: bool = False  # try the examples, but don't run the input
     approved: bool = False  # the host consents

@@ -29,16 +29,24 @@ def load_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None) -> Po
     for key, patterns in data.items():
         if key == "limits":
             continue
+        if key in ("record", "approvers"):
+            if not (patterns and isinstance(patterns, list | tuple) and all(isinstance(n, str) for n in patterns)):
+                raise CapabilityError("INVALID_CONFIG", f"{origin}: {key} must be a list of one or more names.")
+            lists[key] = tuple(name.strip() for name in patterns)
+            continue
         if key not in _KEYS:
             cause = f"{origin} has the unknown key {key!r}."
-            raise CapabilityError("INVALID_CONFIG", cause, "Use allow, deny, requireApproval and limits.")
+            raise CapabilityError(
+                "INVALID_CONFIG", cause, "Use allow, deny, requireApproval, limits, record and approvers."
+            )
         if not isinstance(patterns, list | tuple) or not all(isinstance(pattern, str) for pattern in patterns):
             raise CapabilityError("INVALID_CONFIG", f"{origin}: {key} must be a list of strings.")
         lists[key] = tuple(_pattern(text, f"{origin}: {key}") for text in patterns)
     allow, ask = lists.get("allow", ()), lists.get("requireApproval", ())
     if lists.get("allow") != () and labels_among(allow + ask) == list(allow + ask):  # it grants no effect of its own
         allow, ask = allow + READS, ask + CHANGES
-    return Policy(allow, lists.get("deny", ()), ask, None, *_limits(data.get("limits", {}), origin))
+    most = _limits(data.get("limits", {}), origin)
+    return Policy(allow, lists.get("deny", ()), ask, None, *most, lists.get("record", ()), lists.get("approvers"))
 
 
 def _limits(given: Any, origin: str) -> tuple[float, int]:

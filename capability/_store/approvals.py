@@ -5,12 +5,18 @@ from contextlib import suppress
 
 from capability._model import json_values, limits
 from capability._model.approval import Approval
+from capability._model.callers import account
 from capability._model.errors import CapabilityError
 from capability._model.text import timestamp
 from capability._store.database import Database
 
 _LIVE = ("pending", "approved", "denied")
 _OVERDUE = f"state IN {_LIVE} AND expires_at <= ?"
+
+
+def may_approve(approvers: tuple[str, ...] | None, approver: str | None, caller: str | None) -> bool:
+    """Where a policy names approvers, only they approve, and never their own call."""
+    return approvers is None or (approver in approvers and approver != (caller or account()))
 
 
 class Approvals:
@@ -72,17 +78,37 @@ class Approvals:
             return found[0]
         raise CapabilityError("NOT_FOUND", f"There is no approval {approval_id!r}.", "See `cap approvals list`.")
 
-    def approve(self, approval_id: str, *, by: str, standing: bool = False, seconds: float | None = None) -> Approval:
-        """Grant a request once, or as standing: for the same bytes and effects with any arguments."""
+    def approve(
+        self,
+        approval_id: str,
+        *,
+        by: str,
+        standing: bool = False,
+        seconds: float | None = None,
+        approver: str | None = None,
+        reason: str | None = None,
+    ) -> Approval:
+        """Grant a request once, or as standing: for the same bytes and effects with any arguments.
+
+        `by` is the route, and `approver` the person, by default this account. Raises PERMISSION_DENIED.
+        """
+        asked, approver = self.get(approval_id), approver or account()
+        if not may_approve(asked.approvers, approver, asked.caller):
+            remedy = (
+                f"The policy's approvers are {', '.join(asked.approvers or ()) or 'nobody'}, never for their own call."
+            )
+            raise CapabilityError("PERMISSION_DENIED", f"{approver} may not approve {approval_id}.", remedy)
         if seconds is None:
             seconds = limits.STANDING_APPROVAL_SECONDS if standing else limits.APPROVAL_SECONDS
         expiry = timestamp(time.time() + seconds)
-        return self._decide(approval_id, state="approved", by=by, standing=standing, expires_at=expiry)
+        who = {"by": by, "approver": approver, "reason": reason}
+        return self._decide(approval_id, state="approved", standing=standing, expires_at=expiry, **who)
 
-    def deny(self, approval_id: str, *, by: str) -> Approval:
+    def deny(self, approval_id: str, *, by: str, approver: str | None = None, reason: str | None = None) -> Approval:
         """Refuse a request. Until it expires, repeating the call doesn't ask again."""
         expiry = timestamp(time.time() + limits.APPROVAL_SECONDS)
-        return self._decide(approval_id, state="denied", by=by, standing=False, expires_at=expiry)
+        who = {"by": by, "approver": approver or account(), "reason": reason}
+        return self._decide(approval_id, state="denied", standing=False, expires_at=expiry, **who)
 
     def revoke(self, approval_id: str) -> Approval:
         """Withdraw a request or a decision."""

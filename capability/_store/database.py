@@ -11,6 +11,10 @@ from typing import Any
 
 from capability._model.errors import CapabilityError, disk_error
 
+# What an audit asks about. A damaged receipt must stay storable, so that verification can name it.
+AUDITED = """iif(json_valid(document), json_extract(document, '$.startedAt', '$.caller', '$.labels', '$.status',
+                 '$.approval.approver', '$.capability.id'), NULL)"""
+
 # Step N takes the store from format N to N + 1. A released step is never edited: add another.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
@@ -36,6 +40,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                                        input TEXT, outcome TEXT)""",
         """CREATE INDEX calls_of_journal ON journal_calls (journal)""",
         """CREATE INDEX expiring_calls ON journal_calls (expires_at)""",
+        f"""CREATE INDEX receipts_for_audits ON receipts (sequence, {AUDITED})""",
     ),
 )
 

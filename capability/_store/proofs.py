@@ -40,7 +40,8 @@ class Proof(Model):
     assurance: Assurance
     proven_at: str
     folder: str | None = None  # a script answers only where it ran,
-    context: str | None = None  # and only in that context
+    context: str | None = None  # only in that context,
+    caller: str | None = None  # and only for that caller
 
     def suits(self, need: Need) -> bool:
         """Whether a need names no other call, and has arguments of the same kinds."""
@@ -81,17 +82,17 @@ def remember(store: Store, need: Need, chosen: Chosen) -> None:
         store.documents.put(_KIND, _prefix(need.intent) + digest(asked)[:16], proof.document())
 
 
-def remember_script(store: Store, need: Need, chosen: Chosen, context: str | None) -> None:
+def remember_script(store: Store, need: Need, chosen: Chosen, context: str | None, caller: str | None) -> None:
     """Keep the script that met a need in the working folder, in place of an earlier one for the same words."""
-    proof = _proof(need, chosen).replace(folder=str(Path.cwd()), context=context)
+    proof = _proof(need, chosen).replace(folder=str(Path.cwd()), context=context, caller=caller)
     with store.transaction():
         store.bindings.keep(chosen.binding)
-        store.documents.put(_KIND, _script_key(need.intent, context), proof.document())
+        store.documents.put(_KIND, _script_key(need.intent, context, caller), proof.document())
 
 
-def remembered_script(store: Store, intent: str, context: str | None) -> Proof | None:
-    """The proof of the script that the working folder and a context have for an intent."""
-    kept = store.documents.get(_KIND, _script_key(intent, context))
+def remembered_script(store: Store, intent: str, context: str | None, caller: str | None) -> Proof | None:
+    """The proof of the script that the working folder, a context and a caller have for an intent."""
+    kept = store.documents.get(_KIND, _script_key(intent, context, caller))
     return Proof.model_validate(kept) if kept else None
 
 
@@ -147,8 +148,8 @@ def _proof(need: Need, chosen: Chosen) -> Proof:
     )
 
 
-def _script_key(intent: str, context: str | None) -> str:
-    return _prefix(intent) + digest([str(Path.cwd()), context, wording(intent)])[:32]
+def _script_key(intent: str, context: str | None, caller: str | None) -> str:
+    return _prefix(intent) + digest([str(Path.cwd()), context, wording(intent), *filter(None, [caller])])[:32]
 
 
 def _by_parameter(shape: tuple[str, ...], binding: Binding) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 from capability._model import json_values
 from capability._model.errors import CapabilityError
 from capability._model.receipt import Receipt
-from capability._store.database import Database
+from capability._store.database import AUDITED, Database
 from capability._store.documents import Documents
 from capability._store.keys import SigningKey
 from capability._system import disk
@@ -136,6 +136,18 @@ class Receipts:
         """One receipt by its whole id."""
         rows = self._database.rows("SELECT document FROM receipts WHERE id = ?", receipt_id)
         return Receipt.model_validate(json_values.loads(rows[0][0])) if rows else None
+
+    def mentioning(self, values: Sequence[str], since: str, until: str, *, newest_first: bool) -> Iterator[str]:
+        """The receipts of a period whose audited fields hold all these values, and any damaged ones, as stored."""
+        tests = [f"substr({AUDITED}, 3, 24) >= ?", f"substr({AUDITED}, 3, 24) < ?"]
+        tests += [f"instr({AUDITED}, ?)"] * len(values)
+        query = f"""SELECT sequence FROM receipts INDEXED BY receipts_for_audits
+                    WHERE {AUDITED} IS NULL OR ({" AND ".join(tests)}) ORDER BY sequence {"DESC" * newest_first}"""
+        for (sequence,) in self._database.rows(query, since, until, *map(json_values.dumps, values)):
+            for (text,) in self._database.rows(
+                "SELECT CAST(document AS TEXT) FROM receipts WHERE sequence = ?", sequence
+            ):
+                yield text
 
     def texts(self, *, newest_first: bool = False, after: float = -math.inf) -> Iterator[str]:
         """The receipts as stored, from `after` on or newest first. They are read in pages, so memory stays flat."""

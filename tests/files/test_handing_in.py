@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -184,3 +185,13 @@ def test_a_file_larger_than_scratch_space_passes_in_and_out_in_flat_memory():
     with Path("large.out").open("rb") as file:
         assert (file.seek(-3, os.SEEK_END), file.read()) == (limits.SCRATCH_BYTES, b"end")
     Path("large.out").unlink()
+
+
+def test_a_database_is_not_read_without_its_newest_rows(run):
+    count = "import sqlite3\ndef run(file): return sqlite3.connect(file).execute('select count(*) from t').fetchone()"
+    live = sqlite3.connect("live.db")
+    live.executescript("create table t(a); pragma journal_mode=wal; insert into t values (1);")
+    with pytest.raises(CapabilityError, match=r"live\.db-wal"):
+        run(count, {"$file": "live.db"})
+    live.close()
+    assert "open the copy" in run(count, {"$file": "live.db"}).error.message

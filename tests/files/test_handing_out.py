@@ -179,3 +179,14 @@ def test_a_policy_lowers_what_a_header_may_ask_for(asked):
 def test_limits_that_would_not_hold_are_refused(given):
     with pytest.raises(CapabilityError, match="limits is not usable"):
         Resolver(policy={"limits": given})
+
+
+def test_a_report_on_the_work_is_not_written_as_the_file(backend, run):
+    elsewhere = (
+        "import tempfile\ndef run(given):\n    (made := Path(tempfile.mkdtemp(), 'a')).write_text('x')\n    return "
+    )
+    Path("given.csv").write_text("a")
+    for result, out in (("made", "new.csv"), ("given", "new.csv"), ("'saved'", "new.png"), ("{'rows': 3}", "new.xlsx")):
+        done = run(elsewhere + result, {"$file": "given.csv"}, out=out)
+        assert (done.status, Path(out).exists()) == ("failed", False), result
+        assert "in its working folder" in done.error.message

@@ -147,3 +147,19 @@ def test_the_prepared_providers_conform():
         ]
         for entry in entries:
             assert_conforms(entry["id"], providers={"providers": [entry]})
+
+
+def test_the_guides_binder_and_a_callers_script_work_side_by_side(plug_in):
+    plug_in()
+    Path("whisper.py").write_text("def run(text): return text.lower()")
+
+    def cap(*words):
+        done = subprocess.run([Path(sys.executable).with_name("cap"), *words, "--json"], capture_output=True)
+        return json.loads(done.stdout)
+
+    asked = ["--input", '"Hi"', "--approve"]
+    shout = ["need", "shout", "--package", "script:./shout.py", *asked]
+    assert cap(*shout)["result"] == "HI"
+    assert cap("need", "whisper", "--script", "whisper.py", "--remember", *asked)["result"] == "hi"
+    assert "error" not in cap("lock")
+    assert (cap(*shout)["result"], cap("need", "whisper", "--locked", *asked)["result"]) == ("HI", "hi")

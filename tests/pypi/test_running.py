@@ -29,8 +29,10 @@ def test_a_package_that_imports_pkg_resources_unasked_gets_a_setuptools_that_has
     index.publish("setuptools", "", version="82.0")
     index.publish("old", "import os, pkg_resources\ndef f(a): return pkg_resources.N + a")
     index.publish("careful", "try:\n  import pkg_resources\nexcept ImportError: pass")
+    index.publish("late", "def f(a):\n  from pkg_resources import N\n  return N + a")
     with Resolver() as resolver:
         assert call(resolver, "old", "old.f(a)").result == 42
+        assert call(resolver, "late", "late.f(a)").result == 42
     old, careful = binders.bind("old"), binders.bind("careful")
     assert (binders.new().attest(old).artifacts, len(careful.artifacts)) == (old.artifacts, 1)
     with pytest.raises(CapabilityError, match="does not need"):

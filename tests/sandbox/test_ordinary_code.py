@@ -124,3 +124,14 @@ def test_a_pool_runs_a_scripts_own_function_however_it_starts(backend):
         )
     assert [done.result or done.stdout for done in pools] == ["nobody [4, 9]\n"] * 3
     assert "listens on a socket" in managed.error.message
+
+
+@pytest.mark.parametrize("backend", ["docker", "namespaces"], indirect=True)
+def test_a_wheels_python_commands_start_by_name(backend, tmp_path):
+    main = "import sys\ndef main(): print(sys.argv[1].upper())"
+    files = {"loud/__init__.py": main, "loud-1.0.data/scripts/yell": "#!python\nimport loud\nloud.main()"}
+    wheel = build_wheel(tmp_path, "loud", files, scripts={"shout": "loud:main"})
+    script = "import subprocess\n[subprocess.check_output([name, 'a'], text=True) for name in ('shout', 'yell')]"
+    with Resolver() as resolver:
+        done = resolver.need("shout", script=script, packages=[str(wheel)], execute=True, approved=True)
+    assert done.result == ["A\n", "A\n"], done.error

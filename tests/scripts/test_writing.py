@@ -153,3 +153,22 @@ def test_a_need_that_does_not_suit_its_script_is_refused_unrun(run, header, inde
     with pytest.raises(CapabilityError, match="larger than"):
         run("#" * (limits.SCRIPT_BYTES + 1))
     assert index.requests == []
+
+
+def test_a_script_does_its_work_exactly_once(run):
+    assert run("def run(): print('sent')\nrun()").result == "sent\n"
+    assert run("def run(): print('sent')\nif __name__ == '__main__': run()").stdout == "sent\n"
+    with pytest.raises(CapabilityError, match="defines main, which nothing calls"):
+        run("import os\nRATE = 2\ndef main(n): return n * RATE", input=[1])
+
+
+def test_javascript_with_no_header_is_told_to_have_one(run):
+    with pytest.raises(CapabilityError, match="// /// script"):
+        run("export function run() { return 1 }")
+
+
+def test_a_process_is_awaited_although_a_package_imported_multiprocessing_first(index, run, header):
+    index.publish("pooled", "import multiprocessing.util")
+    slow = "import multiprocessing, pooled, time\ndef work():\n    time.sleep(0.3)\n    open('a', 'w').write('all')\n"
+    run(header("pooled") + slow + "multiprocessing.Process(target=work).start()", out="made.txt")
+    assert Path("made.txt").read_text() == "all"

@@ -1,6 +1,8 @@
 """Packages that import `pkg_resources` without asking for it, because every environment once had it."""
 
+import ast
 import re
+import warnings
 from collections.abc import Sequence
 
 from packaging.version import Version
@@ -13,7 +15,7 @@ PROVIDER = "setuptools"
 _TOO_NEW = 81
 REQUIREMENT = f"{PROVIDER}<{_TOO_NEW}"
 
-_IMPORT = re.compile(rb"(?m)^(?:import (?:[\w. ]+, *)*|from )pkg_resources\b")  # an indented one is mostly optional
+_IMPORT = re.compile(rb"(?m)^([ \t]*)(?:import (?:[\w. ]+, *)*|from )pkg_resources\b")
 _NEVER_IMPORTED = re.compile(r"(^|/)(tests?|docs?|examples?)/|(^|/)(setup|conftest|test_\w+)\.py$")
 
 
@@ -25,7 +27,7 @@ def is_lacking(supply: Supply, closure: Sequence[Artifact], *, named: bool) -> b
 
 
 def is_imported(supply: Supply, wheels: Sequence[Artifact]) -> bool:
-    """Whether a module of these wheels can't be imported without it."""
+    """Whether a module of these wheels, or one of its functions, can't do without it."""
     return any(_imports(supply, wheel) for wheel in wheels if wheel.name != f"pypi:{PROVIDER}")
 
 
@@ -35,6 +37,26 @@ def _imports(supply: Supply, wheel: Artifact) -> bool:
             if member.filename.endswith(".py") and not _NEVER_IMPORTED.search(member.filename):
                 with archive.open(member) as content:
                     source = content.read(limits.SOURCE_FILE_BYTES)
-                if b"pkg_resources" in source and _IMPORT.search(source):
+                if b"pkg_resources" in source and _needs(source):
                     return True
+    return False
+
+
+def _needs(source: bytes) -> bool:
+    """An import under `try`, `with` or `if` is mostly optional, or for an old Python."""
+    indents = _IMPORT.findall(source)
+    if not indents or b"" in indents:
+        return bool(indents)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            waiting: list[ast.AST] = [ast.parse(source)]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            if _IMPORT.match(ast.unparse(node).encode()):
+                return True
+        elif not isinstance(node, ast.Try | ast.If | ast.With | ast.expr):
+            waiting += ast.iter_child_nodes(node)
     return False

@@ -21,6 +21,8 @@ _WRITING = "It writes only in its working folder, which starts empty: use a rela
 _REMEDIES = {
     "file": f"{_READING} {_WRITING}",
     "write": _WRITING,
+    "database": "Inputs are read-only, and SQLite may write even to read. Copy the database, with any -wal file beside "
+    "it, to a folder from tempfile.mkdtemp(), and open the copy.",
     "package": "If a package provides that module, add it to the dependencies in the script's header.",
     "program": "The sandbox has none of this machine's programs. Use a package that does the work or ships one.",
     "network": 'A script has no network unless its header grants it: hosts = ["HOST"] under [tool.capability].',

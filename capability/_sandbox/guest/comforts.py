@@ -27,6 +27,7 @@ def provide(paths: "Sequence[str]", *, landlock: bool) -> None:
         "multiprocessing.context": _start_without_a_server,
         "multiprocessing.spawn": _hand_on_the_script,
         "multiprocessing.managers": lambda managers: setattr(managers.BaseManager, "start", _no_manager),
+        "subprocess": _start_python_programs,
     }
     if landlock:
         vars(os).update(dict.fromkeys(("fork", "forkpty", "posix_spawn", "posix_spawnp", "system"), _no_process))
@@ -78,6 +79,38 @@ def _hand_on_the_script(spawn: "Any") -> None:
         return data
 
     spawn.get_preparation_data = with_script
+
+
+def _start_python_programs(subprocess: "Any") -> None:
+    """An installer writes the interpreter's path into a wheel's commands, but unpacked wheels serve any sandbox."""
+    start = subprocess.Popen.__init__
+
+    def with_interpreter(self: object, args: "Any", *more: object, **options: object) -> None:
+        words = [args] if isinstance(args, str | os.PathLike) else args
+        is_plain = isinstance(words, list | tuple) and words and not (options.get("shell") or options.get("executable"))
+        if is_plain and (program := _python_program(os.fsdecode(words[0]))):
+            args = [sys.executable, *program, *words[1:]]
+        start(self, args, *more, **options)
+
+    subprocess.Popen.__init__ = with_interpreter
+
+
+def _python_program(name: str) -> "list[str] | None":
+    """The interpreter's arguments for a wheel's script or console script."""
+    import shutil
+
+    if path := shutil.which(name):
+        try:
+            with open(path, "rb") as file:
+                return [path] if file.read(8) == b"#!python" else None
+        except OSError:
+            return None
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="console_scripts", name=name):
+        target = f"pkgutil.resolve_name('{entry.module}:{entry.attr}')"
+        return ["-P", "-c", f"import pkgutil, sys; sys.argv[0] = {name!r}; sys.exit({target}())"]
+    return None
 
 
 def _no_manager(*_: object, **__: object) -> "NoReturn":

@@ -86,6 +86,8 @@ def _wind_up(module: ModuleType) -> None:
     if threading := sys.modules.get("threading"):
         threading._shutdown()
     atexit._run_exitfuncs()
+    if processes := sys.modules.get("multiprocessing.util"):  # if the worker imported it, its hook was cleared
+        processes._exit_function()
     names = vars(module)
     for name in reversed(list(names)):  # a writer was made after the file that it writes to, and so goes first
         if name != "__builtins__":
@@ -230,6 +232,8 @@ def _lacks(error: BaseException | None) -> str | None:
             break
         if isinstance(error, ModuleNotFoundError):
             return "package"
+        if str(getattr(error, "sqlite_errorname", "")).startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            return "database"
         if isinstance(error, OSError):
             within = {frame.f_globals.get("__name__") for frame, _ in _frames(error)}
             if within & {"subprocess", "multiprocessing.popen_fork"}:

@@ -22,7 +22,7 @@ def replay(session: Session, receipt: Receipt, input: Any, *, approved: bool) ->
     Raises NOT_REPLAYABLE, or INPUT_MISMATCH if the input is not the one that it had.
     """
     binding = receipt.binding and session.host.store.bindings.get(receipt.binding.digest)
-    if not binding or receipt.purpose not in ("run", "replay"):
+    if not binding or receipt.status == "refused" or receipt.purpose not in ("run", "replay"):
         raise CapabilityError("NOT_REPLAYABLE", f"{receipt.receipt_id} records no call of a stored binding.")
     if receipt.binding and binding.digest != receipt.binding.digest:
         raise CapabilityError("NOT_REPLAYABLE", f"The stored binding of {receipt.receipt_id} was changed.")

@@ -23,13 +23,16 @@ class Filter:
     effect: str | None = None
     since: str | None = None
     until: str | None = None
+    caller: str | None = None  # these three match exactly
+    approver: str | None = None
+    labels: dict[str, str] | None = None
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def admits(self, receipt: dict[str, Any]) -> bool:
         """Whether a receipt matches."""
-        binding = receipt["binding"]
+        binding = receipt.get("binding") or {"source": "", "artifacts": ()}  # a refused call may have none
         packages = [artifact["name"] for ran in (binding, *receipt.get("trials", ())) for artifact in ran["artifacts"]]
         names = [
             (self.status, [receipt["status"]]),
@@ -39,12 +42,28 @@ class Filter:
             (self.effect, receipt["effects"]),
         ]
         in_time = (self.since or "") <= receipt["startedAt"] < (self.until or "~")
-        return in_time and all(any(covers([wanted], name) for name in found) for wanted, found in names if wanted)
+        people = [(self.caller, receipt.get("caller")), (self.approver, receipt.get("approval", {}).get("approver"))]
+        is_theirs = all(wanted == found for wanted, found in people if wanted)
+        return (
+            in_time
+            and is_theirs
+            and self._has_labels(receipt.get("labels", {}))
+            and all(any(covers([wanted], name) for name in found) for wanted, found in names if wanted)
+        )
+
+    def _has_labels(self, found: dict[str, Any]) -> bool:
+        pairs = ((wanted, found.get(key, ())) for key, wanted in (self.labels or {}).items())
+        return all(wanted == has if isinstance(has, str) else wanted in has for wanted, has in pairs)
 
 
 def select(store: Store, wanted: Filter, *, newest_first: bool = False) -> Iterator[dict[str, Any]]:
     """The matching receipts, as signed."""
-    for text in store.receipts.texts(newest_first=newest_first):
+    values = [*filter(None, (wanted.caller, wanted.approver, wanted.status)), *(wanted.labels or {}).values()]
+    if values or wanted.since or wanted.until:
+        texts = store.receipts.mentioning(values, wanted.since or "", wanted.until or "~", newest_first=newest_first)
+    else:
+        texts = store.receipts.texts(newest_first=newest_first)
+    for text in texts:
         try:
             receipt = json_values.loads(text)
             admitted = wanted.admits(receipt)

@@ -1,6 +1,7 @@
 """What a Python script's text shows: its entry point and its imports. It is parsed here, and never run."""
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ _FILE = "<script>"
 _BUILT_IN = sys.stdlib_module_names | {"__main__", "capability"}
 _CATCH_IMPORTS = {"ImportError", "ModuleNotFoundError"}
 _SETS_UP = {"environ", "putenv", "sys.path", "sys.modules"}
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_JAVASCRIPT = re.compile(r"""(?m)^(export |(async )?function |const |let |module\.exports|import .* from ["'])""")
+_SAY_JAVASCRIPT = "If it is JavaScript, begin it with the two lines `// /// script` and `// ///`."
 
 warnings.filterwarnings("ignore", module=_FILE)  # such as an invalid escape, which is no concern of the host's
 
@@ -49,7 +53,8 @@ def parsed(text: str) -> Parsed:
     except SyntaxError as error:
         line = text.split("\n")[error.lineno - 1 : error.lineno] if error.lineno else []
         quoted = inert(clip("".join(line).strip(), 200), one_line=True)
-        raise invalid(f"{type(error).__name__}: {error.msg}.", quoted and f"It reads: {quoted}", error.lineno) from None
+        hints = [_SAY_JAVASCRIPT] * bool(_JAVASCRIPT.search(text)) + [f"It reads: {quoted}"] * bool(quoted)
+        raise invalid(f"{type(error).__name__}: {error.msg}.", " ".join(hints), error.lineno) from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise invalid(f"The script can't be parsed: {str(error) or 'it is nested too deeply'}.") from None
 
@@ -57,6 +62,10 @@ def parsed(text: str) -> Parsed:
 def _parsed(tree: ast.Module) -> Parsed:
     functions = (node for node in reversed(tree.body) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
     run = next((node for node in functions if node.name == "run"), None)
+    if run and not any(_parameters(run.args)) and _calls_run(tree):
+        run = None  # it is a program, and calling `run` again would do its work twice
+    elif not run and (idle := _never_called(tree)):
+        raise invalid(f"it defines {clip(idle.name, 80)}, which nothing calls.", "Name the function run.", idle.lineno)
     imports = (one for one in _imports(tree) if one.module.partition(".")[0] not in _BUILT_IN)
     return Parsed(
         parameters=tuple(_parameters(run.args)) if run else None,
@@ -65,6 +74,26 @@ def _parsed(tree: ast.Module) -> Parsed:
         imports=tuple(sorted(imports, key=lambda one: one.line)),
         sets_up_imports=any(not _SETS_UP.isdisjoint(_names(node)) for node in ast.walk(tree)),
     )
+
+
+def _calls_run(tree: ast.Module) -> bool:
+    """Whether the top level does, outside any `if`, which may be a test for `__main__`."""
+    parts = (part for node in tree.body if not isinstance(node, (*_DEFINITIONS, ast.If)) for part in ast.walk(node))
+    return any(isinstance(part, ast.Call) and _names(part.func) == {"run"} for part in parts)
+
+
+def _never_called(tree: ast.Module) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+    """The last function of a script that only defines things, and so would succeed having done nothing."""
+    last = None
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not node.decorator_list:
+            last = node
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            if any(isinstance(part, ast.Call) for part in ast.walk(node)):
+                return None
+        elif not (isinstance(node, ast.Import | ast.ImportFrom) or (node is tree.body[0] and ast.get_docstring(tree))):
+            return None
+    return last
 
 
 def _parameters(arguments: ast.arguments) -> Iterator[Parameter]:
