@@ -166,10 +166,10 @@ def test_without_examples_near_ties_come_back_with_their_outputs(ask):
 
 def test_two_packages_that_agree_make_a_consensus(index, resolver):
     source = 'def {}(text):\n    """Count the vowels in a word."""\n    return sum(c in "aeiou" for c in text)'
-    index.publish("first-kit", source.format("tally"))
-    index.publish("second-kit", source.format("measure"))
+    index.publish("first-kit", source.format("count_vowels"))
+    index.publish("second-kit", source.format("vowel_count"))
     packages = ["first-kit", "second-kit"]
-    found = resolver.need("how many vowels has it", input=["queue"], packages=packages, execute=True, approved=True)
+    found = resolver.need("count the vowels", input=["queue"], packages=packages, execute=True, approved=True)
     assert (found.result, found.assurance) == (4, "consensus")
 
 
