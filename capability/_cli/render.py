@@ -133,7 +133,9 @@ def show_resolution(resolution: Resolution) -> None:
         field("from", resolution.binding.locator)
         field("assurance", resolution.assurance)
     if receipt := resolution.receipt:
-        field("receipt", receipt.receipt_id + (f" (sandbox: {receipt.isolation.kind})" if receipt.isolation else ""))
+        place = receipt.isolation
+        weaker = ", in the weaker landlock mode" if place and place.mode == "landlock" else ""
+        field("receipt", receipt.receipt_id + (f" (sandbox: {place.kind}{weaker})" if place else ""))
     _show_alternatives(resolution)
     for note in resolution.notes:
         field("note", note)

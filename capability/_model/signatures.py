@@ -36,7 +36,8 @@ def parameter_names(contract: Contract) -> dict[str, str]:
 
 def signature(contract: Contract) -> inspect.Signature:
     """The parameters with their schemas. An optional one defaults to MISSING, which is never sent."""
-    schema, parameters, kinds = contract.input or {}, [], inspect.Parameter
+    schema, kinds = contract.input or {}, inspect.Parameter
+    parameters: list[inspect.Parameter] = []
     by_position = True
     for own, name in parameter_names(contract).items():
         is_known = name in schema.get("properties", {})

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from capability._model.binding import Binding
 from capability._model.errors import CapabilityError
-from capability._providers.native.releases import SOURCE, Release, Snapshots
+from capability._providers.native.releases import SOURCE, Release, Snapshots, supplier
 from capability._providers.native.source import INSTALLED, NativeSource
 from capability._session.session import Session
 
@@ -36,5 +36,5 @@ def install_locked(session: Session, binding: Binding) -> Binding:
         install_listed(session, f"{contract.id}@{contract.version}", session.options.indexes, locked=binding)
     elif wheels := binding.artifacts[1:]:
         with closing(NativeSource(session.host)) as source:
-            source.dependencies.supplier.lay_out(wheels).close()
+            supplier(source.binders).lay_out(wheels).close()
     return binding

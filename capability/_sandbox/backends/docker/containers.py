@@ -13,7 +13,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -130,7 +130,7 @@ class Engine:
         self._guard()
         try:
             with _engine_errors("Docker could not start the container"):
-                process = _Attached(self.api, self._create(container), release)
+                process = _Attached(self.api, self._create(container), release, removes_itself=not self.traits.podman)
         except BaseException:
             self._uncertain = True  # the engine may have made a container whose id never reached us
             raise
@@ -173,8 +173,10 @@ class Engine:
         declared = (self.api.inspect_image(container.image).get("Config") or {}).get("Volumes") or ()  # type: ignore[no-untyped-call]
         volumes = {posixpath.normpath("/" + volume.lstrip("/")) for volume in declared} - {bind[1] for bind in binds}
         in_memory = dict.fromkeys(volumes, scratch if container.writable_volumes else _SEALED)
+        if traits.podman:  # it makes these writable in a read-only container, where nothing would wipe them
+            in_memory = dict.fromkeys({"/tmp", "/var/tmp", "/run"} - {bind[1] for bind in binds}, _SEALED) | in_memory
         profile = self.api.create_host_config(
-            auto_remove=True,
+            auto_remove=not traits.podman,
             network_mode="bridge" if container.network else "none",
             ipc_mode="none",
             read_only=True,
@@ -265,11 +267,13 @@ class Engine:
 class _Attached(Process):
     """A container's three streams on one socket. Output comes in frames: stream, three zeros, length, payload."""
 
-    def __init__(self, api: docker.APIClient, identifier: str, release: Callable[[], object] | None) -> None:
+    def __init__(
+        self, api: docker.APIClient, identifier: str, release: Callable[[], object] | None, *, removes_itself: bool
+    ) -> None:
         super().__init__()
         self._api = api
         self._id = identifier
-        self._release = release
+        self._release, self._removes_itself = release, removes_itself
         self._frames = bytearray()
         self._exit: int | None = None
         self._exited = threading.Event()
@@ -279,11 +283,15 @@ class _Attached(Process):
             self._socket = getattr(self._stream, "_sock", self._stream)
             undo.callback(self._hang_up)
             self._socket.setblocking(False)
-            # Asked before the start, because the container removes itself and takes its status along.
             address = f"{api.base_url}/v{api.api_version}/containers/{identifier}/wait"
-            answer = api.post(address, params={"condition": "removed"}, stream=True, timeout=(_ENGINE_SECONDS, None))
-            threading.Thread(target=self._await_exit, args=[answer], daemon=True).start()
+            wait = partial(api.post, address, stream=True, timeout=(_ENGINE_SECONDS, None))
+            # Docker is asked before the start, because the container removes itself and takes its status along.
+            # Podman answers that question with 0 whatever the status, so there the container stays to be asked.
+            answer = wait(params={"condition": "removed"}) if removes_itself else None
             api.start(identifier)
+            threading.Thread(
+                target=self._await_exit, args=[wait if answer is None else lambda: answer], daemon=True
+            ).start()
             undo.pop_all()
 
     def close_input(self) -> None:
@@ -293,8 +301,8 @@ class _Attached(Process):
             else:
                 self._socket.shutdown(socket.SHUT_WR)
 
-    def _await_exit(self, answer: Any) -> None:
-        with contextlib.suppress(OSError, ValueError, KeyError), answer:
+    def _await_exit(self, ask: Callable[[], Any]) -> None:
+        with contextlib.suppress(OSError, ValueError, KeyError), ask() as answer:
             self._exit = int(answer.json()["StatusCode"])
         self._exited.set()
 
@@ -332,7 +340,7 @@ class _Attached(Process):
 
     def _destroy(self) -> None:
         self._hang_up()  # first, because an engine that is blocked on writing to us can't remove the container
-        if not self._exited.is_set():
+        if not (self._exited.is_set() and self._removes_itself):
             self._remove()
             self._exited.wait(_ENGINE_SECONDS)
         if self._release:
