@@ -58,6 +58,8 @@ def recall(catalogue: Catalogue, need: Need, trials: Trials) -> Selection | None
         return None
     if _misfit(binding, need, runs=trials.terms.runs(need)):
         return None
+    if binding.call == "__main__" and not proof.shape and need.has_input and any(json_values.arguments(need.input)):
+        return None  # it took no input then, and has no parameters to show that it would read this one
     source = catalogue.sources.scripts
     if not source.answers_here(binding):
         return None

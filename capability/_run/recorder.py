@@ -94,6 +94,8 @@ class Recorder:
                 if is_harmless(binding) or (script_grants.tools(binding) and not script_grants.hosts(binding)):
                     return self._failed(invocation, consent, call, failure_of(error), fields)
                 notes.append(str(error))  # the call has had its effects, so its result must not be lost
+        elif files and invocation.purpose != "replay":
+            notes.append("The files that it wrote were not saved, because no `out` was given.")
         if out or invocation.purpose == "replay":
             result = json_values.inlined_where_small(result)
         # The call has happened, so a result that strays from its schema is no failure.

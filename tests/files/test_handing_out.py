@@ -190,3 +190,8 @@ def test_a_report_on_the_work_is_not_written_as_the_file(backend, run):
         done = run(elsewhere + result, {"$file": "given.csv"}, out=out)
         assert (done.status, Path(out).exists()) == ("failed", False), result
         assert "in its working folder" in done.error.message
+
+
+def test_files_that_no_out_takes_are_said_to_be_unsaved(run):
+    assert "were not saved" in run(WRITE, {"a.txt": "a"}).notes[0]
+    assert not run(WRITE, {}).notes

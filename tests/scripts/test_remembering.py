@@ -147,3 +147,8 @@ def test_a_script_is_replayed_and_batched_like_any_binding(run, cap):
     lines = cap("need", "job", "--script", "job.py", "--each", "-", "--approve", stdin="[1, 2, 3]\n[4]\n[5]\n").stdout
     assert [json.loads(line).get("result") for line in lines.splitlines()] == [None, 8, 10]
     assert json.loads(lines.splitlines()[-1])["stdout"] == "item\n"
+
+
+def test_a_program_that_had_no_input_does_not_answer_for_one(run, later):
+    assert run("6 * 7", WORDS, remember=True).result == 42
+    assert (later({}).result, later([5]).status) == (42, "unresolved")
