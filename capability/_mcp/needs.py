@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from capability._mcp.arguments import Arguments
@@ -59,12 +60,13 @@ def resolve(
     if _PACKAGE_ID.fullmatch(arguments.get("id", "")):
         remedy = "Call capability_need with it in packages, and a query that says what to do."
         raise CapabilityError("INVALID_INPUT", f"{arguments['id']} is a package, not one operation.", remedy)
+    reach = scope.session.lifecycle.reach(scope.caller)
     asked = build_need(
         intent,
         input=_inputs(arguments) if "inputs" in arguments else arguments.get("input", ABSENT),
         examples=examples,
         packages=arguments.get("packages", []),
-        reach=scope.session.lifecycle.reach(scope.caller),
+        reach=replace(reach, start=next(iter(allowances.options.workspaces), None)),
         **{name: arguments.get(name) for name in ("effects", "symbol", "call", "out")},
         script=read_script(arguments["script"]) if "script" in arguments else None,
         reject=(arguments["reject"],) if "reject" in arguments else (),

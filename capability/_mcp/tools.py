@@ -27,14 +27,16 @@ _NEED = (
     "\\n# ///\\nimport pandas as pd\\ndef run(sales, by):\\n    t = pd.read_csv(sales).groupby(by).total.sum()\\n"
     "    t.plot.bar().figure.savefig('chart.png')\\n    return t.to_dict()\","
     '"input":{"sales":{"$file":"sales.csv"},"by":"region"},"out":"report/","execute":true}. '
-    "Each input field is an argument of run, which may be async and returns plain JSON data. With no run, the result "
-    "is the last expression or what was printed. Declare every package, also those loaded indirectly (openpyxl for "
+    "Each input field is an argument of run, which may be async and returns plain JSON data. To pass a list, put it in "
+    "a field. With no run, the result is the last expression or what was printed. "
+    "Declare every package, also those loaded indirectly (openpyxl for "
     "pandas' Excel). There is no network, no installed program and no file but those in input. For more than 30 s or "
     '1 GiB, add to the header # [tool.capability], # seconds = 300, # memory = "4GiB". '
     "For JavaScript with npm packages, write the header in // comments, even if empty, and export function run. "
     "A script that passes examples, or has remember:true, answers the same query later without being sent.\n"
     'FILES. {"$file":PATH} anywhere in input is a read-only file or folder, and arrives as a path (str, or Path if so '
-    'annotated); add "as":"text" or "json" for its content. Write output in the working folder, by relative names. '
+    'annotated); add "as":"text" or "json" for its content. A relative PATH or out starts in the workspace, if there '
+    "is one. The script has its own empty working folder: write output there, by relative names. "
     "out keeps it: a file name for the one file written, or a folder ending in / for all. "
     '{"$result":RECEIPT_ID} passes on an earlier result unread; add "pointer":"/a/0" for a part, or "file":NAME for a '
     "file that it wrote.\n"

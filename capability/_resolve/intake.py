@@ -47,7 +47,7 @@ def build_need(
         notes=loader.handed.notes,
         has_input=input is not ABSENT,
         examples=tuple(pairs),
-        packages=tuple(dict.fromkeys(_reference(text, reach.folders) for text in _several(packages or ()))),
+        packages=tuple(dict.fromkeys(_reference(text, reach) for text in _several(packages or ()))),
         effects=None if effects is None else tuple(_several(effects)),
         symbol=symbol or None,
         call=call or None,
@@ -118,7 +118,7 @@ def _example(example: Any, loader: Loader) -> Example:
     return kind(input=loader.load(json_values.copied(example[0]), limits.FILE_BYTES), output=output)
 
 
-def _reference(text: str, folders: Sequence[Path] | None) -> str:
+def _reference(text: str, reach: Reach) -> str:
     match = re.fullmatch(r"(?:([A-Za-z][A-Za-z0-9_-]*):)?\s*(\S.*)", str(text).strip())
     if not match or match[2].endswith(":"):
         raise CapabilityError("INVALID_INPUT", f"{text!r} names no package.", "Write NAME, pypi:NAME or npm:NAME.")
@@ -126,5 +126,5 @@ def _reference(text: str, folders: Sequence[Path] | None) -> str:
     if rest.startswith(("/", ".", "~", "file:")) or (rest.endswith((".whl", ".tgz")) and "://" not in rest):
         if rest.startswith("//"):
             raise CapabilityError("INVALID_INPUT", f"{text!r} is an address, not a package.", "Name the package.")
-        rest = str(allowed_path(rest.removeprefix("file://").removeprefix("file:"), folders))
+        rest = str(allowed_path(rest.removeprefix("file://").removeprefix("file:"), reach.folders, reach.start))
     return f"{scheme}:{rest}"

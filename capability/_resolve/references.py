@@ -32,19 +32,20 @@ class Reach:
     is_protected: Callable[[Path], bool] = _in_home  # left out of a folder; with `folders`, also refused by name
     results: Results | None = None
     caller: str | None = None
+    start: Path | None = None  # where a relative path starts, if not in the working folder
 
     def path(self, path: str | Path) -> Path:
         """The real location of a path that the caller may name. Raises PERMISSION_DENIED."""
-        real = allowed_path(path, self.folders)
+        real = allowed_path(path, self.folders, self.start)
         if self.folders is not None and self.is_protected(real):
             raise CapabilityError("PERMISSION_DENIED", f"{path} is one of Capability's own files.")
         return real
 
 
-def allowed_path(path: str | Path, folders: Sequence[Path] | None) -> Path:
+def allowed_path(path: str | Path, folders: Sequence[Path] | None, start: Path | None = None) -> Path:
     """The real location of a path. Raises PERMISSION_DENIED if that is outside the folders that the host allowed."""
     try:
-        real = Path(path).expanduser().resolve()
+        real = Path(start or "", Path(path).expanduser()).resolve()
         str(real).encode()
     except UnicodeEncodeError:  # no receipt or approval could name it
         cause = f"The path {str(path)!a} is not UTF-8 text."
@@ -54,7 +55,7 @@ def allowed_path(path: str | Path, folders: Sequence[Path] | None) -> Path:
     if folders is not None and not any(real.is_relative_to(folder.resolve()) for folder in folders):
         allowed = ", ".join(map(str, folders)) or "none"
         cause = f"{path} is outside the folders that the host allowed ({allowed})."
-        remedy = 'Use a path in one of them, or send an input file as {"$bytes": BASE64}.'
+        remedy = 'Use the full path of a file in one of them, or send an input file as {"$bytes": BASE64}.'
         raise CapabilityError("PERMISSION_DENIED", cause, remedy)
     return real
 

@@ -97,3 +97,10 @@ async def test_a_result_stays_in_its_context(connect, cap):
         assert (await agent.need(query="job", script=JOB, input=given, execute=True))["status"] == "executed"
         await agent.call("context", context="other")
         assert (await agent.need(query="job", script=JOB, input=given, execute=True))["error"]["code"] == "NOT_FOUND"
+
+
+async def test_a_relative_path_starts_in_the_workspace_wherever_the_server_was_started(connect, work):
+    async with connect("--workspace", work, "--approve-sandboxed") as agent:
+        assert (await job(agent, "in", ["a.txt"], "made/"))["result"] == ["a.csv"]
+        assert (await job(agent, write=["a"], out="../a.txt"))["error"]["code"] == "PERMISSION_DENIED"
+    assert (work / "made/a.txt").is_file()
