@@ -117,6 +117,7 @@ class Ambiguous(_Reported):
     """Several candidates could serve, and the caller must pick."""
 
     rivals: tuple[Candidate, ...]
+    is_weak: bool = False  # they are merely the nearest, so anything else that is found goes first
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,10 @@ Selection = Chosen | Ambiguous | Waiting | Unmet
 def either(first: Selection, later: Selection) -> Selection:
     """The outcome of looking in a second place, because the first gave nothing that settles the need."""
     report = first.report + later.report
+    if isinstance(first, Ambiguous) and first.is_weak:
+        unfinished = report.ran_out_of_time or any(entry.state == "unreachable" for entry in report.considered)
+        if unfinished or not isinstance(later, Unmet):
+            return replace(later, report=report)
     if isinstance(first, Ambiguous) and isinstance(later, Ambiguous):
         return Ambiguous(first.rivals + later.rivals, report=report)
     return replace(first if isinstance(later, Unmet) and not later.denial else later, report=report)

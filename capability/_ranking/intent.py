@@ -4,11 +4,10 @@ import re
 from itertools import islice, takewhile
 from typing import Any
 
-from capability._ranking.text import keywords, words
+from capability._ranking.text import words
 from capability._ranking.vocabulary import (
     ARTICLES,
     JOINTS,
-    LIGHT,
     MESSAGES,
     QUESTIONS,
     families,
@@ -32,9 +31,8 @@ _LOOSE = (
     ("create", re.compile(r"(?i)open (?:an?|new) (?:\w+ ){0,2}(?:ticket|issue|case|request|account)\b")),
     ("read", re.compile(r"(?i)(?:open|give) ")),
 )
+_ALL = re.compile(r"(?i)^(?:get|show|fetch|retrieve|list)s?(?: me)? all\b")
 _VALUES = 50
-_CHATTER = re.compile(r"(?i)\?|\b(?:i|me|my|you|we|our)\b")
-_BRIEF_WORDS, _COMMAND_WORDS = 8, 12
 
 
 class ParsedIntent:
@@ -42,32 +40,25 @@ class ParsedIntent:
 
     def __init__(self, intent: str, input: Any = None) -> None:
         text = _COURTESY.sub("", " ".join(intent.replace("’", "'").split()))
-        self.wording = words(text)
+        self.intent, self._wording = intent, _plain(text)
         self.refused = frozenset(verb.lower() for verb in _REFUSAL.findall(text))
         text = _LITERAL.sub(" ", _FILE_NAME.sub("a file", rephrased(text)))
         self.words = words(text)
-        self.is_command = len(self.words) <= (_BRIEF_WORDS if _CHATTER.search(intent) else _COMMAND_WORDS)
         first = self.words[0] if self.words else ""
         self.verb = "get" if first in QUESTIONS else first
-        # What the verb probably means. Only `families(verb)` is certain enough to rule a tool out.
         self.kinds = families(self.verb) or frozenset([kind for kind, sign in _LOOSE if sign.match(text)][:1])
-        self.topics = [word for word in keywords(text) if word not in LIGHT and not (word == first and self.kinds)]
         # Names and values that the caller supplies count for a tool that mentions them, and against none.
         self.arguments = frozenset(words(" ".join(_ARGUMENTS.findall(text)))) | self._repeated(input)
         phrase = list(takewhile(lambda word: word not in JOINTS, self.words[1:]))
-        # In "the size of a large file" the nouns are the words that end a run of topics.
-        runs = zip(phrase, [*phrase[1:], ""], strict=False)
-        nouns = [word for word in self.topics if word not in self.arguments]
-        self.subject = [word for word, following in runs if word in nouns and following not in nouns]
         self.acts = bool(ARTICLES.intersection(phrase[:1]))  # "refund a payment": the first word is surely a verb
-        if self.verb == "send" and MESSAGES.intersection(self.subject):
+        if self.verb == "send" and MESSAGES.intersection(phrase):
             self.kinds |= {"create"}
         self.many = self.verb in ("list", "enumerate") or bool({"all", "every"} & set(phrase))
         self.one = not self.many and bool({"a", "an", "one", "single"} & set(phrase))
 
     def says(self, text: str) -> bool:
         """Whether the intent is this name or sentence, but for articles, courtesy and the order of two words."""
-        asked, offered = ([word for word in found if word not in ARTICLES] for found in (self.wording, words(text)))
+        asked, offered = ([word for word in found if word not in ARTICLES] for found in (self._wording, _plain(text)))
         if not asked or len(asked) != len(offered):
             return False
         if asked == offered or not families(asked[0]) or len(asked) == 1:
@@ -87,3 +78,7 @@ class ParsedIntent:
         phrases = [words(value) for value in values if isinstance(value, str) and len(value) < 200]
         rest = f" {' '.join(self.words[1:])} "
         return {word for phrase in phrases if f" {' '.join(phrase)} " in rest for word in phrase}
+
+
+def _plain(text: str) -> list[str]:
+    return words(_ALL.sub("list", " ".join(words(text))))

@@ -45,6 +45,11 @@ class Lexicon:
                 totals[row] += rarity * strength
         return [bm25 and 0.25 * (bm25 / (bm25 + 25) + bm25 / ideal) for bm25 in totals]
 
+    def rarity(self, word: str) -> float:
+        """Up to 1, for a word that no row has."""
+        rows = min((len(self._matches(term)[0]) for term in terms(word)), default=self._size)
+        return math.log((self._size + _BACKGROUND_ROWS + 1) / (rows + 0.5), 2 * (self._size + _BACKGROUND_ROWS + 1))
+
     def _matches(self, term: str) -> "tuple[array[int], array[float]]":
         with self._lock:
             if term not in self._postings:

@@ -1,6 +1,5 @@
 """Scores from words and meaning together, and the reuse of indexes."""
 
-import heapq
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -9,11 +8,14 @@ from itertools import chain, pairwise
 from operator import add
 from typing import Any, NamedTuple
 
+from capability._model.need import Need
 from capability._model.ports import Candidate
 from capability._ranking.embedding import NoModel, patiently
 from capability._ranking.index_rows import Row, rows_of, spelling
 from capability._ranking.lexical import Lexicon
 from capability._ranking.text import keywords, terms
+from capability._ranking.tool_index import ToolIndex
+from capability._ranking.tool_odds import NAMED_SCORE, WORDS_ALONE, Shortlist, best_of
 from capability._ranking.vectors import Vectors, cosines
 from capability._system.settings import Settings
 
@@ -21,9 +23,8 @@ _WHOLE_LIST_ROWS = 150  # a longer list is used too seldom to repay embedding al
 _WHOLE_CATALOGUE_ROWS = 25_000
 _SHORTLIST_ROWS = 80
 _KEPT_INDEXES = 12
+_KEPT_TOOL_INDEXES = 3
 _KEPT_OTHER_ROWS = 25_000
-_NAMED_SCORE = 1.5
-_WORDS_ALONE = 1.7  # fitted so that scores without the model follow those with it
 _UNRANKED = 15_001
 
 
@@ -72,6 +73,7 @@ class Ranker:
         self.note: str | None = None
         self._vectors = Vectors(settings)
         self._indexes: list[_Index] = []
+        self._tools: list[ToolIndex] = []
         self._lock = threading.Lock()
 
     def rank(self, query: str, entries: Sequence[Entry], limit: int) -> list[Hit]:
@@ -80,7 +82,7 @@ class Ranker:
             return []
         index = self._index(tuple(entries), lambda entry: [Row(*entry)])
         scores = self._scores(query, index, _WHOLE_LIST_ROWS)
-        return [Hit(position, scores[position]) for position in _best(scores, limit)]
+        return [Hit(position, scores[position]) for position in best_of(scores, limit)]
 
     def candidates(self, intent: str, groups: Sequence[Sequence[Candidate]], limit: int) -> list[Candidate]:
         """The best `limit` of several catalogues, scored, ties in the order given."""
@@ -92,10 +94,26 @@ class Ranker:
         if len(index.rows) > len(items):
             scores = [max(scores[start:end]) for start, end in pairwise(index.starts)]
         for position in index.names.get(spelling(intent), ()):
-            scores[position] = max(scores[position], _NAMED_SCORE)
+            scores[position] = max(scores[position], NAMED_SCORE)
         for position, prior in index.priors:
             scores[position] += prior
-        return [replace(items[position], score=scores[position]) for position in _best(scores, limit)]
+        return [replace(items[position], score=scores[position]) for position in best_of(scores, limit)]
+
+    def shortlist(self, need: Need, tools: Sequence[Candidate]) -> Shortlist:
+        """The prepared tools that a need most likely means, of one or more."""
+        listed = tuple(tools)
+        with patiently(self._lock):
+            index = next((one for one in self._tools if one.tools == listed), None) or ToolIndex(listed, self._vectors)
+            index.tools = listed  # next time the comparison is by identity
+            self._tools = [index, *[other for other in self._tools if other is not index][:_KEPT_TOOL_INDEXES]]
+        try:
+            found = Shortlist(index, need, by_meaning=True)
+        except NoModel as error:
+            self._explain(error)
+            return Shortlist(index, need, by_meaning=False)
+        if self._vectors.model.loaded:
+            self.note = None
+        return found
 
     def similarity(self, query: str, texts: Sequence[str]) -> list[float]:
         """How near each text is to the query in meaning, up to 1; by shared words if there is no model."""
@@ -110,7 +128,7 @@ class Ranker:
 
     def close(self) -> None:
         """Release the model, the cache and the indexes."""
-        self._indexes = []
+        self._indexes, self._tools = [], []
         self._vectors.close()
 
     def _scores(self, query: str, index: _Index, whole_rows: int) -> list[float]:
@@ -121,13 +139,13 @@ class Ranker:
             if len(index.rows) <= whole_rows:
                 meaning = cosines(self._matrix(index), vector)
             else:
-                meaning, chosen = [0.0] * len(lexical), _best(lexical, _SHORTLIST_ROWS)
+                meaning, chosen = [0.0] * len(lexical), best_of(lexical, _SHORTLIST_ROWS)
                 matrix = self._vectors.matrix([index.rows[row].views for row in chosen])
                 for row, cosine in zip(chosen, cosines(matrix, vector), strict=True):
                     meaning[row] = max(cosine, 0.0)
         except NoModel as error:
             self._explain(error)
-            return [_WORDS_ALONE * math.sqrt(score) for score in lexical]
+            return [WORDS_ALONE * math.sqrt(score) for score in lexical]
         if self._vectors.model.loaded:
             self.note = None
         return list(map(add, meaning, lexical))
@@ -150,10 +168,6 @@ class Ranker:
 
     def _explain(self, error: NoModel) -> None:
         self.note = f"Ranked by words alone (BM25), because {error}."
-
-
-def _best(scores: list[float], limit: int) -> list[int]:
-    return heapq.nlargest(limit, range(len(scores)), key=scores.__getitem__)
 
 
 def _prior(popularity: int) -> float:

@@ -1,148 +1,140 @@
-"""How likely it is that an intent means a tool, whatever else is on offer."""
+"""The fitted model: which tools a need may mean, and how likely it is that none does (docs/ranking.md)."""
 
-from collections.abc import Iterable
-from itertools import takewhile
+import heapq
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from operator import mul
-from statistics import fmean
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from capability._model.need import Need
 from capability._model.ports import Candidate
-from capability._ranking.action import Action
-from capability._ranking.conversions import conversions
-from capability._ranking.index_rows import description, parameters
+from capability._ranking.evidence import Comparison, Evidence
+from capability._ranking.index_rows import spelling
+from capability._ranking.input_fit import Fit, input_fit, keys_of, may_fit
 from capability._ranking.intent import ParsedIntent
-from capability._ranking.ranker import Ranker
-from capability._ranking.text import keywords, terms
-from capability._ranking.vocabulary import JOINTS, LIGHT, families, read_differently, synonyms
+from capability._ranking.tool_index import ToolIndex
+from capability._ranking.tool_text import ToolText
 
-_COMPARED_WORDS = 24
-_ABOUT = frozenset({"info", "information", "details"})  # `get_file_info` does not get a file
-_UNRELATED, _SYNONYM = 0.5, 0.85  # cosines between single words
-
-# Log-odds: a constant, then a weight for each field of Evidence. docs/ranking.md says how they were fitted.
-_COMMAND = (-7.0, 7.5, 0.0, 0.0, 0.8, 3.6, 0.3, 2.2, 0.0)
-_PROSE = (-6.3, 10.1, 0.1, 0.4, 2.3, 0.3, 0.4, 0.3, 1.3)
-_COMMAND_TOPICS, _PROSE_TOPICS = 3, 8
+_WEIGHED, _WEIGHED_MISFITS, _VALIDATED = 24, 6, 120
+STANDING = (*Evidence._fields, "share", "lead", "constant")
+NAMED_SCORE = 1.5
+WORDS_ALONE = 1.7  # fitted so that scores without the model follow those with it
 
 
-class Evidence(NamedTuple):
-    """Each but `score` is a share from 0 to 1."""
+class Model(NamedTuple):
+    """Weights and thresholds, which `python -m benchmarks.tools.fit` writes."""
 
-    score: float
-    verb: float  # the tool does what the intent's first word says
-    subject: float  # the thing acted on is in the tool's name or first sentence
-    covered: float  # the intent's words are somewhere in the tool's definition
-    whole: float  # verb, subject and every other word are accounted for at once
-    named: float  # the words of the tool's name are in the intent
-    nothing_more: float  # `whole`, if the name adds nothing, as `read_media_file` does to "read a file"
-    summarized: float  # the words of its first sentence are
-
-    def odds(self, request: ParsedIntent) -> float:
-        """Log-odds that the tool is meant. Every word counts in a short command, and the gist in a long request."""
-        command, prose = (sum(map(mul, weights, (1, *self))) for weights in (_COMMAND, _PROSE))
-        return float(command + wordiness(request) * (prose - command))
+    rank: list[float]  # for each measure of Evidence
+    right: list[float]  # for the leader's `standing`: the log-odds that it is meant
+    served: list[float]  # the same, that some tool is meant
+    thresholds: dict[str, float]
 
 
-def wordiness(request: ParsedIntent) -> float:
-    """0 for a short command, 1 for a long request."""
-    return min(max((len(request.topics) - _COMMAND_TOPICS) / (_PROSE_TOPICS - _COMMAND_TOPICS), 0), 1)
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A shortlisted tool, with its score."""
+
+    tool: Candidate
+    text: ToolText
+    fit: Fit
+    evidence: Evidence
+    odds: float  # log-odds against the other tools
 
 
-def weigh(ranker: Ranker, request: ParsedIntent, tool: Candidate, action: Action) -> Evidence:
-    """Compare an intent and a tool word by word, counting near synonyms."""
-    return _Comparison(ranker, request, tool, action).evidence()
+class Verdict(NamedTuple):
+    """Each tool's share of the likelihood if one is meant, and the chances that the first is, and that any is."""
+
+    shares: list[float]
+    right: float
+    served: float
 
 
-class _Comparison:
-    def __init__(self, ranker: Ranker, request: ParsedIntent, tool: Candidate, action: Action) -> None:
-        self._request, self._score, self._action = request, tool.score, action
-        summary = " ".join(action.summary)
-        self._name, self._summary = _significant(" ".join(action.name), LIGHT - _ABOUT), _significant(summary, LIGHT)
-        self._said = set(terms(" ".join(request.words)))
-        self._title = set(terms(f"{tool.name} {summary} {tool.source}"))
-        opening = takewhile(lambda word: word not in JOINTS - {"and", "or", "about"}, action.summary)
-        self._opening = set(terms(f"{tool.name} {' '.join(opening)}"))
-        self._prose = self._title.union(terms(description(tool)))
-        self._everything = self._prose.union(terms(parameters(tool)))
-        self._topics = request.topics[:_COMPARED_WORDS]
-        # Only leftovers are compared: with Celsius on both sides, Kelvin is not another word for it.
-        left = [word for word in dict.fromkeys(self._name + self._summary) if not _among(word, self._said)]
-        self._near = {
-            word: dict(zip(left, map(_closeness, ranker.similarity(word, left)), strict=True))
-            for word in self._topics
-            if not _among(word, self._title)
-        }
+class Shortlist:
+    """The tools of a catalogue that a need most likely means, best first. Raises NoModel if `by_meaning`."""
 
-    def evidence(self) -> Evidence:
-        request = self._request
-        topics = [word for word in self._topics if word not in request.arguments or _among(word, self._everything)]
-        covered = [self._found(word, self._everything) for word in topics]
-        coverage = _mean(covered, 0.5)
-        named = _mean(map(self._asked, self._name), 0.5)
-        summarized = _mean(map(self._asked, self._summary), 0.5)
-        verb = self._verb(max(named, summarized))
-        subject = self._subject(named, coverage)
-        whole = verb * subject * (coverage + min(covered, default=0.5)) / 2
-        return Evidence(min(self._score, 1.2), verb, subject, coverage, whole, named, whole * (named == 1), summarized)
+    def __init__(self, index: ToolIndex, need: Need, *, by_meaning: bool) -> None:
+        self.model, self.request = _model("meaning" if by_meaning else "words"), ParsedIntent(need.intent, need.input)
+        lexical = index.lexicon.scores(need.intent)
+        if by_meaning:
+            outlines, purposes = index.meaning(need.intent, lexical)
+            scores = [(a + b) / 2 + words for a, b, words in zip(outlines, purposes, lexical, strict=True)]
+        else:
+            outlines = purposes = [0.0] * len(lexical)
+            scores = [WORDS_ALONE * math.sqrt(words) for words in lexical]
+        named = index.names.get(spelling(need.intent), set())
+        for position in named:
+            scores[position] = NAMED_SCORE
+        keys = keys_of(need.input) if need.has_input else set()
+        fits = _weighed(index, need, keys, scores)
+        comparison = Comparison(index, self.request, [index.texts[at] for at in fits], by_meaning=by_meaning)
+        likeness = {at: (outlines[at], purposes[at], lexical[at]) for at in fits}
+        evidence = {at: comparison.evidence(index.texts[at], likeness[at], fit, keys) for at, fit in fits.items()}
+        odds = {at: sum(map(mul, self.model.rank, evidence[at])) for at in fits}
+        order = sorted(fits, key=lambda at: (at not in named, -odds[at]))
+        # A score falls from the best one's as the odds do, so that it agrees with the order and keeps its scale.
+        top, slope, self.matches = max(scores[at] for at in order), self.model.thresholds["slope"], list[Match]()
+        for at in order:
+            score = NAMED_SCORE if at in named else top - max(odds[order[0]] - odds[at], 0) / slope
+            tool = replace(index.tools[at], score=max(score, 0))
+            self.matches.append(Match(tool, index.texts[at], fits[at] or Fit([], []), evidence[at], odds[at]))
+        self._index, self._scores, self._weighed = index, scores, fits
 
-    def _subject(self, named: float, default: float) -> float:
-        request, action = self._request, self._action
-        placed = [self._placed(word) for word in request.subject]
-        ends = [word for pair in conversions(action.name) for word in pair if word in self._name]
-        if conversions(request.words) and any(self._asked(word) < 0.9 for word in ends):
-            return 0.4  # Celsius to Kelvin is not `celsius_to_fahrenheit`
-        if not placed:
-            return default
-        # One noun must be what the tool is about. Others may be parameters: the customer in "invoices of a customer",
-        # the title in "change the title of an issue", and the message for a tool named `echo`.
-        main = -1 if "update" in request.kinds and placed[-1] > placed[0] else 0
-        if not action.reads and request.kinds and action.only_qualifies(request.subject[main], request.words):
-            return 0.4
-        others = min(share and max(share, 0.8) for share in placed)
-        return others if named == 1 and request.verb in self._name else min(placed[main], others)
+    def best(self, limit: int) -> list[Candidate]:
+        """The first `limit` tools of the whole catalogue."""
+        tools = [match.tool for match in self.matches[:limit]]
+        nearest = best_of(self._scores, limit) if limit > len(tools) else []
+        for at in [at for at in nearest if at not in self._weighed][: limit - len(tools)]:
+            tools.append(replace(self._index.tools[at], score=min(self._scores[at], tools[-1].score)))
+        return tools
 
-    def _verb(self, explained: float) -> float:
-        request, action = self._request, self._action
-        verb, kinds = request.verb, request.kinds
-        if _among(verb, self._title):
-            # In "get a refund" the word is a noun, and the tool does not refund.
-            as_noun = request.acts and not kinds and action.reads and not (action.computes or action.does(verb))
-            return 0.4 if as_noun and verb not in LIGHT else 1.0
-        if kinds & action.offers:
-            return 0.88 if kinds == action.kinds and not read_differently(verb, action.verbs) else 0.7
-        if not kinds and verb in self._topics:
-            return self._placed(verb)
-        # The intent's verb says little, so the tool's own must not add an action such as refunding.
-        own = [word for word in action.verbs if families(word) != {"read"}]
-        if own and not any(_among(word, self._said) for word in own):
-            return 0.1 if kinds else 0.5
-        if kinds - {"read"}:
-            return 0.7 if explained >= 0.5 and kinds == {"create"} and not action.kinds else 0.2
-        return 0.9 if explained > 0.7 or action.reads or action.computes else 0.65
-
-    def _placed(self, word: str) -> float:
-        """A word counts for less the further it is from the tool's name; least as a parameter."""
-        places = ((1.0, self._opening), (0.7, self._title), (0.5, self._prose), (0.2, self._everything))
-        return max(self._found(word, set()), *(share * _among(word, stems) for share, stems in places))
-
-    def _found(self, word: str, among: set[str]) -> float:
-        return 1.0 if _among(word, among) else max(self._near.get(word, {}).values(), default=0.0)
-
-    def _asked(self, word: str) -> float:
-        return 1.0 if _among(word, self._said) else max((near[word] for near in self._near.values()), default=0.0)
+    def verdict(self, matches: Sequence[Match]) -> Verdict:
+        """The chances if only these were on offer, the best first."""
+        top = max(match.odds for match in matches)
+        weights = [math.exp(match.odds - top) for match in matches]
+        shares = [weight / sum(weights) for weight in weights]
+        measures = standing(matches[0].evidence, shares[0])
+        odds = (sum(map(mul, head, measures)) for head in (self.model.right, self.model.served))
+        return Verdict(shares, *(1 / (1 + math.exp(-each)) for each in odds))
 
 
-def _among(word: str, stems: set[str]) -> bool:
-    return not stems.isdisjoint(terms(" ".join(synonyms(word))))
+def standing(evidence: Sequence[float], share: float) -> list[float]:
+    """What tells whether a leader is meant: its own evidence, how far it leads, and a constant."""
+    share = min(max(share, 0.01), 0.99)
+    return [*evidence, math.log(share), -math.log(1 - share), 1]
 
 
-def _significant(text: str, light: frozenset[str]) -> list[str]:
-    return [word for word in keywords(text) if word not in light and not families(word)][:_COMPARED_WORDS]
+def _weighed(index: ToolIndex, need: Need, keys: set[str], scores: list[float]) -> dict[int, Fit | None]:
+    """The nearest tools that take the input, and a few that don't, since the input may be at fault."""
+    if not need.has_input:
+        return dict.fromkeys(best_of(scores, _WEIGHED + _WEIGHED_MISFITS))
+    declared = [len(keys & text.keys) / (len(keys) or 1) for text in index.texts]
+    order = sorted(range(len(scores)), key=lambda at: -scores[at] - declared[at] / 3)
+    taking: dict[int, Fit | None] = {}
+    refusing: dict[int, Fit | None] = {}
+    tried = 0
+    for at in order:
+        contract, is_wanted = index.tools[at].contract, len(refusing) < _WEIGHED_MISFITS
+        if is_wanted or may_fit(need.input, contract):
+            fit, tried = input_fit(need, contract), tried + 1
+            if is_wanted or not fit.faults:
+                (refusing if fit.faults else taking)[at] = fit
+            if len(taking) == _WEIGHED or tried == _VALIDATED:
+                break
+    return taking | refusing
 
 
-def _closeness(cosine: float) -> float:
-    return min(max((cosine - _UNRELATED) / (_SYNONYM - _UNRELATED), 0), 1)
+def best_of(scores: list[float], limit: int) -> list[int]:
+    """The positions of the highest scores, ties in list order."""
+    return heapq.nlargest(limit, range(len(scores)), key=scores.__getitem__)
 
 
-def _mean(shares: Iterable[float], default: float) -> float:
-    return fmean(list(shares) or [default])
+@cache
+def _model(name: str) -> Model:
+    fitted: dict[str, Any] = json.loads(Path(__file__).with_name("tool_odds.json").read_bytes())[name]
+    rank = [fitted["rank"].get(measure, 0) for measure in Evidence._fields]
+    right, served = ([fitted[head].get(measure, 0) for measure in STANDING] for head in ("right", "served"))
+    return Model(rank, right, served, fitted["thresholds"])

@@ -32,13 +32,18 @@ class Vectors:
 
     def matrix(self, texts: Sequence[Views]) -> bytes:
         """The texts' vectors, end to end. Raises NoModel. Work done before an interruption is kept."""
-        keys = [hashlib.blake2b("\0".join(_readable(views)).encode(), digest_size=16).digest() for views in texts]
+        keys = list(map(_key, texts))
         known = self._read(keys)
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         if missing:
             self.model.load()
             known |= self._embed(missing)
         return b"".join([known[key] for key in keys])
+
+    def holds(self, texts: Sequence[Views]) -> bool:
+        """Whether none of the texts has yet to be embedded."""
+        keys = set(map(_key, texts))
+        return len(self._read(list(keys))) == len(keys)
 
     def close(self) -> None:
         """Release the model and the cache."""
@@ -99,6 +104,10 @@ class Vectors:
         if self._database is not None:
             self._database.close()
             self._database = None
+
+
+def _key(views: Views) -> bytes:
+    return hashlib.blake2b("\0".join(_readable(views)).encode(), digest_size=16).digest()
 
 
 def _readable(views: Views) -> Views:

@@ -8,7 +8,7 @@ def _set(text: str) -> frozenset[str]:
 
 
 ARTICLES = _set("a an the please")
-QUESTIONS = _set("what whats which who when where")
+QUESTIONS = _set("what whats which who when where why how is are was were did does has")
 JOINTS = _set(
     """to in into for from with at on by about that which as using and or so if between under named called via inside
     within without like while through"""
@@ -22,6 +22,15 @@ LIGHT = _set(
 ALSO_NOUNS = _set("new post store record log email mail patch copy count list view query check set issue file open")
 
 MESSAGES = _set("message sms notification comment reply")  # an API sends these by creating them
+
+# An intent is compared with these by meaning, which reaches the verbs that no list has.
+MANNERS = {
+    "list": ("list all", "which ones are there", "search for", "show all of them"),
+    "get": ("get the details of it", "what is it", "show that one", "look it up"),
+    "create": ("create a new one", "add", "send", "start a new"),
+    "update": ("update it", "change", "edit", "rename, set"),
+    "delete": ("delete it", "remove", "get rid of it", "cancel"),
+}
 
 _FAMILIES = {
     "read": _set(
@@ -43,7 +52,6 @@ _KINDS = {
     for verbs in _FAMILIES.values()
     for verb in verbs
 }
-_READINGS = (_set("get fetch read retrieve load"), _set("list enumerate browse"), _set("search find look lookup query"))
 _OPPOSITES = [
     pair.split("/")
     for pair in _set(
@@ -98,12 +106,6 @@ def families(word: str) -> frozenset[str]:
     if word.endswith("s") and word != "news":
         return frozenset[str]().union(*(_KINDS.get(form, ()) for form in plain_forms(word)))
     return _KINDS.get(word, frozenset())
-
-
-def read_differently(verb: str, others: list[str]) -> bool:
-    """Whether one verb fetches, lists or searches, and the others read in another of these ways."""
-    ways = [way for way in _READINGS if any(plain_forms(other) & way for other in others)]
-    return bool(ways) and any(verb in way for way in _READINGS) and not any(verb in way for way in ways)
 
 
 def opposites(word: str) -> set[str]:

@@ -5,6 +5,7 @@ from typing import Any
 from capability._host import Host
 from capability._model import limits
 from capability._model.approval import Approval
+from capability._model.gap import Gap
 from capability._model.need import Need
 from capability._model.receipt import Failure
 from capability._model.resolution import Ability, Resolution, Status
@@ -18,6 +19,7 @@ from capability._store.gaps import keep_gap
 
 _UNTRIED = "The examples were not tried: that happens only on execution, and only where it is harmless."
 _CORRECT = "Read the error, then correct the script or what it was given."
+_NEAREST_ONLY = "These tools are only the nearest: it may be that none of them does what was asked."
 _CHECK = "Check whether it took effect; to run it again, use a new idempotency key."
 
 
@@ -63,7 +65,10 @@ class Answers:
             advice = "Repeat the call with the id of one candidate, or with an example that tells them apart."
             advice += " If none is right, write a script from `leads`." * bool(leads)
             rivals = selection.rivals[: limits.OFFERED_CANDIDATES]
-            return self._answer(need, "ambiguous", report, candidates=rivals, leads=leads, receipt=receipt, next=advice)
+            told: dict[str, Any] = {"candidates": rivals, "leads": leads, "receipt": receipt, "next": advice}
+            if selection.is_weak:  # probably none is right, so the need counts as unmet too
+                told["gap"], report = self._gap(need, report), report + Report(notes=(_NEAREST_ONLY,))
+            return self._answer(need, "ambiguous", report, **told)
         if isinstance(selection, Waiting):
             approval = trials.admission.request(selection)
             advice = _approval_advice(approval)
@@ -72,9 +77,7 @@ class Answers:
             scrub = self._host.secrets.scrub
             error = error.replace(message=scrub(error.message), details=scrub(error.details))
             return self._answer(need, "failed", report, receipt=receipt, next=_CORRECT, **_failure(error))
-        gap = describe_gap(need, report, self._sources.providers, self._host.secrets)
-        keep_gap(self._host.store, gap)
-        advice = _gap_advice(need, selection)
+        gap, advice = self._gap(need, report), _gap_advice(need, selection)
         return self._answer(need, "unresolved", report, gap=gap, leads=leads, receipt=receipt, next=advice)
 
     def repeated(self, need: Need, earlier: Run | Failure) -> Resolution:
@@ -96,6 +99,11 @@ class Answers:
             receipt=earlier.receipt,
             notes=("This key was used before, so nothing ran: this is the earlier outcome.", *earlier.notes),
         )
+
+    def _gap(self, need: Need, report: Report) -> Gap:
+        gap = describe_gap(need, report, self._sources.providers, self._host.secrets)
+        keep_gap(self._host.store, gap)
+        return gap
 
     def _bound(self, need: Need, chosen: Chosen, status: Status, notes: tuple[str, ...], **fields: Any) -> Resolution:
         binding = chosen.binding

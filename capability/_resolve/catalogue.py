@@ -63,10 +63,21 @@ class Catalogue:
         ranked = self.host.ranker.candidates(intent, groups, limit + len(hidden)) if groups else []
         return [candidate for candidate in ranked if candidate.id.lower() not in hidden][:limit]
 
+    def visible(self, listing: Listing) -> list[Candidate]:
+        """The prepared tools that aren't hidden."""
+        hidden = self.options.hidden()
+        return [one for one in listing.candidates if not hidden or one.id.lower() not in hidden]
+
+    def rank_tools(self, need: Need, listing: Listing, limit: int) -> list[Candidate]:
+        """The best of those, in the order that choosing gives them."""
+        tools = self.visible(listing)
+        return self.host.ranker.shortlist(need, tools).best(limit) if tools and limit > 0 else []
+
     def search(self, need: Need, limit: int) -> tuple[list[Candidate], Listing]:
         """The best prepared tools and, if acquiring is on, atlas packages; and all that they were the best of."""
         listings = [self.prepared(need), *([self.packages(need)] if self.options.acquire else [])]
-        ranked = [candidate for listing in listings for candidate in self.rank(need.intent, listing, limit)]
+        ranked = self.rank_tools(need, listings[0], limit)
+        ranked += [candidate for listing in listings[1:] for candidate in self.rank(need.intent, listing, limit)]
         return sorted(ranked, key=lambda candidate: -candidate.score)[:limit], sum(listings, Listing())
 
     def lookup(self, need: Need, candidate_id: str) -> Listing:

@@ -135,6 +135,8 @@ class _Planner:
     def _sought(self, need: Need, last: bool) -> Selection:
         catalogue, trials = self._catalogue, self._trials
         tool = Unmet() if need.packages else prepared.select(catalogue, need, trials)
+        if isinstance(tool, Ambiguous) and tool.is_weak:
+            tool = Unmet(report=tool.report)
         offered = tool.rivals if isinstance(tool, Ambiguous) else [tool.candidate] if isinstance(tool, Chosen) else []
         if any(candidate.executable for candidate in offered) or (isinstance(tool, Unmet) and tool.denial):
             return tool

@@ -1,7 +1,7 @@
 """Meeting a need with a tool that the user already has."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,11 +15,13 @@ from capability._model.schemas import misfit
 from capability._model.selection import Ambiguous, Chosen, Rejection, Report, Selection, Unmet, Waiting, rejected
 from capability._providers.sources import Listing
 from capability._resolve.catalogue import Catalogue, not_found
+from capability._resolve.reading_choice import distinct, is_reading, with_reading
+from capability._resolve.tool_choice import Choice, choose, reasons
 from capability._run.calls import invalid_input
 from capability._run.gate import AboveCeiling, ApprovalRequired, Refused
 from capability._run.trials import Trials
 
-_WEIGHED = 25
+_SETTLING_EXAMPLES = 2
 
 
 def pick(catalogue: Catalogue, need: Need, trials: Trials, candidate_id: str) -> Selection:
@@ -34,48 +36,40 @@ def pick(catalogue: Catalogue, need: Need, trials: Trials, candidate_id: str) ->
 
 def select(catalogue: Catalogue, need: Need, trials: Trials, *, verbatim_only: bool = False) -> Selection:
     """The one tool that lists this very intent as its purpose, else the one that clearly fits."""
-    from capability._resolve.reading_choice import is_reading, with_reading
-    from capability._resolve.tool_choice import choose
-
     hidden = catalogue.options.hidden()
     listing = catalogue.prepared(need, enough=lambda one: one.id not in hidden and _is_named(need, one))
     sources, report = {source.id: source for source, _ in listing.found}, listing.report
-    ranked = catalogue.rank(need.intent, listing, _WEIGHED)
-    texts = {c.id: (*c.phrases, c.description) if verbatim_only else c.phrases for c in ranked}
-    verbatim = [candidate for candidate in ranked if _is_made_for(need, candidate, texts[candidate.id])]
+    offered = catalogue.visible(listing)
+    verbatim = [one for one in offered if _is_made_for(need, one, (*one.phrases, *[one.description] * verbatim_only))]
     if len(verbatim) == 1:
         return bind(need, trials, sources[verbatim[0].source], verbatim[0], "ranked").after(report)
-    if verbatim_only or not ranked:
+    if verbatim_only or not offered:
         return Unmet(report=report)
-    choice = choose(catalogue.host.ranker, need, [one for one in ranked if not is_reading(one)])
-    if reading := [one for one in ranked if is_reading(one)]:
-        choice = with_reading(need, choice, reading)
+    choice, passed_over = _choose(catalogue, need, offered)
     meant = choice.best or (choice.misfit[0] if choice.misfit else None)
     askable = [one for one in sources.values() if need is trials.need and (not meant or one.id == meant.source)]
     if answer := _answer(catalogue, need, askable):
         asked, question = answer
         if not (others := [rival for rival in choice.rivals if rival.id != asked.id]):
             return _questioned(need, trials, sources[asked.source], asked, question).after(report)
-        choice = replace(choice, rivals=[asked, *others])
+        choice = replace(choice, rivals=[asked, *others], nearest=[asked, *others])
     if choice.misfit:
         candidate, problems = choice.misfit
         raise invalid_input(candidate.id, candidate.contract and candidate.contract.input, problems)
-    report += Report(rejections=tuple(Rejection(*pair) for pair in choice.rejected))
+    report += Report(rejections=tuple(Rejection(*pair) for pair in passed_over))
     if choice.best:
         return bind(need, trials, sources[choice.best.source], choice.best, "ranked").after(report)
-    return _among_rivals(need, trials, sources, choice.rivals).after(report)
+    return _among_nearest(need, trials, sources, choice).after(report)
 
 
 def barred(catalogue: Catalogue, need: Need) -> Unmet:
     """A denial, if the need means a tool of a provider that may not be used, so that nothing stands in for it."""
-    from capability._resolve.tool_choice import choose
-
     for source in [] if need.external_only else catalogue.sources.providers:
         if reason := catalogue.barred(source):
             with suppress(Exception):  # its trouble is beside the point
                 known = content_of(source).known()
-                tools = Listing([(source, source.find(need) if known is None else known)])
-                choice = choose(catalogue.host.ranker, need, catalogue.rank(need.intent, tools, _WEIGHED))
+                tools = catalogue.visible(Listing([(source, source.find(need) if known is None else known)]))
+                choice, _ = _choose(catalogue, need, [tool for tool in tools if not is_reading(tool)])
                 rivals = [] if need.examples else choice.rivals
                 if meant := choice.best or (choice.misfit and choice.misfit[0]) or next(iter(rivals), None):
                     return Unmet(reason, report=rejected(meant, reason, denied=True))
@@ -101,18 +95,38 @@ def bind(need: Need, trials: Trials, source: Source, candidate: Candidate, why: 
     return Unmet(report=rejected(candidate, failure)) if failure else replace(chosen, assurance="examples")
 
 
-def _among_rivals(need: Need, trials: Trials, sources: Mapping[str, Source], rivals: Sequence[Candidate]) -> Selection:
-    """The first that passes the examples; else those that are left, for the caller to pick from."""
+def _choose(catalogue: Catalogue, need: Need, offered: list[Candidate]) -> tuple[Choice, list[tuple[Candidate, str]]]:
+    """The choice among tools and reading matter, and why the others were passed over."""
+    kinds = [one for one in offered if not is_reading(one)], distinct(list(filter(is_reading, offered)))
+    asked = need, Need(intent=need.intent)  # reading takes no input
+    shortlists = [
+        catalogue.host.ranker.shortlist(*pair) if pair[1] else None for pair in zip(asked, kinds, strict=True)
+    ]
+    choice = with_reading(need, *(choose(need, one) if one else Choice() for one in shortlists))
+    return choice, [reason for one in shortlists if one for reason in reasons(one, choice)]
+
+
+def _among_nearest(need: Need, trials: Trials, sources: Mapping[str, Source], choice: Choice) -> Selection:
+    """The first that the examples settle; else those that are left, for the caller to pick from."""
     left, report, denial = [], Report(), ""
-    for candidate in rivals:
-        bound = bind(need, trials, sources[candidate.source], candidate, "ranked")
+    for candidate in choice.nearest:
+        is_rival = candidate in choice.rivals
+        # One example may pass by luck, so it only tells plausible tools apart.
+        tried = need if is_rival or len(need.examples) >= _SETTLING_EXAMPLES else need.replace(examples=())
+        if need.has_input and candidate.contract and misfit(candidate.contract, need.input):
+            tried = need.replace(examples=())
+        bound = bind(tried, trials, sources[candidate.source], candidate, "ranked")
         if isinstance(bound, Unmet):
-            report, denial = report + bound.report, denial or bound.denial
-        elif isinstance(bound, Waiting) or bound.assurance == "examples":
+            if is_rival or not bound.denial:
+                report, denial = report + bound.report, denial or bound.denial
+        elif is_rival if isinstance(bound, Waiting) else bound.assurance == "examples":
             return bound.after(report)
         else:
             left.append(candidate)
-    return Ambiguous(tuple(left), report=report) if left else Unmet("" if need.examples else denial, report=report)
+    is_weak = not any(candidate in choice.rivals for candidate in left)
+    if not left or (is_weak and (choice.rivals or need.examples)):
+        return Unmet("" if need.examples else denial, report=report)
+    return Ambiguous(tuple(left), is_weak=is_weak, report=report)
 
 
 def _answer(catalogue: Catalogue, need: Need, sources: list[Source]) -> tuple[Candidate, Any] | None:
@@ -139,7 +153,7 @@ def _is_named(need: Need, candidate: Candidate) -> bool:
 
 
 def _is_made_for(need: Need, candidate: Candidate, texts: tuple[str, ...]) -> bool:
-    said = _bare(need.intent) in map(_bare, texts)
+    said = bool(texts) and _bare(need.intent) in map(_bare, texts)
     return said and not (need.has_input and candidate.contract and misfit(candidate.contract, need.input))
 
 

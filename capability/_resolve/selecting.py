@@ -75,8 +75,8 @@ def _settles(selection: Selection, need: Need) -> bool:
     match selection:
         case Chosen(candidate=candidate):
             return candidate.executable or not need.has_data
-        case Ambiguous(rivals=rivals):
-            return not need.examples and any(rival.executable or not need.has_data for rival in rivals)
+        case Ambiguous(rivals=rivals, is_weak=is_weak):
+            return not (is_weak or need.examples) and any(rival.executable or not need.has_data for rival in rivals)
         case Waiting():
             return True
         case Unmet(denial=denial):

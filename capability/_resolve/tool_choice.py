@@ -1,171 +1,123 @@
 """Whether a need clearly means one prepared tool, might mean several, or means none (docs/ranking.md)."""
 
-import math
-import re
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from capability._model import json_values, limits
 from capability._model.need import Need
 from capability._model.ports import Candidate
-from capability._model.selection import leaders
-from capability._ranking import Ranker
-from capability._ranking.action import Action
-from capability._ranking.index_rows import description
-from capability._ranking.input_fit import Fit, input_fit
-from capability._ranking.intent import ParsedIntent
-from capability._ranking.text import first_sentence
-from capability._ranking.tool_odds import Evidence, weigh
 
-_UNRELATED_SCORE = 0.25
-_WEIGHED = 6  # of the tools that take the input, and as many of those that don't
-
-# In log-odds
-_PLAUSIBLE = -0.5
-_SURE = 0.2
-_NEAR_TIE = 1.0
-_GOOD = 3.0
-_REACH = 2.5
-_FIT_PER_KEY = 0.5
-_IGNORED_KEY = -2.0
-_DEPRECATED = -1.0
+if TYPE_CHECKING:  # a need that gives an id ranks nothing
+    from capability._ranking.tool_odds import Match, Shortlist
 
 # How exactly the intent spells out a tool: its id, its name as typed, or its name or summary in words
 _BY_ID, _BY_NAME, _IN_WORDS = 3, 2, 1
-_RETIRED = re.compile(r"(?i)(?:^|[.(\[] ?|\b(?:as|is) )deprecated\b")
-_WEAK = "it does not match the intent closely enough"
+_EVEN = 0.5
+_SHOWN_MISFITS = 2  # ahead of tools that take the input
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`best` is a commitment. Without one, `rivals` are plausible, or `misfit` is meant but can't take the input."""
+    """`best` is a commitment, and `misfit` a tool that is named but can't take the input.
+
+    Otherwise `nearest` are worth showing, and `rivals` are those of them that are plausible enough to look no further.
+    """
 
     best: Candidate | None = None
     rivals: list[Candidate] = field(default_factory=list)
-    rejected: list[tuple[Candidate, str]] = field(default_factory=list)
+    nearest: list[Candidate] = field(default_factory=list)
     misfit: tuple[Candidate, list[str]] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Match:
-    tool: Candidate
-    odds: float
-    plausible: bool
-    sure: bool  # it would be chosen if it had no rival
-    good: bool  # enough for its provider's priority to count, however well the others match
-    exact: int
-    fit: Fit
+def choose(need: Need, shortlist: Shortlist) -> Choice:
+    """Decide by what the intent names, if it names a tool, and else by the model."""
+    exactness = {match: _exactness(need, shortlist, match) for match in shortlist.matches}
+    level = max(exactness.values())
+    named = [match for match in shortlist.matches if level and exactness[match] == level]
+    usable = [match for match in named if not match.fit.faults]
+    if level == _IN_WORDS and not any(not match.fit.ignored for match in usable):
+        # These words may also describe another tool, which takes all of the input.
+        others = [match for match in shortlist.matches if not (match.fit.faults or match.fit.ignored)]
+        if others and (choice := _weigh(need, shortlist, others)).best:
+            return choice
+        named, usable = ([match for match in some if not match.text.is_general] for some in (named, usable))
+    if usable:
+        described = [match for match in shortlist.matches if level == _IN_WORDS and _is_described(shortlist, match)]
+        first = min(match.tool.priority for match in usable + described)
+        twins = [m for m in usable if m.tool.priority == first] or [m for m in described if m.tool.priority == first]
+        twins = [match for match in twins if not (match.fit.ignored or match.text.is_deprecated)] or twins
+        twins = [match for match in twins if match.tool.executable] or twins
+        tools = [match.tool for match in twins[: limits.OFFERED_CANDIDATES]]
+        return Choice(tools[0]) if len(tools) == 1 else Choice(rivals=tools, nearest=tools)
+    if named and _is_by_name(need):
+        return Choice(misfit=(named[0].tool, named[0].fit.faults))
+    return _weigh(need, shortlist, shortlist.matches)
 
 
-def choose(ranker: Ranker, need: Need, ranked: Sequence[Candidate]) -> Choice:
-    """Decide among scored tools, best first. Every tool that is neither chosen nor a rival gets a reason."""
-    request = ParsedIntent(need.intent, need.input)
-    matches: list[_Match] = []
-    reasons: dict[int, str] = {}
-    for position, tool in enumerate(ranked):
-        exact, action = _exactness(need, request, tool), Action(tool)
-        if not exact and (reason := _WEAK if tool.score < _UNRELATED_SCORE else action.conflict(request)):
-            reasons[position] = reason
-            continue
-        fit = input_fit(need, tool.contract)
-        peers = [other for other in matches if other.tool.priority <= tool.priority]
-        if exact or sum(bool(other.fit.faults) == bool(fit.faults) for other in peers) < _WEIGHED:
-            matches.append(match := _match(ranker, request, tool, action, exact, fit))
-            if match.plausible:
-                reasons[position] = "the input does not fit" if fit.faults else "another tool matches better"
-    choice = _decide(need, sorted(matches, key=lambda match: (-match.exact, -match.odds)))
-    kept = {id(tool) for tool in (choice.best, *choice.rivals)}
-    rejected = [(tool, reasons.get(at, _WEAK)) for at, tool in enumerate(ranked) if id(tool) not in kept]
-    return replace(choice, rejected=rejected)
+def reasons(shortlist: Shortlist, choice: Choice) -> list[tuple[Candidate, str]]:
+    """Why each tool that is neither chosen nor plausible was passed over."""
+    kept = {tool.id for tool in (choice.best, *choice.rivals) if tool}
+    weak = "another candidate matches better" if kept else "it does not match the intent closely enough"
+    passed = [match for match in shortlist.matches if match.tool.id not in kept]
+    return [(match.tool, "the input does not fit" if match.fit.faults else weak) for match in passed]
 
 
-def _match(ranker: Ranker, request: ParsedIntent, tool: Candidate, action: Action, exact: int, fit: Fit) -> _Match:
-    evidence = weigh(ranker, request, tool, action)
-    odds = evidence.odds(request) + _FIT_PER_KEY * min(len(fit.known), 3) + _IGNORED_KEY * bool(fit.ignored)
-    odds += _DEPRECATED * (tool.deprecated or bool(_RETIRED.search(description(tool))))
-    if exact:
-        plausible, sure, odds = True, True, max(odds, _GOOD)
-    else:
-        plausible, sure = _verdict(request, evidence, odds, takes_input=bool(fit.known) and not fit.ignored)
-    if _is_general(tool):
-        plausible = sure = sure and bool(exact or evidence.whole > 0.6) and not (fit.faults or fit.ignored)
-    good = sure and (bool(exact) or request.opens(action.summary))
-    return _Match(tool, odds if plausible else min(odds, _PLAUSIBLE), plausible, sure, good, exact, fit)
-
-
-def _decide(need: Need, matches: list[_Match]) -> Choice:
-    usable = [match for match in matches if not match.fit.faults]
-    if need.has_input and any(match.sure and match.tool.executable for match in usable):
-        usable = [match for match in usable if match.tool.executable]
-    if any(match.odds >= _GOOD and match.sure and not match.fit.ignored for match in usable):
-        usable = [match for match in usable if not match.fit.ignored or match.exact >= _BY_NAME]
-    meant = next((match for match in matches if match.fit.faults and match.sure), None)
-    if meant and not any(_stands_in(match, meant) for match in usable):
-        # Any other form of input is a function's arguments, which a library may take.
-        by_name = json_values.arguments(need.input)[1] is need.input
-        return Choice(misfit=(meant.tool, meant.fit.faults)) if by_name else Choice()
-    contenders = _by_priority(usable) if usable else []
-    plausible = [match for match in contenders if match.plausible]
-    if not plausible:
+def _weigh(need: Need, shortlist: Shortlist, matches: Sequence[Match]) -> Choice:
+    thresholds, verdict = shortlist.model.thresholds, shortlist.verdict(matches)
+    plausible = [m for m, share in zip(matches, verdict.shares, strict=True) if share >= thresholds["plausible"]]
+    if any(not match.tool.deprecated for match in plausible) and any(match.tool.deprecated for match in plausible):
+        choice = _weigh(need, shortlist, [match for match in matches if not match.tool.deprecated])
+        if choice.best and choice.best.contract is None:  # a skill that supersedes another
+            return choice
+    # Providers are heard in order of priority, but only those that have a plausible tool.
+    for priority in sorted({match.tool.priority for match in plausible}):
+        heard = [match for match in matches if match.tool.priority <= priority]
+        if _is_sure(shortlist, heard):
+            return Choice(heard[0].tool)
+    if matches[0] in plausible and _is_sure(shortlist, matches):
+        return Choice(matches[0].tool)
+    is_likely = verdict.served >= thresholds["likely"]
+    # Built-ins are always there, so they must not get in a library's way, nor fill every list.
+    shown = [match for match in matches if not match.text.is_general or (is_likely and match in plausible)]
+    if not is_likely and shown and shortlist.verdict(shown).served < thresholds["related"]:
         return Choice()
-    first = plausible[0]
-    if first.sure and _stands_out(first, [match for match in contenders if match is not first]):
-        return Choice(first.tool)
-    close = [match.tool for match in plausible if match.exact or match.odds >= first.odds - _REACH]
-    return Choice(rivals=close[: limits.OFFERED_CANDIDATES])
+    crowding = [match for match in shown if match.fit.faults][_SHOWN_MISFITS:]
+    shown = sorted(shown, key=lambda match: match in crowding)[: limits.OFFERED_CANDIDATES]
+    rivals = [match for match in shown if is_likely and match in (plausible or shown) and not match.text.is_general]
+    rivals = [match for match in rivals if not match.fit.faults or _is_by_name(need)]
+    offered = {match: _with_fault(match) for match in shown}
+    return Choice(rivals=[offered[match] for match in rivals], nearest=list(offered.values()))
 
 
-def _stands_out(first: _Match, others: list[_Match]) -> bool:
-    if first.exact:
-        return all(other.exact < first.exact for other in others)
-    if any(other.odds >= _GOOD for other in leaders([first, *others], lambda match: match.odds, _NEAR_TIE)[1:]):
-        return False
-    # The odds against every alternative at once, one of which is that no tool is meant.
-    return first.odds - math.log(1 + sum(math.exp(other.odds) for other in others)) >= _SURE
+def _is_sure(shortlist: Shortlist, matches: Sequence[Match]) -> bool:
+    first, thresholds, verdict = matches[0], shortlist.model.thresholds, shortlist.verdict(matches)
+    contested = first.text.may_write and max(verdict.shares[1:], default=0) >= thresholds["plausible"]
+    bar = thresholds["sure" if first.tool.contract else "sure of reading"]
+    if first.text.is_general:  # it is always there, so it must account for every word, and for the whole input
+        return verdict.right >= _EVEN and first.text.accounts_for(shortlist.request) and not any(first.fit)
+    return verdict.right >= bar and not (contested or first.fit.faults)
 
 
-def _stands_in(other: _Match, meant: _Match) -> bool:
-    """Whether a tool that takes the input matches well enough to be used in place of one that doesn't."""
-    return (
-        other.exact >= meant.exact if meant.exact >= _BY_NAME else other.sure and other.odds >= min(meant.odds, _GOOD)
-    )
+def _with_fault(match: Match) -> Candidate:
+    notices = [f"The input does not fit it: {fault}" for fault in match.fit.faults[:1]]
+    return replace(match.tool, notices=(*match.tool.notices, *notices))
 
 
-def _by_priority(matches: list[_Match]) -> list[_Match]:
-    """Leave the decision to the first provider with a match about as good as the best."""
-    first = matches[0]
-    if not first.sure:
-        return matches
-    matches = [match for match in matches if first.exact < _BY_NAME or match.exact == first.exact]
-    bar = max(first.odds - _REACH, min(first.odds - _NEAR_TIE, _GOOD))
-    good = [match for match in matches if match.good or (match.sure and match.odds >= bar)]
-    priority = min(match.tool.priority for match in good)
-    if priority < first.tool.priority:
-        return [match for match in good if match.tool.priority == priority]
-    return [match for match in matches if match.tool.priority <= priority]
+def _is_by_name(need: Need) -> bool:
+    """Any other form of input is a function's arguments, which a library may take."""
+    return json_values.arguments(need.input)[1] is need.input
 
 
-def _verdict(request: ParsedIntent, evidence: Evidence, odds: float, *, takes_input: bool) -> tuple[bool, bool]:
-    """Whether a tool is plausible, and whether it is sure. A command must have its verb and its object honoured."""
-    if not request.is_command:
-        return odds >= _PLAUSIBLE, odds >= _SURE
-    # With words left over on both sides, "send a Slack message" may not be `send_email`.
-    accounted = evidence.named > 0.7 or evidence.whole >= (0.3 if takes_input else 0.45)
-    # A verb such as "translate" says more than "get" does.
-    own_verb = evidence.verb == 1 and request.verb in request.topics
-    plausible = odds >= _PLAUSIBLE and evidence.verb >= 0.3 and (evidence.subject >= 0.3 or own_verb)
-    honoured = evidence.verb >= (0.5 if takes_input else 0.6) and evidence.subject >= 0.5
-    return plausible, plausible and odds >= _SURE and honoured and accounted
+def _is_described(shortlist: Shortlist, match: Match) -> bool:
+    return not (match.fit.faults or match.fit.ignored) and shortlist.request.opens(match.text.action.summary)
 
 
-def _exactness(need: Need, request: ParsedIntent, tool: Candidate) -> int:
-    typed = need.intent.strip().lower()
+def _exactness(need: Need, shortlist: Shortlist, match: Match) -> int:
+    typed, tool = need.intent.strip().lower(), match.tool
     if " " not in typed and typed in (tool.id.lower(), tool.name.lower()):
         return _BY_ID if typed == tool.id.lower() and "/" in typed else _BY_NAME
-    titles = (tool.name, tool.id.rpartition("/")[2], first_sentence(description(tool)))
-    return _IN_WORDS if any(map(request.says, titles)) or (tool.contract and request.says(tool.contract.name)) else 0
-
-
-def _is_general(tool: Candidate) -> bool:
-    """Whether a tool is pure and ahead of every provider, as built-ins are: it must not get in a library's way."""
-    return tool.priority <= 0 and tool.contract is not None and not tool.contract.effects and tool.executable
+    titles = (tool.name, tool.id.rpartition("/")[2], match.text.summary, tool.contract.name if tool.contract else "")
+    return _IN_WORDS if any(map(shortlist.request.says, titles)) else 0

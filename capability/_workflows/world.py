@@ -25,7 +25,7 @@ def search_world(
     """Prepared tools and the atlas, then each live search's unvetted hits. A search that fails hides nothing else."""
     need, catalogue, wanted = build_need(query), session.catalogue, {"npm": npm, "github": github}
     prepared, known = catalogue.prepared(need), catalogue.atlas(need)
-    native, atlas = (catalogue.rank(need.intent, listing, limit) for listing in (prepared, known))
+    native, atlas = catalogue.rank_tools(need, prepared, limit), catalogue.rank(need.intent, known, limit)
     asked = [
         source for source in catalogue.permitted(session.sources.binders()) if wanted.get(source.id, npm or github)
     ]

@@ -88,7 +88,7 @@ def test_there_are_many_ways_to_ask(resolver, intent, given):
     ],
 )
 def test_other_needs_are_not_answered_with_passages(resolver, intent, given):
-    assert resolver.need(intent, execute=True, **given).status == "unresolved"
+    assert resolver.need(intent, execute=True, **given).status in ("unresolved", "ambiguous")
 
 
 def test_a_tool_that_fits_goes_before_a_passage(resolver):

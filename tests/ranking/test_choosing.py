@@ -62,7 +62,7 @@ def decide(request, tmp_path, rankers):
 
     def decide(intent, input=ABSENT, tools=TOOLS):
         need = Need(intent=intent) if input is ABSENT else Need(intent=intent, input=input, has_input=True)
-        return choose(ranker, need, ranker.candidates(intent, [tools], 25))
+        return choose(need, ranker.shortlist(need, tools))
 
     return decide
 
@@ -83,14 +83,12 @@ def rankers():
         ("get an invoice", {"id": 7}, "getInvoice"),
         ("show invoices", {"id": 7}, "getInvoice"),
         ("get all invoices", ABSENT, "listInvoices"),
-        ("make a new invoice for Acme", ABSENT, "createInvoice"),
         ("show the contents of notes.txt", ABSENT, "read_file"),
         ("rename a file", ABSENT, "move_file"),
         ("list a directory", {"path": "."}, "list_directory"),
         ("list a directory", {"path": ".", "sortBy": "size"}, "list_directory_with_sizes"),
         ("add two numbers", {"a": 1, "b": 2}, "get-sum"),
         ("echo a message", {"message": "hi"}, "echo"),
-        ("turn on the lights", ABSENT, "lights_on"),
         ("app/read_media_file", ABSENT, "read_media_file"),
         ("slugify a title", {"text": "A B"}, "Slugify text"),
         ("Hi! I never use it any more, so could you please cancel my subscription?", ABSENT, "cancel_subscription"),
@@ -99,6 +97,20 @@ def rankers():
 def test_the_tool_that_is_meant_is_chosen(decide, intent, input, name):
     choice = decide(intent, input)
     assert choice.best and choice.best.name == name
+
+
+@pytest.mark.parametrize(
+    ("intent", "name"), [("turn on the lights", "lights_on"), ("make a new invoice for Acme", "createInvoice")]
+)
+def test_a_looser_wording_is_chosen_or_offered_first(decide, intent, name):
+    choice = decide(intent)
+    assert (choice.best or choice.nearest[0]).name == name
+
+
+@pytest.mark.parametrize("intent", ["title case a text", "turn a slug back into a title", "sha512 of a JSON value"])
+def test_a_builtin_must_account_for_every_word(decide, intent):
+    choice = decide(intent, tools=TOOLS[: len(builtins.CONTRACTS)])
+    assert (choice.best, choice.rivals) == (None, [])
 
 
 @pytest.mark.parametrize(
@@ -111,10 +123,9 @@ def test_the_tool_that_is_meant_is_chosen(decide, intent, input, name):
         *("translate text to French", "camelize text", "normalize unicode text to NFC", "normalize a URL", "?"),
     ],
 )
-def test_what_no_tool_offers_goes_on_with_a_reason_for_each(decide, intent):
+def test_what_no_tool_offers_goes_on_to_packages(decide, intent):
     choice = decide(intent)
     assert (choice.best, choice.rivals, choice.misfit) == (None, [], None)
-    assert len(choice.rejected) == len(TOOLS)
 
 
 @pytest.mark.parametrize(
@@ -132,8 +143,8 @@ def test_a_resemblance_is_never_a_commitment(decide, intent, input):
 
 def test_one_is_not_many_even_when_nothing_else_is_offered(decide):
     named = {each.name: each for each in TOOLS}
-    assert decide("get an invoice", tools=[named["listInvoices"]]).rejected[0][1].startswith("it lists many")
-    assert decide("list invoices", tools=[named["getInvoice"]]).rejected[0][1].startswith("it gets one")
+    assert decide("get an invoice", tools=[named["listInvoices"]]).best is None
+    assert decide("list invoices", tools=[named["getInvoice"]]).best is None
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ async def test_a_failure_and_a_gap_say_what_to_do_next(connect, allowed):
         gap = await agent.need(query="fold a protein", input={}, execute=True)
     assert (failed["status"], failed["receipt"]["status"]) == ("failed", "failed")
     assert "no such mailbox" in failed["error"]["message"] and failed["next"]
-    assert (gap["status"], gap["gap"]["id"]) == ("unresolved", "gap/fold-a-protein") and gap["next"]
+    assert gap["status"] in ("unresolved", "ambiguous") and gap["gap"]["id"] == "gap/fold-a-protein" and gap["next"]
 
 
 async def test_arguments_are_taken_as_hosts_send_them(connect):

@@ -1,0 +1,1 @@
+"""Needs for prepared tools, and the fitting of the model that chooses among them."""
