@@ -23,6 +23,7 @@ from capability._mcp.door import Door
 from capability._mcp.protocol import build_server
 from capability._mcp.service import Service
 from capability._model.errors import CapabilityError
+from capability._system import traces
 from capability._system.allowed_hosts import LOOPBACK
 
 
@@ -112,6 +113,7 @@ def _run(service: Service, serve: Callable[[], Awaitable[None]]) -> None:
         # Unwinding would wait for the thread that reads standard input, or for clients to close their streams.
         try:
             service.close()
+            traces.flush()
         finally:
             os._exit(0)
 

@@ -24,6 +24,7 @@ from capability._run.runtime import Runtime
 from capability._run.terms import Terms
 from capability._run.trials import Trials
 from capability._store.uses import asking
+from capability._system import traces
 from capability._system.awaiting import each_off_loop, off_loop
 from capability._system.watch import watching
 
@@ -122,11 +123,11 @@ class Lifecycle:
     def attend(self, need: Need, terms: Terms, work: Callable[[Trials], T]) -> T | Resolution:
         """Do work for a need in the runtime. If it has to wait for a person, give the resolution that says so."""
         try:
-            with self._runtime.trials(need, terms) as trials:
+            with traces.span("need") as span, self._runtime.trials(need, terms) as trials:
                 try:
-                    return work(trials)
+                    return span.resolved(work(trials))
                 except ApprovalRequired as required:
-                    return self._answers.unchosen(trials, required.waiting)
+                    return span.resolved(self._answers.unchosen(trials, required.waiting))
         except CapabilityError as error:
             scrub = self._catalogue.host.secrets.scrub
             raise error.retold(scrub(error.message), scrub(error.details)) from None
@@ -148,8 +149,8 @@ class Lifecycle:
         return Ability(chosen.binding, run, run_many, off_loop, each_off_loop)
 
     def _call_again(self, blank: Need, terms: Terms, chosen: Chosen, input: Any) -> Resolution:
-        with self._runtime.trials(self._filled(blank, terms, input), terms) as trials:
-            return self._carry_out(chosen, trials, {})
+        with traces.span("need") as span, self._runtime.trials(self._filled(blank, terms, input), terms) as trials:
+            return span.resolved(self._carry_out(chosen, trials, {}))
 
     def _call_each(
         self,

@@ -18,6 +18,7 @@ from capability._model.selection import Chosen
 from capability._run.calls import NOWHERE, Call, call_on, failure_of
 from capability._run.gate import Permit
 from capability._run.pool import Pool
+from capability._system import traces
 from capability._system.watch import watching
 
 _GRACE_SECONDS = 1
@@ -89,7 +90,7 @@ def call_each(pool: Pool, source: Source, binding: Binding, share_process: bool,
     calls: list[Call] = []
     isolation, started = NOWHERE, time.time()
     try:
-        with pool.lend(permitted[0][0], source, binding) as runner:
+        with traces.span("calls", binding), pool.lend(permitted[0][0], source, binding) as runner:
             isolation = runner.isolation
             if not (share_process and isinstance(runner, Sharing)) or json_values.held_files(inputs):
                 calls.extend(Call.made(isolation, partial(call_on, runner, binding, input)) for input in inputs)

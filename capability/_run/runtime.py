@@ -29,6 +29,7 @@ from capability._run.results import Results
 from capability._run.script_tools import Find, ScriptTools
 from capability._run.terms import Terms
 from capability._run.trials import Trials
+from capability._system import traces
 
 
 class Runtime:
@@ -214,7 +215,7 @@ class Runtime:
 
         store.receipts.prepare()
         spending = trials.terms.budget.spending(store, is_nested=is_nested)
-        with spending, self._pool.lend(permit, source, binding) as runner:
+        with traces.span("call", binding) as span, spending, self._pool.lend(permit, source, binding) as runner:
             isolation, started = runner.isolation, time.time()
             with trials.key.calling():
                 with nullcontext() if line is UNRECORDED else store.transaction(synced=is_write(binding)):
@@ -232,6 +233,7 @@ class Runtime:
                     with suppress(CapabilityError):
                         finish(Call(isolation, started, time.time(), failure_of(error)))
                     raise
+            span.ended(receipt_id, None if isinstance(call.ending, Outcome) else call.ending)
         return finish(call)
 
 

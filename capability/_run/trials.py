@@ -21,6 +21,7 @@ from capability._run.idempotency import Key
 from capability._run.pool import Pool
 from capability._run.recorder import Recorder
 from capability._run.terms import Terms
+from capability._system import traces
 
 _NOT_PROVEN = Failure(code="NOT_PROVEN", message="No operation was settled on.")
 
@@ -59,6 +60,7 @@ class Trials:
             raise CapabilityError("PERMISSION_DENIED", cause)
         try:
             with (
+                traces.span("trial", binding),
                 self.terms.budget.spending(self._host.store, calls=0),
                 self._pool.lend(permit, source, binding) as runner,
             ):
