@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from capability._model.text import Secrets
+from capability._system.rest import Rest
 from capability._system.settings import Settings
 
 if TYPE_CHECKING:
+    from capability._model.ports import Source
     from capability._ranking import Ranker
     from capability._sandbox import Sandbox
     from capability._store import Store
@@ -25,6 +27,7 @@ class Host:
         self.configured: set[Path] = set()  # the files and folders that providers' entries refer to
         self.providers_file: Path | None = None  # the file that they were read from
         self.purposes: dict[str, str] = {}  # the description in each provider's entry, by its id
+        self.rests: dict[tuple[str, str], Rest] = {}  # by a configured provider's kind and id
         self._services: dict[str, Any] = {}
         self._locks = {name: threading.Lock() for name in ("store", "ranker", "sandbox")}
 
@@ -53,6 +56,10 @@ class Host:
     def ranking_note(self) -> str | None:
         """Why ranking was weaker than usual, if it was."""
         return self.ranker.note if "ranker" in self._services else None
+
+    def rest(self, source: "Source") -> Rest:
+        """Whether a source is being left alone after failures. Only a configured provider ever is."""
+        return self.rests.get((source.kind, source.id)) or Rest()
 
     def close(self) -> None:
         """Stop the services that were started."""

@@ -116,15 +116,25 @@ def examine(host: Host, sources: Sequence[Source], mode: Mode = "list", *, origi
 def _examine(host: Host, source: Source, mode: Mode, origin: str) -> Health:
     if isinstance(source, Unusable):
         return Health(source.id, source.kind, source.state, detail=host.secrets.scrub(source.reason))
+    rest = host.rest(source)
+    if mode == "refresh":
+        rest.end()
     try:
-        if isinstance(source, Checkable):
-            return _examine_copy(source, source, mode)
-        candidates, inventory = source.find(_ANYTHING), _inventory(source)
+        with rest.listing(insist=True):
+            report = _ask(host, source, mode, origin)
     except Exception as error:  # as in a need, one provider's fault hides no other's state
         state = "unreachable" if isinstance(error, Unreachable) else "unavailable"
         if isinstance(error, Unreachable) and error.code == SIGN_IN_REQUIRED:
             state = "signed-out"
-        return Health(source.id, source.kind, state, detail=host.secrets.scrub(str(error)))
+            rest.end()
+        report = Health(source.id, source.kind, state, detail=host.secrets.scrub(str(error)))
+    return replace(report, state="down", detail=down.message) if (down := rest.down()) else report
+
+
+def _ask(host: Host, source: Source, mode: Mode, origin: str) -> Health:
+    if isinstance(source, Checkable):
+        return _examine_copy(source, source, mode)
+    candidates, inventory = source.find(_ANYTHING), _inventory(source)
     changes = _since_last_listed(host, [origin, source.kind, source.id], candidates, mode)
     return Health(source.id, source.kind, "ready", len(candidates), changes=changes, inventory=inventory)
 

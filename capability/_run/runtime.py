@@ -215,16 +215,21 @@ class Runtime:
 
         store.receipts.prepare()
         spending = trials.terms.budget.spending(store, is_nested=is_nested)
-        with traces.span("call", binding) as span, spending, self._pool.lend(permit, source, binding) as runner:
+        rest = self._host.rest(source)
+        with (
+            traces.span("call", binding) as span,
+            spending,
+            rest.opening(),
+            self._pool.lend(permit, source, binding) as runner,
+        ):
             isolation, started = runner.isolation, time.time()
             with trials.key.calling():
                 with nullcontext() if line is UNRECORDED else store.transaction(synced=is_write(binding)):
                     line.sending(receipt_id := self._recorder(trials.terms).announce(invocation))
                 try:
                     with serving(tools := self._tools(invocation, trials, within, receipt_id)):
-                        call = Call.made(
-                            isolation, partial(call_on, runner, binding, invocation.input, invocation.out_name)
-                        )
+                        send = partial(call_on, runner, binding, invocation.input, invocation.out_name)
+                        call = Call.made(isolation, rest.calling()(send))
                 except CapabilityError:  # the binding was stale, so nothing was called
                     self._recorder(trials.terms).withdraw(receipt_id)
                     line.unsent(receipt_id)

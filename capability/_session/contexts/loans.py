@@ -104,6 +104,7 @@ def borrow(borrower: Host, settings: Settings, lender: Context, loan: Loan, take
     except CapabilityError as error:
         provider = Unusable(loan.provider, "providers", "invalid", f"In the context {loan.context}: {error.message}")
     id = f"{loan.provider}@{loan.context}" if loan.provider in taken else loan.provider
+    borrower.rests[provider.kind, id] = host.rest(provider)
     return Borrowed(id, provider, host)
 
 
