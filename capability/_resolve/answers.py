@@ -91,7 +91,7 @@ class Answers:
             result=earlier.value,
             files=earlier.files,
             content=earlier.content,
-            error=earlier.error,
+            **(_failure(earlier.error) if earlier.error else {}),
             next=_CHECK if earlier.error else None,
             call=ran.call if ran else None,
             assurance=earlier.receipt.assurance,

@@ -172,3 +172,8 @@ def test_a_process_is_awaited_although_a_package_imported_multiprocessing_first(
     slow = "import multiprocessing, pooled, time\ndef work():\n    time.sleep(0.3)\n    open('a', 'w').write('all')\n"
     run(header("pooled") + slow + "multiprocessing.Process(target=work).start()", out="made.txt")
     assert Path("made.txt").read_text() == "all"
+
+
+def test_a_failure_that_is_repeated_by_its_key_has_what_was_printed(run):
+    first, again = (run("print('so far')\n1 / 0", idempotency_key="once") for _ in range(2))
+    assert (again.stdout, again.error) == ("so far\n", first.error)
