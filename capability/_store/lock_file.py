@@ -1,5 +1,6 @@
 """Finding, reading and changing a project's lock file."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -49,8 +50,11 @@ def read_lock(path: Path) -> list[Entry]:
         remedy = "It locks a 1.x npm capability: move it away." if version == "1" else "A newer Capability may read it."
         raise CapabilityError("INVALID_LOCK", f"{path} has lockVersion {version}, not 2.", remedy)
     try:
+        json.dumps(document, ensure_ascii=False, default=str).encode()  # half a surrogate pair has no digest
         entries = Lock.model_validate(document | {"lockVersion": version}).needs
         return [_moved(entry, _HERE, str(path.parent.resolve())) for entry in entries]
+    except UnicodeError:
+        raise CapabilityError("INVALID_LOCK", f"{path} holds text that is not valid Unicode.") from None
     except ValidationError as error:
         first = error.errors()[0]
         raise CapabilityError("INVALID_LOCK", f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None

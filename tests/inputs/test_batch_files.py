@@ -34,6 +34,7 @@ def test_every_form_gives_the_same_inputs(encoding, end):
         ("in.csv", "name,n\nZoë,1.5\n007,2\n"),
         ("IN.CSV", '\n name ;n;;\n"Zoë";1,5;;\n;;;\n007; 2 ;;'),
         ("in.csv", "sep=|\nname|n\nZoë|1.50\n007|+2\n"),
+        ("in.csv", 'Name, N\n"Zoë", 1.5\n007, "2"\n'),
         ("in.tsv", "name\tn\nZoë\t1.5\n007\t2\n"),
     ]:
         assert read(name, text.replace("\n", end).encode(encoding)) == ZOE, text
@@ -78,6 +79,11 @@ def test_a_bad_item_fails_alone(name, data, code):
 def test_a_file_that_could_mean_two_things_runs_nothing(name, data, said):
     with pytest.raises(CapabilityError, match=said):
         read(name, data)
+
+
+def test_a_total_is_not_an_input():
+    rows = read("in.csv", "name,n\na,1.0\nTotal,2\nTotal,3", types=TYPES | {"n": {"type": "integer"}})
+    assert repr(rows) == repr([{"name": "a", "n": 1}, {"name": "Total", "n": 2}, "INVALID_INPUT"])
 
 
 def test_a_cell_is_text_unless_its_type_is_known():

@@ -52,6 +52,14 @@ def test_yaml_past_the_limits_is_refused(text, code):
     assert caught.value.code == code
 
 
+def test_a_lock_with_half_a_character_is_refused():
+    lock = Path(__file__).parents[1] / "released/8327b97/capability.lock.json"
+    Path("bad.json").write_text(lock.read_text().replace('"any"', '"any\\ud83d"').replace('"Built in.', '"\\ud83d'))
+    with pytest.raises(CapabilityError) as caught:
+        Resolver(locked="bad.json").need("anything")
+    assert caught.value.code == "INVALID_LOCK"
+
+
 def test_values_that_can_not_arrive_whole_are_refused(tmp_path):
     source = "import collections\ndef f(x):\n    return collections.UserDict({x: 'a', str(x): 'b'})"
     asked = {"packages": [str(build_wheel(tmp_path, "kit", source))], "symbol": "f", **RUN}

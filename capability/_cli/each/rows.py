@@ -1,6 +1,7 @@
 """A spreadsheet's rows as inputs. The first row names the arguments, and a cell is text unless a type is known."""
 
 import csv
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
@@ -16,9 +17,10 @@ Schemas = Callable[[dict[str, Any]], Mapping[str, Any]]
 _SAMPLE = 16
 _DELIMITERS = ",;\t"
 _NAMED_TYPE = re.compile(r"(.*?)\s*:\s*(text|number|boolean|json)", re.IGNORECASE)
-_KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "boolean"}
+_KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)?")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -36,9 +38,14 @@ def rows(lines: Iterator[str], schemas: Schemas) -> Iterator[tuple[int, Any]]:
     if not (sample := list(islice(records, _SAMPLE))):
         return
     columns = _columns(header, [cells for _, cells in sample if isinstance(cells, list)], schemas)
+    sums: dict[str, float] = {}
     for number, cells in chain(sample, records):
         try:
-            yield number, _arguments(cells, columns, delimiter) if isinstance(cells, list) else cells
+            if not isinstance(cells, list):
+                yield number, cells
+            else:
+                _refuse_total(arguments := _arguments(cells, columns, delimiter), sums)
+                yield number, arguments
         except ValueError as error:
             yield number, CapabilityError("INVALID_INPUT", f"Row {number}: {error}.")
 
@@ -53,12 +60,13 @@ def _records(lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, Any]]]:
         return named[1], _read(lines, named[1])
     unquoted = re.sub(r'"[^"]*"', "", leading[-1] if leading else "")
     delimiter = max(_DELIMITERS, key=unquoted.count)
-    return delimiter, _read(chain(leading, lines), delimiter)
+    spaced = 0 < unquoted.count(delimiter) == unquoted.count(f"{delimiter} ")  # as people type a list
+    return delimiter, _read(chain(leading, lines), delimiter, spaced=spaced)
 
 
-def _read(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, Any]]:
+def _read(lines: Iterator[str], delimiter: str, *, spaced: bool = False) -> Iterator[tuple[int, Any]]:
     csv.field_size_limit(limits.INPUT_BYTES)
-    reader, number = csv.reader(lines, delimiter=delimiter, strict=True), 0
+    reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True), 0
     while True:
         number += 1
         try:
@@ -78,7 +86,7 @@ def _read(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, Any]]:
 def _columns(header: list[str], sample: list[list[str]], schemas: Schemas) -> list[_Column]:
     typed = [_NAMED_TYPE.fullmatch(cell.strip()) for cell in header]
     names = [found[1] if found else cell.strip() for cell, found in zip(header, typed, strict=True)]
-    if twice := [name for at, name in enumerate(names) if name and name in names[:at]]:
+    if twice := [name for at, name in enumerate(names) if name and name.casefold() in map(str.casefold, names[:at])]:
         raise CapabilityError("INVALID_INPUT", f"The first row names the column {twice[0]!r} twice.")
     if sample and sum(map(bool, names)) == 1 < sum(bool(cell.strip()) for cell in sample[0]):
         cause = f"The first row names only {max(names)[:200]!r}, but the next has more cells."
@@ -88,10 +96,12 @@ def _columns(header: list[str], sample: list[list[str]], schemas: Schemas) -> li
     known = schemas({name: 1 if name in numeric else next(iter(seen), "") for name, seen in cells.items() if name})
     columns = []
     for name, found in zip(names, typed, strict=True):
-        if not (kind := found[2].lower() if found else _kind(known.get(name))) and name in numeric:
+        alike = [one for one in known if one.casefold() == name.casefold() and one not in names]
+        argument = alike[0] if len(alike) == 1 and name not in known else name
+        if not (kind := found[2].lower() if found else _kind(known.get(argument))) and name in numeric:
             cause = f"Nothing says whether {cells[name][0][:40]} in the column {name!r} is a number or text."
             raise CapabilityError("INVALID_INPUT", cause, f"In the first row, write {name}:number or {name}:text.")
-        columns.append(_Column(name, kind or "text"))
+        columns.append(_Column(argument, kind or "text"))
     return columns
 
 
@@ -104,6 +114,7 @@ def _kind(schema: Any) -> str | None:
     types = {name for names in stated for name in ([names] if isinstance(names, str) else names)} - {"null"}
     types |= {"string" for one in options for choice in one.get("enum", ()) if isinstance(choice, str)}
     kinds = {_KINDS.get(name, "json") for name in types}
+    kinds -= {"integer"} if "number" in kinds else set()
     return "text" if kinds == {"text", "json"} else kinds.pop() if len(kinds) == 1 else None
 
 
@@ -119,6 +130,17 @@ def _arguments(cells: list[str], columns: list[_Column], delimiter: str) -> dict
         if name and (kind == "text" or cell.strip())
     }
     return {"kwargs": given} if json_values.is_arguments(given) or json_values.is_tagged(given) else given
+
+
+def _refuse_total(arguments: dict[str, Any], sums: dict[str, float]) -> None:
+    """Add a row to the sums of its columns, unless it is itself their total."""
+    amounts = {
+        name: float(cell) for name, cell in arguments.items() if type(cell) in (int, float) and abs(cell) < 1e300
+    }
+    is_labelled = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in arguments.values())
+    if is_labelled and any(name in sums and math.isclose(sums[name], amount) for name, amount in amounts.items()):
+        raise ValueError("it is the total of the rows above, so it was not run")
+    sums |= {name: sums.get(name, 0) + amount for name, amount in amounts.items()}
 
 
 def _value(cell: str, name: str, kind: str, delimiter: str) -> Any:
@@ -137,4 +159,5 @@ def _value(cell: str, name: str, kind: str, delimiter: str) -> Any:
         raise ValueError(f"{shown} may have a decimal mark or a mark for thousands; add a zero, or take the mark out")
     if not _NUMBER.fullmatch(digits := cell.replace(",", ".")):
         raise ValueError(f"{shown} is not a plain number, such as 1234.5")
+    digits = re.sub(r"(?<=[0-9])\.0*$", "", digits) if kind == "integer" else digits  # a column shown with decimals
     return numbers.integer(digits) if digits.lstrip("+-").isdigit() else numbers.real(digits)
