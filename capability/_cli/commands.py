@@ -32,6 +32,8 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "eject": ("bindings:eject", "Print a binding as ordinary code."),
         "lock": ("lock:lock", "Write proven needs to a lock file."),
         "sync": ("lock:sync", "Fetch everything in the lock file."),
+        "backup": ("backups:backup", "Copy the home into one file, also while calls run."),
+        "restore": ("backups:restore", "Make a new home from a backup."),
         "cache": ("cache:cache", "Show or free the download cache."),
     },
     "Packages, images and repositories": {

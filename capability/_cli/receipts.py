@@ -14,7 +14,7 @@ from capability._cli.running import asking, open_session, open_store
 from capability._model.receipt import Receipt
 from capability._model.text import clip, inert, timestamp
 from capability._system import disk
-from capability._workflows.receipts import exports, selection, tree, verification
+from capability._workflows.receipts import exports, retention, selection, tree, verification
 from capability._workflows.receipts.replay import replay as run_again
 
 
@@ -44,7 +44,7 @@ _filters = together(
 
 @click.group()
 def receipts() -> None:
-    """List, show, export and verify receipts."""
+    """List, show, export, verify and archive receipts, or erase their values."""
 
 
 @receipts.command("list")
@@ -144,6 +144,13 @@ def verify(file: Path | None, given: str | None) -> None:
         terms += "".join(f" --{name} {value}" for name, value in asked.items())
         summary += f" This is a filtered export{terms and f' ({terms.strip()})'} from a chain of {part['of']}."
 
+    if verdict.archived:
+        document["archived"] = verdict.archived
+        summary += f" The {verdict.archived} before them are archived."
+    if verdict.erased:
+        document["erased"] = verdict.erased
+        summary += f" The values of {verdict.erased} were erased."
+
     def readable() -> None:
         headline(inert(broken.message if broken else summary, one_line=True), good=not broken)
         if "note" in document:
@@ -151,6 +158,33 @@ def verify(file: Path | None, given: str | None) -> None:
 
     counts = {"ok": not broken, "verified": verdict.verified}
     judge(not broken, counts | ({"broken": broken.document()} if broken else {}) | document, readable)
+
+
+@receipts.command()
+@click.option("--before", required=True, metavar="TIME", callback=_moment, help="Move those that started before this.")
+@out_option("The new file that takes them.")
+@json_option
+def archive(before: str, out: Path | None) -> None:
+    """Move the oldest receipts into an export. Both it and the store still verify."""
+    if out is None:
+        raise click.UsageError("Name the archive with --out FILE.")
+    with open_store() as store:
+        count = retention.archive(store, before, out)
+    told = f"Moved {count} receipts to {out}." if count else "No receipt is that old, so nothing was written."
+    emit({"archived": count} | ({"out": str(out)} if count else {}), lambda: click.echo(inert(told)))
+
+
+@receipts.command()
+@click.option("--all", "everything", is_flag=True, help="Erase them in every receipt.")
+@_filters
+@json_option
+def erase(everything: bool, **filters: Any) -> None:
+    """Erase the inputs and outputs that some receipts keep, for good. Their hashes stay, and the chain verifies."""
+    if everything == bool(wanted := selection.Filter(**filters)):
+        raise click.UsageError("Give either filters, as for `cap receipts list`, or --all.")
+    with open_store() as store:
+        count = retention.erase(store, wanted)
+    emit({"erased": count}, lambda: click.echo(f"Erased the values of {count} receipts."))
 
 
 @click.command()

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from capability._model.errors import CapabilityError
 from capability._store import Store
 from capability._store.receipts import is_whole
-from capability._workflows.receipts.chain import parsed, signed_digest
+from capability._workflows.receipts.chain import link_digest, parsed, signed_digest
 from capability._workflows.receipts.verification import verify_store
 
 _REST_PER_SECOND_OF_WORK = 30  # so that a long chain is read again less often
@@ -93,12 +93,12 @@ class Audit:
     def _extend(self) -> bool:
         """Verify the receipts that were added, and say whether they lead to the signed head."""
         head, total = self._store.receipts.snapshot()
-        if not (head and is_whole(head)):
+        if not (head and is_whole(head)) or self._store.receipts.archived() is not None:  # then the whole check decides
             return False
         key = Ed25519PublicKey.from_public_bytes(self._store.receipts.existing_key().public)
         for stored in islice(self._store.receipts.texts(after=self._count), max(total - self._count, 0)):
             receipt = parsed(stored)
-            digest = signed_digest(receipt, key)
+            digest = link_digest(receipt, key)
             if self._closed or not digest or receipt.get("previous") != self._last:
                 return self._closed
             self._count, self._last = self._count + 1, digest

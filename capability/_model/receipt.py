@@ -103,6 +103,7 @@ class Receipt(Model):
     trials: tuple[Ran, ...] | None = Field(default=None, description="Everything that was run to choose the binding.")
     steps: tuple[str, ...] | None = Field(default=None, description="A composite's receipts, in order.")
     metadata: dict[str, Any] | None = None
+    erased: dict[str, str] | None = Field(default=None, description="When its values went, and its `digest` before.")
     sequence: int | None = None
     previous: str | None = Field(default=None, description="The digest of the receipt before this one.")
     previous_id: str | None = None

@@ -1,10 +1,12 @@
 """Idempotency keys: a call runs at most once, across threads, processes and restarts."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from capability._host import Host
+from capability._model import limits
 from capability._model.errors import CapabilityError
 from capability._model.hashing import digest
 from capability._model.need import Need
@@ -13,9 +15,8 @@ from capability._model.resolution import File
 from capability._model.text import timestamp
 from capability._run.calls import Run
 from capability._store import Store
+from capability._store.repeats import KIND, expire
 from capability._system import locks
-
-KIND = "repeat"
 
 
 class Key:
@@ -39,6 +40,7 @@ class _Held(Key):
     def __init__(self, store: Store, name: str, need: Need, text: str) -> None:
         self._store, self._name, self._need = store, name, need
         self._record: dict[str, Any] = {}
+        expire(store.database)
         if before := store.documents.get(KIND, name):
             if before["argumentsHash"] != need.arguments_hash:
                 cause = f"The idempotency key {text!r} was used for a different call."
@@ -64,6 +66,7 @@ class _Held(Key):
 
     def finish(self, run: Run) -> None:
         ending = {"receiptId": run.receipt.receipt_id, "result": run.value}
+        ending |= {"expiresAt": timestamp(time.time() + limits.SPENT_SECONDS)}
         ending |= {"error": run.error.document()} if run.error else {}
         ending |= {"files": [file.document() for file in run.files]} if run.files else {}
         ending |= {"content": run.content} if run.content else {}
@@ -87,9 +90,12 @@ def holding(host: Host, context: str | None, need: Need, text: str | None, calle
 
 
 def _ending(store: Store, record: dict[str, Any]) -> Run | Failure:
-    if not (receipt := store.receipts.get(record.get("receiptId", ""))):
+    if "receiptId" not in record:
         message = f"A call with this key started at {record['startedAt']} and was cut off, so its outcome is uncertain."
         return Failure(code="UNCERTAIN", message=message)
+    if "result" not in record or not (receipt := store.receipts.get(record["receiptId"])):
+        message = f"The call with this key was made ({record['receiptId']}), but its result is no longer kept."
+        return Failure(code="RESULT_EXPIRED", message=message)
     error = Failure.model_validate(record["error"]) if "error" in record else receipt.error
     notes, content, files = (tuple(record.get(name, ())) for name in ("notes", "content", "files"))
     return Run(receipt, record["result"], notes, error, content, files=tuple(map(File.model_validate, files)))

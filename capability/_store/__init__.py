@@ -1,7 +1,10 @@
 """What the home folder keeps: receipts, the signing key, approvals, journals, bindings and small records."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from capability._model.errors import CapabilityError
+from capability._store import repeats
 from capability._store.approvals import Approvals
 from capability._store.bindings import Bindings
 from capability._store.database import Database
@@ -21,6 +24,8 @@ class Store:
         self.approvals = Approvals(self.database)
         self.journals = Journals(self.database, home / "journals-in-use")
         self.bindings = Bindings(self.documents)
+        with suppress(CapabilityError):  # a store that can't be written can still be read
+            repeats.expire(self.database)
 
     def close(self) -> None:
         """Close the database."""

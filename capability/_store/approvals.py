@@ -12,6 +12,9 @@ from capability._store.database import Database
 
 _LIVE = ("pending", "approved", "denied")
 _OVERDUE = f"state IN {_LIVE} AND expires_at <= ?"
+# What store format 1 kept has no input hash, and stays.
+_OLD = """state IN ('used', 'revoked', 'expired') AND expires_at <= ?
+          AND json_type(document, '$.subjects[0].inputHash') IS NOT NULL"""
 
 
 def may_approve(approvers: tuple[str, ...] | None, approver: str | None, caller: str | None) -> bool:
@@ -124,6 +127,10 @@ class Approvals:
 
     def _expire(self) -> None:
         rows, now = self._database.rows, timestamp()
+        old = timestamp(time.time() - limits.SPENT_SECONDS)
+        if rows(f"SELECT 1 FROM approvals WHERE {_OLD} LIMIT 1", old):
+            with self._database.transaction(erasing=True):
+                rows(f"DELETE FROM approvals WHERE {_OLD}", old)
         if not rows(f"SELECT 1 FROM approvals WHERE {_OVERDUE} LIMIT 1", now):
             return
         # What store format 1 kept has no input hash, and stays whole.

@@ -41,6 +41,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE INDEX calls_of_journal ON journal_calls (journal)""",
         """CREATE INDEX expiring_calls ON journal_calls (expires_at)""",
         f"""CREATE INDEX receipts_for_audits ON receipts (sequence, {AUDITED})""",
+        """CREATE INDEX expiring_results ON documents (json_extract(document, '$.expiresAt')) WHERE kind = 'repeat'""",
     ),
 )
 
@@ -125,6 +126,11 @@ class Database:
         """Whether what this thread writes now may still be rolled back."""
         with self._lock:
             return self._connection.in_transaction
+
+    def copy_to(self, path: Path) -> None:
+        """Write the store as it is at one moment. Other processes go on meanwhile."""
+        with self._guarded(), closing(_connect(path)) as copy:
+            self._connection.backup(copy)
 
     def close(self) -> None:
         """Close the file."""

@@ -65,6 +65,25 @@ class Receipts:
         with self._database.transaction():
             return self._head(), self._database.rows("SELECT count(*) FROM receipts")[0][0]
 
+    def archived(self) -> Any:
+        """The signed head of the latest archive, which the stored receipts follow on from; None if there is none."""
+        try:
+            return self._documents.get("chain", "archived")
+        except ValueError:
+            return {}
+
+    def drop_archived(self, head: dict[str, Any]) -> None:
+        """Remove the receipts up to an archive's head, and keep that in their place."""
+        with self._database.transaction(erasing=True):
+            self._documents.put("chain", "archived", head)
+            self._database.rows("DELETE FROM receipts WHERE sequence <= ?", head["sequence"])
+
+    def rewrite(self, signed: dict[str, Any]) -> None:
+        """Store a receipt in place of the one with its id."""
+        with self._database.transaction(erasing=True):
+            text = json_values.dumps(signed)
+            self._database.rows("UPDATE receipts SET document = ? WHERE id = ?", text, signed["receiptId"])
+
     def is_unused(self) -> bool:
         """Whether nothing in the home shows that a chain was ever begun."""
         return not (self._key_path.exists() or self._witness.exists()) and self.snapshot() == (None, 0)

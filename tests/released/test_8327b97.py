@@ -48,6 +48,12 @@ def test_receipts_are_unchanged_and_the_chain_goes_on(cap):
     assert [json.loads(line) for line in cap("receipts", "export").stdout.splitlines()[:10]] == exported()
 
 
+def test_kept_values_can_be_erased_and_receipts_archived(cap):
+    assert cap("receipts", "erase", "--all").json["erased"] == sum("input" in one for one in exported()) > 0
+    assert cap("receipts", "archive", "--before", "2999-01-01", "--out", "old.jsonl").json["archived"] == 10
+    assert cap("receipts", "verify", "old.jsonl").json["verified"] == 10
+
+
 @pytest.mark.parametrize("name", ["export.jsonl", "export-failed.jsonl"])
 def test_exports_verify_against_the_key(cap, name):
     key = json.loads((FROZEN / "export.jsonl").read_text().splitlines()[-1])["publicKey"]

@@ -64,9 +64,14 @@ def run():
     """`cap` in this process, for its JSON."""
     from click.testing import CliRunner
 
-    from capability._cli import receipts, tokens
+    from capability._cli import backups, receipts, tokens
 
-    commands = {"receipts": receipts.receipts, "token": tokens.token}
+    commands = {
+        "receipts": receipts.receipts,
+        "token": tokens.token,
+        "backup": backups.backup,
+        "restore": backups.restore,
+    }
 
     def invoke(name, *words):
         done = CliRunner().invoke(commands[name], list(map(str, words)), catch_exceptions=False)

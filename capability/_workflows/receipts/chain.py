@@ -38,6 +38,8 @@ class Verdict:
     verified: int
     broken: Break | None = None
     selection: dict[str, Any] | None = None  # if the head vouches for only some: `of` how many, and the `filter`
+    erased: int = 0  # how many of them were signed again without their values
+    archived: int = 0  # how many come before them, and are in archives
 
 
 def signed_digest(document: dict[str, Any], key: Ed25519PublicKey) -> str | None:
@@ -54,8 +56,14 @@ def signed_digest(document: dict[str, Any], key: Ed25519PublicKey) -> str | None
     )
 
 
-def verify_chain(texts: Iterable[str], head: dict[str, Any] | None, public: bytes) -> Verdict:
-    """Check that the receipts are exactly those that the head vouches for, in order."""
+def link_digest(receipt: dict[str, Any], key: Ed25519PublicKey) -> str | None:
+    """The digest by which the next receipt names one that `key` signed. Erasing its values did not change that."""
+    digest = signed_digest(receipt, key)
+    return str(receipt["erased"]["digest"]) if digest and "erased" in receipt else digest
+
+
+def verify_chain(texts: Iterable[str], head: dict[str, Any] | None, public: bytes, archived: Any = None) -> Verdict:
+    """Check that the receipts are exactly those that the head vouches for, in order, after any `archived` head."""
     key, lines = Ed25519PublicKey.from_public_bytes(public), iter(texts)
     if head is None:
         return Verdict(0, Break("head", "The signed head is missing, so receipts may have been cut from the end."))
@@ -63,13 +71,17 @@ def verify_chain(texts: Iterable[str], head: dict[str, Any] | None, public: byte
         return Verdict(0, Break("head", f"The chain names the key {head.get('keyId')}, not {key_id(public)}."))
     if "headVersion" not in head or not signed_digest(head, key):  # 1. the head
         return Verdict(0, Break("head", "The signed head was changed."))
-    count, before, digest = 0, dict[str, Any](), None
-    for sequence in chain.from_iterable(range(a, b + 1) for a, b in head.get("ranges", [[1, head["sequence"]]])):
+    if archived is not None and not _is_start_of(archived, head, key):
+        return Verdict(0, Break("head", "The signed head of the archived receipts was changed."))
+    before = archived or {"sequence": 0, "digest": None}
+    count, erased, skipped, digest = 0, 0, before["sequence"], before["digest"]
+    ranges = head.get("ranges", [[skipped + 1, head["sequence"]]])
+    for sequence in chain.from_iterable(range(a, b + 1) for a, b in ranges):
         if (text := next(lines, None)) is None:
             return Verdict(count, _out_of_place(sequence, head["sequence"] + 1, head["receiptId"], "the head", lines))
         receipt, previous = parsed(text), digest
         name = _name(text)
-        if not (digest := signed_digest(receipt, key)) or "headVersion" in receipt:  # 2. each signature
+        if not (digest := link_digest(receipt, key)) or "headVersion" in receipt:  # 2. each signature
             return Verdict(
                 count, Break("changed", f"Receipt {sequence} ({name or 'unreadable'}) was changed.", sequence, name)
             )
@@ -81,14 +93,21 @@ def verify_chain(texts: Iterable[str], head: dict[str, Any] | None, public: byte
         if not linked or (sequence == head["sequence"] and digest != head["digest"]):  # 4. each link
             message = f"Receipt {sequence} ({name}) and its neighbours belong to different histories."
             return Verdict(count, Break("changed", message, sequence, name))
-        count, before = count + 1, receipt
+        count, erased, before = count + 1, erased + ("erased" in receipt), receipt
     if (text := next(lines, None)) is not None:  # 5. nothing more
         name = _name(text) or "a line"
         return Verdict(
             count, Break("added", f"The head does not vouch for {name}, after the last receipt.", None, name)
         )
     selection = {"of": head["sequence"], "filter": head.get("filter")}
-    return Verdict(count, selection=selection if head["sequence"] and "ranges" in head else None)
+    return Verdict(count, None, selection if head["sequence"] and "ranges" in head else None, erased, skipped)
+
+
+def _is_start_of(archived: Any, head: dict[str, Any], key: Ed25519PublicKey) -> bool:
+    """Only the head of an archive lets receipts be absent: no other head that the key signed does."""
+    if not (isinstance(archived, dict) and archived.get("archive") and signed_digest(archived, key)):
+        return False
+    return bool(archived["sequence"] < head["sequence"] or archived["digest"] == head["digest"])
 
 
 def _out_of_place(wanted: int, found: int, found_previous: str | None, neighbour: str, rest: Iterator[str]) -> Break:

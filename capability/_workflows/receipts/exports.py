@@ -16,7 +16,7 @@ from capability._workflows.receipts.verification import verify_store
 def json_lines(store: Store, wanted: Filter) -> Iterator[str]:
     """The receipts, then the head."""
     head, count = store.receipts.snapshot()
-    if head and is_whole(head) and head["sequence"] and not wanted:
+    if head and is_whole(head) and head["sequence"] and not wanted and store.receipts.archived() is None:
         # Copied as it is, so that a damaged store can still be handed over, damage and all.
         yield from islice(store.receipts.texts(), count)
         yield json_values.dumps(head | {"publicKey": store.receipts.existing_key().public.hex()})
@@ -50,7 +50,8 @@ def _vouched_for(store: Store, wanted: Filter) -> Iterator[dict[str, Any]]:
         else:
             ranges.append([receipt["sequence"]] * 2)
         yield receipt
-    if wanted or not ranges:  # the head of an empty chain stays here, since it would vouch for an emptied store
+    # The head of an empty chain stays here, since it would vouch for an emptied store.
+    if wanted or not ranges or ranges[0][0] > 1:
         terms = {"ranges": ranges, "filter": {name: value for name, value in vars(wanted).items() if value}}
         head, _digest = key.sign({name: value for name, value in head.items() if name != "signature"} | terms)
     yield head | {"publicKey": key.public.hex()}

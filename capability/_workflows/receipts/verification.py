@@ -22,7 +22,8 @@ def verify_store(store: Store, public: bytes | None = None) -> Verdict:
         return Verdict(0, Break("head", "There is a key, but no receipt and no signed head: the store was emptied."))
     if head and not is_whole(head):
         return Verdict(0, Break("head", "The store's head is not that of a whole chain, so receipts may be missing."))
-    verdict = verify_chain(islice(store.receipts.texts(), count), head, public or store.receipts.existing_key().public)
+    public = public or store.receipts.existing_key().public
+    verdict = verify_chain(islice(store.receipts.texts(), count), head, public, store.receipts.archived())
     if not verdict.broken and (misfiled := store.receipts.misfiled()):
         sequence, name = misfiled
         message = f"Receipt {sequence} ({name}) is stored under another number or id."
