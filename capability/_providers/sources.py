@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from capability import _providers
 from capability._host import Host
@@ -16,6 +16,7 @@ from capability._model import limits
 from capability._model.binding import SCRIPT, UNVETTED, Binding
 from capability._model.errors import CapabilityError, Unreachable
 from capability._model.gap import Considered
+from capability._model.policy import Policy
 from capability._model.ports import Candidate, Searchable, Source, releases_of
 from capability._model.selection import Report
 from capability._model.text import clip
@@ -29,6 +30,17 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
     from capability._providers.script.source import ScriptSource
+
+
+@runtime_checkable
+class Packaged(Protocol):
+    """A provider whose tools are served by a package, which it starts in order to list them."""
+
+    def holding(self, binding: Binding) -> Source:
+        """This provider with a binding's own files."""
+
+    def obey(self, policy: Policy) -> None:
+        """Refuse the packages, licences and hosts that a policy denies."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +136,8 @@ class Sources:
         return is_bound and binding.locator.startswith(f"{binding.source}:")
 
     def has_packages(self, binding: Binding) -> bool:
-        """Whether a lock holds a build of a binding for each platform: a package's, or any script's."""
-        return self.is_package(binding) or binding.is_provided_script
+        """Whether a lock holds a build of a binding for each platform: a package's, a script's or a server's."""
+        return self.is_package(binding) or binding.is_provided_script or isinstance(self._provider(binding), Packaged)
 
     def platform_of(self, binding: Binding) -> str:
         """The name of the platform that such a binding is made for on this machine."""
@@ -135,11 +147,23 @@ class Sources:
         """The source that made a binding. Raises STALE_BINDING if it is not set up here."""
         if self.is_package(binding):
             return self.scripts if binding.is_own_script else self.named(binding.source)
-        for source in self.providers:
-            if source.id == binding.source:
-                return source
+        if source := self._provider(binding):
+            return source
         cause = f"{binding.locator} came from the source {binding.source!r}, which is not set up here."
         raise CapabilityError("STALE_BINDING", cause, "Name its providers file with --providers.")
+
+    def as_bound(self, binding: Binding) -> Source:
+        """`of` a binding; a packaged server then runs the binding's own files. Raises STALE_BINDING or LOCK_DRIFT."""
+        return source.holding(binding) if isinstance(source := self.of(binding), Packaged) else source
+
+    def obey(self, policy: Policy) -> None:
+        """Keep packaged servers from being fetched or started against a policy."""
+        for source in self._configured:
+            if isinstance(source, Packaged):
+                source.obey(policy)
+
+    def _provider(self, binding: Binding) -> Source | None:
+        return next((source for source in self.providers if source.id == binding.source), None)
 
     def ask(
         self,

@@ -2,10 +2,11 @@
 
 from capability._model.allowance import Allowance, current_allowance
 from capability._model.held import Held, held_in
-from capability._sandbox.base import SCRATCH_VARIABLES, Grants, Interpreter, Launch, Sandbox
+from capability._sandbox.base import GUEST_CODE, SCRATCH_VARIABLES, Grants, Interpreter, Launch, Sandbox
 from capability._sandbox.caller import PythonCaller, call_outcome, call_result
 from capability._sandbox.choice import choose_sandbox
 from capability._sandbox.failures import death, limit_named, naming_limits, outgrown, timed_out
+from capability._sandbox.piped import Piped
 from capability._sandbox.process import KILLED, Process, too_much_output
 from capability._sandbox.reach import Reach
 from capability._sandbox.region import Region
@@ -14,6 +15,7 @@ from capability._sandbox.worker import PythonWorker
 from capability._system.holding import hold, lay_out, pieces_of, private_root
 
 __all__ = [
+    "GUEST_CODE",
     "KILLED",
     "SCRATCH_VARIABLES",
     "Allowance",
@@ -22,6 +24,7 @@ __all__ = [
     "Inbox",
     "Interpreter",
     "Launch",
+    "Piped",
     "Process",
     "PythonCaller",
     "PythonWorker",

@@ -24,7 +24,7 @@ class Piped(Process):
             os.set_blocking(descriptor, False)
         self.stdin, self.stdout = os.fdopen(writing, "wb", 0), os.fdopen(reading, "rb", 0)
         self._queued, self._queueing = bytearray(), threading.Lock()
-        self._input_open, self._carrying = True, True
+        self._input_open, self._ending_input, self._carrying = True, False, True
         self._thread = threading.Thread(target=self._run, name="sandbox streams", daemon=True)
         self._thread.start()
 
@@ -35,6 +35,7 @@ class Piped(Process):
     def _pass_input(self, data: bytes) -> None:
         """Hand on the user's bytes, which are none at their end."""
         self._enqueue(data)
+        self._ending_input = not data
 
     def _pass_errors(self, data: bytes) -> None:
         self.errors += data
@@ -83,6 +84,9 @@ class Piped(Process):
             if self._from_user in trade.ready:
                 self._input_open = bool(data := os.read(self._from_user, CHUNK_BYTES))
                 self._pass_input(data)
+            if self._ending_input and not self._queued:
+                self._ending_input = False
+                self._inner.close_input()
             if output:
                 with suppress(BlockingIOError):
                     del output[: os.write(self._to_user, output)]

@@ -26,6 +26,7 @@ class Session:
         self.host = Host(options.settings)
         self.sources = Sources(self.host, options)
         policy = _policy(options)
+        self.sources.obey(policy)
         self.catalogue = Catalogue(self.host, options, policy, self.sources)
         self.runtime = Runtime(
             Gate(self.host, options, policy, self.sources), partial(script_tools.find, self.catalogue)

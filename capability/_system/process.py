@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Protocol
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
@@ -50,6 +50,24 @@ def run_tool(
             _signal_group(process.pid, signal.SIGKILL)
             process.wait()
             raise
+
+
+class Running(Protocol):
+    """A program with piped input and output, wherever it runs. `Program` describes the methods."""
+
+    @property
+    def stdin(self) -> IO[bytes]: ...
+
+    @property
+    def stdout(self) -> IO[bytes]: ...
+
+    def status(self, wait_seconds: float = 0) -> int | None: ...
+
+    def fate(self) -> str | None: ...
+
+    def last_words(self, secrets: Secrets) -> str: ...
+
+    def end(self, *, wait_first: bool = False) -> None: ...
 
 
 class Program:

@@ -30,6 +30,7 @@ from capability_binders.npm._references import Wanted, local_tarballs, parse_ref
 from capability_binders.npm._supply import Supply
 
 if TYPE_CHECKING:
+    from capability_binders.npm._programs import Commands
     from capability_binders.npm._scripts import ScriptProcesses
 
 
@@ -121,6 +122,13 @@ class NpmBinder(Releases):
             self._check_suits(environment)
         self.platform()
         return ScriptProcesses(self._host.sandbox, self._supply.tree(environment))
+
+    def commands(self, environment: Binding, /) -> "Commands":
+        """Those of the first package of a closure from `bind_together`. Close the result after use."""
+        from capability_binders.npm._programs import Commands
+
+        self._check_suits(environment)
+        return Commands(self._supply.tree(environment), environment.artifacts[0].name.partition(":")[2])
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's tarballs in the cache, verified and unpacked."""

@@ -37,6 +37,7 @@ from capability_binders.pypi._supply import Supply
 
 if TYPE_CHECKING:  # a repeated need only opens a binding, so what talks to an index is imported on use
     from capability_binders.pypi._binding import Release, Surveyor
+    from capability_binders.pypi._commands import Commands
     from capability_binders.pypi._environments import Environment
     from capability_binders.pypi._locking import Pin
 
@@ -138,6 +139,14 @@ class PyPIBinder(Releases):
         self._check_suits(environment)
         self._check_project(environment)
         return self._environment(environment)
+
+    def commands(self, environment: Binding, /) -> "Commands":
+        """Those of an environment's first package. Close the result after use."""
+        from capability_binders.pypi._commands import Commands
+
+        self._check_suits(environment)
+        self._check_project(environment)
+        return Commands(self._site(environment))
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's wheels in the cache, verified and unpacked."""

@@ -92,7 +92,9 @@ def configure(host: Host, entry: Entry, fields: Mapping[str, Any], found: Found)
     for proxy in filter(None, map(host.settings.environ.get, PROXIES)):  # a program inherits it, and may print it
         host.secrets.add(*url_passwords(proxy))
     private = Secrets(*secrets, *found.settings, *host.settings.private.values())
-    return validate(_module(fields["type"]).Config, entry, fields, private, Secrets(*secrets))
+    module = _module(fields["type"])
+    model = module.PackageConfig if fields["type"] == "mcp" and "package" in fields else module.Config
+    return validate(model, entry, fields, private, Secrets(*secrets))
 
 
 def _module(kind: str) -> ModuleType:

@@ -105,6 +105,10 @@ class Config(ProgramConfig):
         given = self.bearer_token or "authorization" in map(str.lower, self.headers)
         return bool(self.url) and not given and "@" not in urlsplit(self.url or "").netloc
 
+    def effects(self) -> list[str]:
+        """What any tool of the server may do, by the way in which it is reached."""
+        return ["network.connect"] if self.url else ["process.spawn", "environment.read"]
+
     def identity(self) -> list[Any]:
         """What decides which server answers, secrets included."""
         if self.url:

@@ -27,7 +27,7 @@ from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import AS_SENT
 from capability._providers.mcp.sign_in import SignIn
 from capability._system import watch
-from capability._system.process import Program
+from capability._system.process import Running
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class Connection:
     """Methods raise TimeoutError at their deadline (a `time.monotonic` value), and otherwise CapabilityError."""
 
     def __init__(
-        self, config: Config, program: Program | None, secrets: Secrets, sign_in: SignIn | None, *, probe: bool
+        self, config: Config, program: Running | None, secrets: Secrets, sign_in: SignIn | None, *, probe: bool
     ) -> None:
         self._sign_in = sign_in
         self.probes = probe  # whether it asks for the newer protocol before the older handshake

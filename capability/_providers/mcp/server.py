@@ -13,7 +13,7 @@ from capability._model.text import Secrets
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.listing import ToolList
 from capability._system import env_file, watch
-from capability._system.process import Program
+from capability._system.process import Program, Running
 
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection
@@ -128,23 +128,23 @@ class Server:
                 self._connection = Connection(self._config, program, self._host.secrets, sign_in, probe=probe)
             return self._connection
 
-    def _start(self) -> Program:
-        config, environ = self._config, self._host.settings.environ
-        assert config.command
+    def _start(self) -> Running:
+        config = self._config
         try:
             named = env_file.read(config.env_file) if config.env_file else {}
             for name, value in named.items():
                 secrets = [value] if looks_secret(name) else url_passwords(value)
                 self._host.secrets.add(*secrets)
                 self.file_secrets.add(*secrets)
-            env = config.environment(environ) | {name: value for name, value in named.items() if name not in config.env}
-            return Program(
-                [config.executable(config.command, environ), *config.at_home(config.args, environ)],
-                env,
-                config.directory,
-            )
+            return self._run({name: value for name, value in named.items() if name not in config.env})
         except CapabilityError as error:
             raise Unreachable("PROVIDER_UNREACHABLE", error.message) from None
+
+    def _run(self, from_file: dict[str, str]) -> Running:
+        config, environ = self._config, self._host.settings.environ
+        assert config.command
+        command = [config.executable(config.command, environ), *config.at_home(config.args, environ)]
+        return Program(command, config.environment(environ) | from_file, config.directory)
 
     def _drop(self, connection: "Connection") -> None:
         with self._lock:

@@ -43,11 +43,16 @@ class McpSource(Content):
 
     def __init__(self, host: Host, config: Config) -> None:
         self.id, self.offers_reads = config.id, config.offers_reads
-        self._host, self._config = host, config
+        self._host, self.config = host, config
         self._server = Server(host, config)
         self._cache = CatalogueCache(host, config)
         self._offered: tuple[Catalogue | None, tuple[Candidate, ...]] = (None, ())
         self._session: _Session | None = None
+
+    @property
+    def isolation(self) -> Isolation:
+        """Where the server runs."""
+        return Isolation(kind="none")
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """The server's tools. It is started only if no fresh catalogue is cached."""
@@ -57,7 +62,7 @@ class McpSource(Content):
         catalogue = self._current()
         if catalogue is None or self._lacks(catalogue, need.id):
             catalogue = self.relist()
-        if self._config.command and catalogue.server.get("name") == "capability":  # started by a wrapper script
+        if self.config.command and catalogue.server.get("name") == "capability":  # started by a wrapper script
             self._server.close()
             cause = f"The MCP server {self.id} is Capability itself, which would start itself without end."
             raise CapabilityError("INVALID_CONFIG", cause, "Disable that entry.")
@@ -69,7 +74,7 @@ class McpSource(Content):
 
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """Pin a tool to its definition."""
-        return tools.binding(self._config, candidate)
+        return tools.binding(self.config, candidate)
 
     def open(self, binding: Binding, /) -> "_Runner":
         """Reach the server. Raises STALE_BINDING, with the cache refreshed, if the tool is not as it was bound."""
@@ -105,7 +110,7 @@ class McpSource(Content):
         """How the server's tools differ from the cached ones."""
         kept, (_, current) = self._cache.last(), self._listing()
         offered = [
-            {name: tool for name, tool in listed.items() if self._config.offers(name)}
+            {name: tool for name, tool in listed.items() if self.config.offers(name)}
             for listed in (kept.tools if kept else {}, current.tools)
         ]
         return Changes.between(*offered)
@@ -128,7 +133,7 @@ class McpSource(Content):
         """The tools on offer, as one and the same sequence while the catalogue is."""
         offered = self._offered
         if offered[0] is not catalogue:
-            offered = self._offered = catalogue, tools.candidates(self._config, catalogue)
+            offered = self._offered = catalogue, tools.candidates(self.config, catalogue)
         return offered[1]
 
     def close(self) -> None:
@@ -145,7 +150,7 @@ class McpSource(Content):
 
     def _lacks(self, catalogue: Catalogue, id: str | None) -> bool:
         """Whether an id is one of this server's that was not listed. The tool may be new."""
-        if not id or not id.lower().startswith(self._config.ids(["tool"])["tool"].removesuffix("tool")):
+        if not id or not id.lower().startswith(self.config.ids(["tool"])["tool"].removesuffix("tool")):
             return False
         return all(one.id != id.lower() for one in self.candidates(catalogue))
 
@@ -178,7 +183,7 @@ class McpSource(Content):
         return connection, self._cache.of(self._server.identity, listed)
 
     def _redact(self, value: Any) -> Any:
-        return self._server.file_secrets.scrub(self._config.scrub(value))
+        return self._server.file_secrets.scrub(self.config.scrub(value))
 
     def _confirm(self, binding: Binding) -> "Connection":
         # Asking every time is the only check that holds: a server need not announce a change, and may be replaced
@@ -187,7 +192,7 @@ class McpSource(Content):
         offered = self.candidates(self._adopt(connection, listed))
         name = binding.details.get("tool")
         current = next((candidate for candidate in offered if candidate.name == name), None)
-        if current is None or tools.binding(self._config, current).scope != binding.scope:
+        if current is None or self.bind(current, Need(intent="")).scope != binding.scope:
             what = "has changed" if current else "is no longer offered"
             cause = f"The tool {name} of {self.id} {what}, so it was not called."
             raise CapabilityError("STALE_BINDING", cause, "Ask for the need again.")
@@ -197,10 +202,8 @@ class McpSource(Content):
 class _Runner:
     """Runners share their source's connection, so closing one ends nothing."""
 
-    isolation = Isolation(kind="none")
-
     def __init__(self, source: McpSource) -> None:
-        self._source = source
+        self._source, self.isolation = source, source.isolation
 
     def call(self, binding: Binding, input: Any, /, *, out: str | None = None) -> Outcome:
         return self._source.call(binding, input, out)

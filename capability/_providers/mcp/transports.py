@@ -18,13 +18,13 @@ from capability._model import limits
 from capability._providers.mcp import messages
 from capability._providers.mcp.config import Config
 from capability._providers.mcp.messages import Complain, Inbox, Overrun
-from capability._system.process import Program
+from capability._system.process import Running
 
 _CALL = "capability.call"  # marks the request that carries a tool call
 
 
 @asynccontextmanager
-async def stdio(program: Program, complain: Complain) -> AsyncIterator[Any]:
+async def stdio(program: Running, complain: Complain) -> AsyncIterator[Any]:
     """Lines of JSON over a program's pipes. The SDK's own transport bounds no line and hides the process."""
     loop, inbox = asyncio.get_running_loop(), Inbox(complain)
     output = asyncio.StreamReader(limits.MIB)
