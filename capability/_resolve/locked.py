@@ -52,7 +52,7 @@ def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assur
             trials.admission.admit(binding)  # what even its labels don't let through is not fetched
             if sources.is_package(binding):
                 binding = attested(sources.of(binding), binding)
-            steps.append(catalogue.restored(trials.need, _in_this_folder(catalogue, trials.need, binding), assurance))
+            steps.append(_in_this_folder(catalogue, trials.need, binding, assurance))
     except Refused as refusal:
         return Unmet(report=rejected(candidate_of(binding, binding.source), refusal.reason, denied=True))
     except CapabilityError as error:
@@ -62,14 +62,15 @@ def restore(catalogue: Catalogue, trials: Trials, entry: Entry, assurance: Assur
     return chain_of(entry.intent, steps, assurance) if len(steps) > 1 else steps[0]
 
 
-def _in_this_folder(catalogue: Catalogue, need: Need, locked: Binding) -> Binding:
+def _in_this_folder(catalogue: Catalogue, need: Need, locked: Binding, assurance: Assurance) -> Chosen:
     """A prepared tool's own binding, if only the place of its project sets it apart from the locked one."""
     source = catalogue.sources.of(locked)
     if source in catalogue.sources.providers and not (locked.script or catalogue.barred(source)):
-        for candidate in (one for one in source.find(need) if one.id == locked.contract.id):
-            if (own := source.bind(candidate, need)).portable().scope == locked.scope:
-                return own
-    return locked
+        bound = catalogue.sources.as_bound(locked)
+        for candidate in (one for one in bound.find(need) if one.id == locked.contract.id):
+            if (own := bound.bind(candidate, need)).portable().scope == locked.scope:
+                return Chosen(source, candidate, own, assurance)
+    return catalogue.restored(need, locked, assurance)
 
 
 def binding_here(sources: Sources, locked: Locked) -> Binding:

@@ -67,7 +67,7 @@ def folders(tmp_path):
 
 
 def test_the_filesystem_server_reads_a_granted_folder_and_not_the_one_beside_it(backend, folders):
-    granted, beside = folders  # the server itself is told to serve both
+    granted = folders[0]  # the server itself is told to serve both
     entry = entries(package=FILESYSTEM, args=[str(granted.parent)], sandbox={"read": [str(granted)]})
     with Resolver(providers=entry) as resolver:
         read, pried = (call(resolver, "notes/read_text_file", path=str(one / "note.txt")) for one in folders)

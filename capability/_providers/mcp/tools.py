@@ -94,7 +94,7 @@ def _candidate(config: Config, tool: dict[str, Any], id: str, version: str) -> C
 
 def _authority(config: Config, tool: dict[str, Any]) -> Authority:
     hints, access = _object(tool, "annotations"), config.classify(tool["name"])
-    known = ["network.connect"] if config.url else ["process.spawn", "environment.read"]
+    known = config.effects()
     if hints.get("openWorldHint") is True:
         known.append("network.connect")
     if access is None and hints.get("destructiveHint") is True:
