@@ -54,6 +54,6 @@ def _server(options: Options, id: str) -> Iterator[tuple[Host, Config]]:
             untrusted = [one.reason for one in sources if isinstance(one, Unusable) and one.state == "untrusted"]
             remedy = " ".join(untrusted) or "`cap providers` lists them; name their file with --providers."
             raise CapabilityError("NOT_FOUND", f"There is no provider with the id {id!r}.", remedy)
-        if not (isinstance(source, McpSource) and source._config.url):
+        if not (isinstance(source, McpSource) and source.config.url):
             raise CapabilityError("INVALID_INPUT", f"{id} is not an MCP server with a `url`, so it has no sign-in.")
-        yield host, source._config
+        yield host, source.config

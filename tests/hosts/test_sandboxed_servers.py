@@ -132,19 +132,20 @@ def test_a_lock_holds_a_server_to_its_release(index, cap, tmp_path, monkeypatch)
     Path("tools.json").write_text(json.dumps(entries(access="read")))
     monkeypatch.setenv("CAPABILITY_PROVIDERS", "tools.json")
 
-    def release(*more):
-        return cap("need", "release", "--input", "{}", "--json", *more).json.get("result")
+    def release(**options):
+        with Resolver(**options) as resolver:
+            return call(resolver, "notes/release").result
 
     assert release() == "1.0"
     assert cap("lock").code == 0
     publish(index, "2.0")
-    monkeypatch.setenv("CAPABILITY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CAPABILITY_COOLDOWN_DAYS", "1")  # so that the index's last answer is not used again
     assert release() == "1.0"
     monkeypatch.setenv("CAPABILITY_HOME", str(tmp_path / "colleague"))
-    assert (release(), release("--locked")) == ("2.0", "1.0")
+    assert (release(), release(locked=True)) == ("2.0", "1.0")
     assert cap("lock", "--check").code == 0
     assert cap("lock", "--upgrade", "--approve").code == 0
-    assert release("--locked") == "2.0"
+    assert release(locked=True) == "2.0"
 
 
 def test_bin_chooses_among_commands(index):

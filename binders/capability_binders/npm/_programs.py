@@ -24,8 +24,8 @@ class Commands:
     def launch(self, name: str, args: Sequence[str], /) -> Launch:
         """How one is started, once every file has been hashed again."""
         self._tree.verify()
-        arguments = (*_OPTIONS, _GUEST / "program.cjs", self._folder / self._files[name], *args)
-        return Launch("node", arguments, (_GUEST, self._tree.path))
+        program: list[str | Path] = [_GUEST / "program.cjs", self._folder / self._files[name]]
+        return Launch("node", [*_OPTIONS, *program, *args], (_GUEST, self._tree.path))
 
     def close(self) -> None:
         """Allow the files to be pruned."""

@@ -146,7 +146,7 @@ class PyPIBinder(Releases):
 
         self._check_suits(environment)
         self._check_project(environment)
-        return Commands(self._site(environment))
+        return Commands(self._host, environment, self._site(environment))
 
     def fetch(self, binding: Binding, /) -> None:
         """Put the binding's wheels in the cache, verified and unpacked."""

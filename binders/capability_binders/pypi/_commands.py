@@ -4,22 +4,25 @@ from collections.abc import Sequence
 from importlib.metadata import distributions
 
 from capability._sandbox import GUEST_CODE, Launch
+from capability.protocol import Binding, Host
+from capability_binders.pypi._bytecode import precompile
 from capability_binders.pypi._site import Site
 
 
 class Commands:
     """Those of a site's first wheel. They are read from its metadata, and nothing is imported."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, host: Host, binding: Binding, site: Site) -> None:
+        self._host, self._binding, self._site = host, binding, site
         entries = (one for found in distributions(path=[str(site.wheels[0].path)]) for one in found.entry_points)
         self._targets = {one.name: one.value for one in entries if one.group == "console_scripts"}
         self.names = sorted(self._targets)
 
     def launch(self, name: str, args: Sequence[str], /) -> Launch:
         """How one is started, once every file has been hashed again."""
-        self._site.verify()
         paths, target = self._site.paths, self._targets[name].partition("[")[0].replace(" ", "")
+        precompile(self._host, self._binding, self._site.trees, [target.partition(":")[0]])
+        self._site.verify()
         return Launch("python", (GUEST_CODE / "program.py", *paths, "--", name, target, *args), (GUEST_CODE, *paths))
 
     def close(self) -> None:
