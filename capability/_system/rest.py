@@ -25,7 +25,6 @@ class _Trouble:
     failures: int
     at: float
     seconds: float
-    code: str
     cause: str
     of_calls: bool  # if so, it could still list its tools
 
@@ -49,7 +48,7 @@ class Rest:
             time.strftime("It was last seen at %Y-%m-%d %H:%M UTC. ", time.gmtime(at)) if (at := self._seen()) else ""
         )
         again = f"It is tried again in {trouble.seconds - age:.0f} s, or after `cap providers --refresh`."
-        return Unreachable(trouble.code, f"It is down. {trouble.cause}", seen + again)
+        return Unreachable("UNREACHABLE", f"It is down. {trouble.cause}", seen + again)
 
     @contextmanager
     def listing(self, *, insist: bool = False) -> Iterator[None]:
@@ -114,7 +113,7 @@ class Rest:
             seconds = _LONGEST_SECONDS
         elif failures >= _FAILURES and not self.down():  # calls that were under way together don't lengthen it
             seconds = min(seconds * 2 or _FIRST_SECONDS, _LONGEST_SECONDS)
-        trouble = _Trouble(failures, now, seconds, error.code, self._secrets.scrub(error.message), of_calls)
+        trouble = _Trouble(failures, now, seconds, self._secrets.scrub(error.message), of_calls)
         with suppress(CapabilityError):
             disk.write_bytes(self._path, json_values.dumps(asdict(trouble)).encode(), mode=0o600)
 
