@@ -34,6 +34,7 @@ class Resolver:
     acquire: look for packages when no prepared tool fits.
     live_search: also send intents to the registries that have a search.
     locked: run only the bindings in the nearest lock file, or in this one, with no search.
+    indexes: static indexes to look in before any package; by default those in CAPABILITY_INDEX.
     keep_values: put inputs and outputs in receipts, beside their hashes.
     max_calls, max_seconds: each caller's budget; with `task`, it is shared by every process that names that task.
     """
@@ -51,6 +52,7 @@ class Resolver:
         max_calls: int | None = None,
         max_seconds: float | None = None,
         task: str | None = None,
+        indexes: Iterable[str | os.PathLike[str]] | None = None,
     ) -> None:
         options = Options(
             providers=providers,
@@ -60,6 +62,7 @@ class Resolver:
             live_search=live_search,
             locked=locked,
             keep_values=keep_values,
+            indexes=_indexes(indexes),
         )
         self._session = Session(options)
         self._budget = Budget(calls=max_calls, seconds=max_seconds, task=task)
@@ -120,6 +123,10 @@ class Resolver:
             labels=checked_labels(labels),
         )
         with watching(progress):
+            if self._session.options.indexes:
+                from capability._workflows.published import install_for
+
+                install_for(self._session, need, terms)
             return self._session.lifecycle.resolve(need, terms)
 
     async def aneed(self, intent: str, **arguments: Any) -> Resolution:
@@ -197,6 +204,12 @@ class Resolver:
         self.close()
 
 
+def _indexes(given: Iterable[str | os.PathLike[str]] | None) -> tuple[str, ...]:
+    if given is None:
+        return tuple(os.environ.get("CAPABILITY_INDEX", "").split())
+    return tuple(os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given))
+
+
 class _Shared(Resolver):
     def __init__(self, session: Session) -> None:
         self._session, self._budget = session, Budget()
@@ -220,7 +233,9 @@ def need(
     settings = sorted(item for item in os.environ.items() if item[0].startswith("CAPABILITY_"))
     chosen: dict[str, Any] = {"providers": providers, "policy": policy, "context": context, "locked": locked}
     key = repr((Path.cwd(), settings, chosen, acquire))
-    return _Shared(_sessions.get(key, lambda: Session(Options(acquire=acquire, **chosen)))).need(intent, **arguments)
+    return _Shared(
+        _sessions.get(key, lambda: Session(Options(acquire=acquire, indexes=_indexes(None), **chosen)))
+    ).need(intent, **arguments)
 
 
 async def aneed(intent: str, **arguments: Any) -> Resolution:

@@ -31,6 +31,7 @@ lock_option = click.option(
     "--all", "everywhere", is_flag=True, help="Take needs that were met in any folder, not only this project."
 )
 @lock_option
+@index_option
 @approve_option
 @session_options
 def lock(check: bool, named: str | None, approve: bool, **flags: Any) -> None:
@@ -41,7 +42,8 @@ def lock(check: bool, named: str | None, approve: bool, **flags: Any) -> None:
     path = find_lock(named, to_change=not check)
     if check and any(flags[name] for name in ("upgrade", "platforms", "remove")):
         raise click.UsageError("--check changes nothing, so it can't go with --upgrade, --platform or --remove.")
-    with open_session() as session:
+    indexes = flags.pop("indexes")
+    with open_session(indexes=indexes if flags["upgrade"] else ()) as session:
         projects = reports.projects(path, named=bool(named))
         if check:
             report = reports.check(session, path, projects)

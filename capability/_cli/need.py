@@ -1,12 +1,13 @@
 """`cap need`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from capability._cli.options import approve_option, label_option, need_options, read_need, session_options
+from capability._cli.options import approve_option, index_option, label_option, need_options, read_need, session_options
 from capability._cli.render import finish
 from capability._cli.running import command_terms, open_session, resolve
 from capability._model import limits
@@ -41,6 +42,7 @@ from capability._run.budget import Budget
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="With --each: how many sandboxes to use.")
 @click.option("--share-process", is_flag=True, help="With --each: let items share a process, which is faster.")
 @click.option("--cluster", metavar="ADDRESS", help="With --each: run on this Dask scheduler's workers.")
+@index_option
 @approve_option
 @session_options
 def need(intent: str, **flags: Any) -> None:
@@ -59,8 +61,15 @@ def need(intent: str, **flags: Any) -> None:
         asked, flags["approve"], idempotency_key=flags["idempotency_key"], budget=budget, labels=flags["labels"]
     )
     with open_session(
-        acquire=not flags["no_acquire"], live_search=flags["live_search"], keep_values=flags["keep_values"]
+        acquire=not flags["no_acquire"],
+        live_search=flags["live_search"],
+        keep_values=flags["keep_values"],
+        indexes=flags["indexes"],
     ) as session:
+        if flags["indexes"]:
+            from capability._workflows.published import install_for
+
+            install_for(session, asked, replace(terms, execute=terms.execute or bool(flags["each"])))
         if flags["each"]:
             from capability._cli.each import run_each
 

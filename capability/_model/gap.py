@@ -1,5 +1,7 @@
 """A need that nothing met, and how each source answered."""
 
+import re
+import unicodedata
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -56,3 +58,9 @@ def examples_of(gap: Gap) -> list[Example]:
     """The pairs that a gap's two schemas hold."""
     inputs, outputs = ((schema or {}).get("examples", []) for schema in (gap.required.input, gap.required.output))
     return [Example(input=given, output=wanted) for given, wanted in zip(inputs, outputs, strict=False)]
+
+
+def spelling_of(intent: str) -> str:
+    """What the spellings of one need share: its words and signs, without case, Latin accents or punctuation."""
+    plain = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", intent)).casefold()
+    return " ".join(re.sub(r"""[-_.,;:!?'"`()]""", " ", plain).split())

@@ -8,7 +8,7 @@ from typing import Any
 from capability._model import json_values
 from capability._model.binding import Schema
 from capability._model.discretion import Discretion, holds_content
-from capability._model.gap import Considered, Gap, GapEvidence, Required
+from capability._model.gap import Considered, Gap, GapEvidence, Required, spelling_of
 from capability._model.hashing import digest
 from capability._model.json_values import fits_as_data, inlined
 from capability._model.need import Need
@@ -55,7 +55,7 @@ def describe_gap(
     scrub = (secrets or Secrets()).scrub
     intent = scrub(need.intent)
     return Gap(
-        id=f"gap/{slug(intent)}",
+        id=f"gap/{_name(intent)}",
         intent=intent,
         required=Required.model_validate(scrub(_required(need, with_files).document())),
         searched=tuple(dict.fromkeys(filter(None, searched))),
@@ -71,6 +71,12 @@ def slug(text: str) -> str:
     """At most 64 lower-case ASCII letters, digits and hyphens; a short hash if the text has none of them."""
     letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
     return "-".join(re.findall(r"[a-z0-9]+", letters))[:64].rstrip("-") or digest(text)[:12]
+
+
+def _name(intent: str) -> str:
+    """Where a slug would leave out what tells two needs apart, it ends in a hash."""
+    name = slug(spelling := spelling_of(intent))
+    return name if name == spelling.replace(" ", "-") else f"{name[:57].rstrip('-')}-{digest(spelling)[:6]}"
 
 
 def _required(need: Need, with_files: bool) -> Required:

@@ -97,7 +97,7 @@ def install_listed(
     with _unpacked(data, label) as folder:
         project = read_project(folder)
     export = _as_listed(project, offer)
-    kept = _exported(host).items()
+    kept = installed_releases(host).items()
     if unseen and any(release.name == project.name for _, release in kept):
         cause = f"{label} would replace the installed project {project.name}."
         raise CapabilityError("DUPLICATE_CAPABILITY", cause, "If you want that, use `cap install` with the same index.")
@@ -114,7 +114,7 @@ def install_listed(
 def uninstall(host: Host, name: str) -> dict[str, Any]:
     """Remove the project that has this name or this capability, with every copy of its files. Raises NOT_FOUND."""
     with host.store.transaction():
-        exported = _exported(host)
+        exported = installed_releases(host)
         release = exported.get(name) or next((one for one in exported.values() if one.name == name), None)
         if not release:
             raise CapabilityError(
@@ -187,7 +187,7 @@ def _install(
 def _displaced(host: Host, release: Release, *, force: bool) -> set[str]:
     """The other projects that have one of a release's ids. Raises DUPLICATE_CAPABILITY if anything would be lost."""
     ids, names = {export.manifest.id for export in release.exports}, set()
-    for id, other in _exported(host).items():
+    for id, other in installed_releases(host).items():
         if other.name != release.name and id in ids:
             names.add(other.name)
             clash = f"{id} is already installed, from {other.name}."
@@ -207,7 +207,8 @@ def _intents(release: Release) -> set[str]:
     return {intent for export in release.exports for intent in export.terms.intents}
 
 
-def _exported(host: Host) -> dict[str, Release]:
+def installed_releases(host: Host) -> dict[str, Release]:
+    """The installed release of each capability, by its id."""
     releases = map(Release.model_validate, host.store.documents.all(INSTALLED).values())
     return {export.manifest.id: release for release in releases for export in release.exports}
 

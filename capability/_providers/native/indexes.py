@@ -1,5 +1,6 @@
 """Static indexes and the sites that point to them. Reading one downloads no package and runs nothing."""
 
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -17,10 +18,13 @@ from capability._model.hashing import digest
 from capability._model.need import Need
 from capability._model.ports import Candidate, Content, Runner
 from capability._providers.native.fetching import Fetcher, Permit, address, linked, shown
+from capability._providers.native.source import INSTALLED
 from capability._system.http import origin
 from capability._system.watch import report
 
 _DISCOVERY_PATHS = ("/.well-known/capabilities", "/.well-known/capabilities.json")
+
+_FRESH_SECONDS = 300  # how long a server goes by the indexes that it has read
 
 
 @dataclass(frozen=True)
@@ -118,17 +122,21 @@ class IndexSource(Content):
     def __init__(self, host: Host, urls: Sequence[str]) -> None:
         self._fetcher, self._urls = Fetcher(host.settings), urls
         self._candidates: list[Candidate] | None = None
+        self._host, self._read_at = host, 0.0
 
     def find(self, need: Need, /) -> Sequence[Candidate]:
-        """The best release of every listed capability."""
-        if self._candidates is None:
+        """The best release of every listed capability that is not installed."""
+        if self._candidates is None or time.monotonic() - self._read_at > _FRESH_SECONDS:
             federation = federate(self._fetcher, self._urls)
             self._candidates = [
                 self._candidate(offers, federation.warnings()) for offers in federation.offers().values()
             ]
+            self._read_at = time.monotonic()
             if federation.problems and not self._candidates:
                 raise Unreachable("UNREACHABLE", " ".join(federation.warnings()))
-        return self._candidates
+        releases = self._host.store.documents.all(INSTALLED).values()
+        installed = {export["manifest"]["id"] for release in releases for export in release["exports"]}
+        return [candidate for candidate in self._candidates if candidate.id not in installed]
 
     def bind(self, candidate: Candidate, need: Need, /) -> Binding:
         """Pin the listing, which is all that is known before an install."""
@@ -164,6 +172,9 @@ class IndexSource(Content):
 
     def _candidate(self, offers: list[Offer], warnings: list[str]) -> Candidate:
         contract = offers[0].listed.manifest.contract()
+        # Only its code says what it takes by position, and a bare value must not rule it out before that is read.
+        fields = tuple((contract.input or {}).get("properties", ()))
+        contract = contract.replace(positional=contract.positional or fields or None)
         return Candidate.of(
             contract,
             self.id,

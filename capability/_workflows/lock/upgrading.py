@@ -16,6 +16,7 @@ from capability._run.trials import Trials
 from capability._session.session import Session
 from capability._store.uses import uses
 from capability._workflows.lock.upkeep import Finding, as_locked, need_of, refresh, relabelled, widened
+from capability._workflows.published import catch_up
 
 
 def upgraded(session: Session, entry: Entry, *, approved: bool) -> tuple[Entry, Finding] | Resolution:
@@ -35,8 +36,7 @@ def _upgraded(session: Session, trials: Trials, entry: Entry) -> tuple[Entry, Fi
     try:
         true = relabelled(session, entry)
         pairs = [
-            (old := binding_here(session.sources, locked), _newest(session, trials.need, old))
-            for locked in true.bindings
+            (old := binding_here(session.sources, locked), _newest(session, trials, old)) for locked in true.bindings
         ]
         if all(old.scope in (new.scope, new.portable().scope) for old, new in pairs):
             return _corrected(session, entry, true, [new for _, new in pairs])
@@ -82,8 +82,10 @@ def _with_evidence(session: Session, need: Need, binding: Binding) -> Binding:
     return binding.replace(evidence=(*lines, f"It gave the expected output for {count} example{'s' * (count != 1)}."))
 
 
-def _newest(session: Session, need: Need, old: Binding) -> Binding:
-    source = session.sources.of(old)
+def _newest(session: Session, trials: Trials, old: Binding) -> Binding:
+    source, need = session.sources.of(old), trials.need
+    if session.options.indexes and source.kind == "native":
+        catch_up(session, old, approved=trials.terms.approved)
     if latest := releases_of(source).latest(old):
         return with_call_of(old, latest)
     if source not in session.sources.providers:
