@@ -25,7 +25,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
 parser.add_argument("--fastmcp-python", metavar="EXE", help="an interpreter that has fastmcp[code-mode], for inner")
-given = parser.parse_args()
+given: argparse.Namespace = parser.parse_args()
 names = given.names or list(BENCHMARKS)
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()}")
