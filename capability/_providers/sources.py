@@ -175,7 +175,12 @@ class Sources:
 
         Once one has offered a candidate that is `enough`, the others get only a little longer.
         """
-        answers = [_in_background(question, source) for source in sources]
+
+        def unless_resting(source: Source) -> Sequence[Candidate]:
+            with self._host.rest(source).listing():
+                return question(source)
+
+        answers = [_in_background(unless_resting, source) for source in sources]
         waiting, deadline = set(answers), math.inf
         while waiting and time.monotonic() < deadline:
             done, waiting = wait(waiting, timeout=0.1)
@@ -190,6 +195,9 @@ class Sources:
                     raise Unreachable("TIMEOUT", "It had not answered yet, and the need names another's tool.")
                 found.append((source, answer.result()))
                 state: Any = {"state": "searched", "candidates": len(found[-1][1])}
+                # Its tools stay on offer and fail at once, lest another provider's tool silently stand in.
+                if down := self._host.rest(source).down():
+                    state |= {"state": "unreachable", "detail": clip(down.message, limits.ERROR_CHARS)}
             except Exception as error:
                 detail = clip(self._host.secrets.scrub(str(error) or type(error).__name__), limits.ERROR_CHARS)
                 state = {"state": "unreachable" if isinstance(error, Unreachable) else "unavailable", "detail": detail}

@@ -14,11 +14,13 @@ from pydantic import BaseModel, ValidationError
 from capability._host import Host
 from capability._model.credentials import url_passwords
 from capability._model.errors import CapabilityError
+from capability._model.hashing import digest
 from capability._model.ports import Source
 from capability._model.text import Secrets
 from capability._providers.config.entry import Entry, Found
 from capability._providers.config.program import PROXIES
 from capability._providers.unusable import Unusable
+from capability._system.rest import Rest
 
 # Each is a module of this package with `Config`, a `ProviderConfig`, and `create(host, config) -> Source`.
 TYPES = ("mcp", "openapi", "command", "scripts", "skills", "documents")
@@ -70,7 +72,18 @@ def _source(host: Host, entry: Entry) -> Source:
     host.purposes[config.id] = config.redact(config.description)
     host.configured.update(_paths(fields, entry.folder, folders=kind in ("scripts", "skills", "documents")))
     source: Source = _module(kind).create(host, config)
+    host.rests[source.kind, source.id] = _rest(host, entry, fields)
     return source
+
+
+def _rest(host: Host, entry: Entry, fields: Mapping[str, Any]) -> Rest:
+    """A change to the entry, or to a file that it names, may be the repair, so it starts a new record."""
+    times = []
+    for file in _paths(dict(fields), entry.folder, folders=False):
+        with suppress(OSError):
+            times.append(file.stat().st_mtime_ns)
+    setup = repr([fields, str(entry.folder), times, str(host.settings.home), host.settings.context])
+    return Rest(host.settings.cache / "rests" / f"{digest(setup)[:40]}.json", host.secrets)
 
 
 def _paths(value: Any, base: Path, *, folders: bool) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""What a server last listed, and whether it lately kept a caller waiting, remembered between processes."""
+"""What a server last listed, remembered between processes."""
 
 import time
 from contextlib import suppress
@@ -17,7 +17,7 @@ from capability._system import disk
 
 _LOCAL_SECONDS = 86_400
 _REMOTE_SECONDS = 3_600
-_REST_SECONDS = 300
+_PARTIAL_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class CatalogueCache:
     def __init__(self, host: Host, config: Config) -> None:
         self._host, self._config = host, config
         self._account = Account(host, config) if config.signs_in else None
-        self._failure_path = self._path.with_suffix(".failure")
         self._held: tuple[list[int] | None, Catalogue | None] = (None, None)
 
     @property
@@ -67,7 +66,7 @@ class CatalogueCache:
 
     def holds(self, catalogue: Catalogue) -> bool:
         """Whether a listing is still in date. A lifetime of 0 is what SDKs send unasked, so it starts no server."""
-        seconds = _REST_SECONDS if catalogue.broke_off else _REMOTE_SECONDS if self._config.url else _LOCAL_SECONDS
+        seconds = _PARTIAL_SECONDS if catalogue.broke_off else _REMOTE_SECONDS if self._config.url else _LOCAL_SECONDS
         age = time.time() - catalogue.listed_at
         return 0 <= age < min(seconds, catalogue.seconds or seconds) and catalogue.program == self._program()
 
@@ -84,32 +83,10 @@ class CatalogueCache:
         if catalogue := self.fresh():
             self._hold(replace(catalogue, listed_at=0))
 
-    def note_failure(self, error: Unreachable) -> None:
-        """Spare the needs of the next few minutes a wait like the one that ended in this error."""
-        failure = {"at": time.time(), "setup": self._setup(), "code": error.code, "message": error.message}
-        _write(self._failure_path, failure)
-
-    def forget_failure(self) -> None:
-        """The server has answered."""
-        with suppress(OSError):
-            self._failure_path.unlink()
-
-    def recent_failure(self) -> Unreachable | None:
-        """Why the server is being left alone, if it is."""
-        with suppress(CapabilityError, ValueError, TypeError, KeyError):
-            failure = json_values.loads(disk.read_bytes(self._failure_path))
-            if 0 <= (age := time.time() - failure["at"]) < _REST_SECONDS and failure["setup"] == self._setup():
-                remedy = f"It is tried again in {_REST_SECONDS - age:.0f} s, or at once by `cap providers`."
-                return Unreachable(failure["code"], failure["message"], remedy)
-        return None
-
     def _hold(self, catalogue: Catalogue) -> Catalogue:
         _write(self._path, vars(catalogue))
         self._held = _stamp(self._path), catalogue
         return catalogue
-
-    def _setup(self) -> list[Any]:
-        return [self._program(), self._config.start_seconds, self._config.protocol, self._config.transport]
 
     def _program(self) -> list[Any]:
         config = self._config

@@ -23,8 +23,6 @@ from capability._providers.mcp.server import Server
 if TYPE_CHECKING:
     from capability._providers.mcp.connection import Connection
 
-# A failure that comes sooner is cheap to meet again, and then a repaired server works at once.
-_SLOW_FAILURE_SECONDS = 10
 _VOUCHING_SECONDS = 1
 _REASON_CHARS = 200
 
@@ -57,8 +55,6 @@ class McpSource(Content):
     def find(self, need: Need, /) -> Sequence[Candidate]:
         """The server's tools. It is started only if no fresh catalogue is cached."""
         self._server.require_network()
-        if failure := self._cache.recent_failure():
-            raise failure
         catalogue = self._current()
         if catalogue is None or self._lacks(catalogue, need.id):
             catalogue = self.relist()
@@ -81,7 +77,7 @@ class McpSource(Content):
         try:
             self._confirm(binding)
         except Unreachable as error:  # it was bound from the cache; resolving again reports it and tries the others
-            raise CapabilityError("STALE_BINDING", error.message) from None
+            raise CapabilityError("STALE_BINDING", error.message) from error
         return _Runner(self)
 
     def call(self, binding: Binding, input: Any, out: str | None) -> Outcome:
@@ -167,17 +163,15 @@ class McpSource(Content):
         return own
 
     def _listing(self) -> tuple["Connection", Catalogue]:
-        started, last = time.monotonic(), self._cache.last()
+        last = self._cache.last()
         try:
             connection, listed = self._server.list_tools(last.server.get("protocolVersion") if last else None)
         except Unreachable as error:
             if error.code == "PROVIDER_BUSY":
                 raise
             self._cache.expire()
-            if error.code == "TIMEOUT" or time.monotonic() - started > _SLOW_FAILURE_SECONDS:
-                self._cache.note_failure(error)
             raise
-        self._cache.forget_failure()
+        self._host.rest(self).answered()
         listed.tools = {name: tools.definition(tool, self._redact) for name, tool in listed.tools.items()}
         listed.broke_off = clip(self._redact(listed.broke_off), _REASON_CHARS)
         return connection, self._cache.of(self._server.identity, listed)
