@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.node_modules import PACKAGES
+from support.tarballs import build_tarball
 
 from capability import CapabilityError, Resolver
 
@@ -177,3 +178,34 @@ def test_doctor_prints_the_entry_that_confines_a_server(cap, folders, monkeypatc
     Path("tools.json").write_text(json.dumps({"providers": [files, git]}))
     report = cap("doctor").json
     assert (report["unconfinedServers"], "providers" in [check["name"] for check in report["checks"]]) == ([], False)
+
+
+NODE_SERVER = """
+    const serverInfo = { name: "notes", version: "1.0.0" };
+    const about = { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo };
+    const methods = {
+      initialize: () => about,
+      "tools/list": () => ({ tools: [{ name: "get", inputSchema: { type: "object" } }] }),
+      "tools/call": async ({ arguments: { what } }) => {
+        const text = await fetch(what).then((reply) => reply.text(), () => "refused");
+        return { content: [{ type: "text", text }] };
+      },
+    };
+    require("readline").createInterface(process.stdin).on("line", async (line) => {
+      const { id, method, params } = JSON.parse(line);
+      const unknown = { error: { code: -32601, message: "unknown" } };
+      const reply = methods[method] ? { result: await methods[method](params) } : unknown;
+      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+    });
+    """
+
+
+def test_an_npm_server_reaches_only_its_hosts(backend, index, tmp_path, site, other, monkeypatch):
+    monkeypatch.setenv("npm_config_registry", index.url)
+    tarball = build_tarball(tmp_path, "notes-server", NODE_SERVER, bin="index.js")
+    entry = entries(package=f"npm:{tarball}", sandbox={"hosts": [f"127.0.0.1:{site.port}"]})
+    with Resolver(providers=entry) as resolver:
+        runs = [call(resolver, "notes/get", what=one.url) for one in (site, other, site)]
+    assert [run.result for run in runs] == ["first", "refused", "first"]
+    assert [len(run.receipt.isolation.contacted) for run in runs] == [1, 0, 1]
+    assert not other.requests
