@@ -112,9 +112,10 @@ class Catalogue:
         if self.barred(source):  # it must not be started; the gate will refuse the binding
             return Chosen.of(source, binding, assurance)
         with self.host.rest(source).listing():
-            offered = [one for one in source.find(need) if one.id == binding.contract.id]
+            bound = self.sources.as_bound(binding)
+        offered = [one for one in bound.find(need) if one.id == binding.contract.id]
         kept = releases_of(source).attest(binding) if binding.is_provided_script else None  # with the releases it had
-        if not offered or (current := kept or source.bind(offered[0], need)).scope != binding.scope:
+        if not offered or (current := kept or bound.bind(offered[0], need)).scope != binding.scope:
             cause = f"{binding.contract.id} {'has changed' if offered else 'is gone'} since it was bound."
             raise CapabilityError("STALE_BINDING", cause)
         return Chosen(source, offered[0], current, assurance)
