@@ -10,6 +10,7 @@ import click
 from capability._model import blocks, json_values
 from capability._model.approval import Approval
 from capability._model.resolution import Resolution
+from capability._model.sketches import sketches
 from capability._model.text import clip, inert
 from capability._run.requests import describe
 from capability._system.watch import watching
@@ -149,7 +150,9 @@ def _show_alternatives(resolution: Resolution) -> None:
         field("", clip(candidate.call or candidate.description, 160))
         if candidate.tried:
             field("", f"-> {clip(json_values.dumps(candidate.output), 160)}")
-        for notice in candidate.notices if candidate.call else ():
+        if not candidate.call and (takes := sketches(candidate.contract).get("takes")):
+            field("takes", takes)
+        for notice in candidate.notices:
             field("", clip(notice, 160))
     if gap := resolution.gap:
         field("searched", ", ".join(gap.searched) or "nothing")
