@@ -15,7 +15,9 @@ import mcp
 
 from benchmarks.measuring import CAP, Row, new_home
 
-_CALLS, _ROUNDS = 50, 15  # FastMCP allows 50 calls in one script by default
+_CALLS, _ROUNDS = 50, 11  # FastMCP allows 50 calls in one script by default
+_ACCESS = ("read", "write")  # a write is also synced to disk before it is sent
+_PROXIES = {"default": "default proxy", "kept": "one kept session"}
 _QUIET = {
     "FASTMCP_LOG_LEVEL": "CRITICAL",
     "FASTMCP_TELEMETRY_MODE": "off",
@@ -31,16 +33,17 @@ async def add(a: int, b: int) -> dict[str, int]:
     return {"sum": a + b}
 server.run()
 """
-# A proxy is fastest with a client that is connected already, since it then keeps one session for all calls.
+# By default a proxy opens a session for each request. Given a connected client, it keeps one for all, which is faster.
 _FASTMCP = """
-import asyncio, sys
+import asyncio, contextlib, sys
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 from fastmcp.experimental.transforms.code_mode import CodeMode
 from fastmcp.server import create_proxy
 async def main():
-    async with Client(StdioTransport(sys.argv[1], sys.argv[2:])) as client:
-        proxy = create_proxy(client)
+    transport = StdioTransport(sys.argv[2], sys.argv[3:])
+    async with Client(transport) if sys.argv[1] == "kept" else contextlib.nullcontext(transport) as target:
+        proxy = create_proxy(target)
         proxy.add_transform(CodeMode())
         await proxy.run_async(log_level="CRITICAL")
 asyncio.run(main())
@@ -53,31 +56,29 @@ def beside_code_mode(fastmcp_python: str | None) -> Iterator[Row]:
     """`fastmcp_python` is an interpreter that has `fastmcp[code-mode]`. Without one, only ours is measured."""
     with new_home() as home:
         ms = asyncio.run(_medians(home, fastmcp_python))
-    work, ours = "A script's call of an MCP tool", f"{ms['ours']:.1f} ms"
-    if "theirs" not in ms:
-        yield Row(work, ours)
-    else:
-        yield Row(work, ours, f"FastMCP's code mode {ms['theirs']:.1f} ms", "less", ms["ours"] < ms["theirs"])
+    for access in _ACCESS:
+        work, ours = f"A script's call of an MCP tool, a {access}", f"{ms[access]:.1f} ms"
+        if not fastmcp_python:
+            yield Row(work, ours)
+        for setup, words in _PROXIES.items() if fastmcp_python else ():
+            yield Row(work, ours, f"FastMCP's code mode, {words} {ms[setup]:.1f} ms", "less", ms[access] < ms[setup])
 
 
 async def _medians(home: Path, fastmcp_python: str | None) -> dict[str, float]:
-    """The tool is a write, which costs the most: it is journaled and synced to disk before it is sent."""
-    entry = {"type": "mcp", "id": "sums", "command": sys.executable, "args": ["-c", _SERVER], "access": "write"}
-    (providers := home / "providers.json").write_text(json.dumps({"providers": [entry]}))
     (policy := home / "policy.json").write_text(
         json.dumps({"allow": ["environment.read", "process.spawn", "custom:*"]})
     )
     script = _HEADER + _LOOP.format(calls=_CALLS, call="call('sums/add'")
-    ways: dict[str, tuple[list[str], str, dict[str, Any]]] = {
-        "ours": (
-            [CAP, "mcp-serve", "--providers", str(providers), "--policy", str(policy)],
-            "capability_need",
-            {"query": "count", "script": script, "execute": True},
-        )
-    }
-    if fastmcp_python:
-        code = _LOOP.format(calls=_CALLS, call="await call_tool('add'")
-        ways["theirs"] = [fastmcp_python, "-c", _FASTMCP, sys.executable, "-c", _SERVER], "execute", {"code": code}
+    code = _LOOP.format(calls=_CALLS, call="await call_tool('add'")
+    ways: dict[str, tuple[list[str], str, dict[str, Any]]] = {}
+    for access in _ACCESS:
+        entry = {"type": "mcp", "id": "sums", "command": sys.executable, "args": ["-c", _SERVER], "access": access}
+        (providers := home / f"{access}.json").write_text(json.dumps({"providers": [entry]}))
+        serve = [CAP, "mcp-serve", "--providers", str(providers), "--policy", str(policy)]
+        ways[access] = serve, "capability_need", {"query": "count", "script": script, "execute": True}
+    for setup in _PROXIES if fastmcp_python else ():
+        proxy = [str(fastmcp_python), "-c", _FASTMCP, setup, sys.executable, "-c", _SERVER]
+        ways[setup] = proxy, "execute", {"code": code}
     times: dict[str, list[float]] = {name: [] for name in ways}
     async with AsyncExitStack() as stack:
         clients = {}

@@ -116,6 +116,10 @@ class Guest:
                 return reply
         raise CapabilityError("CRASHED", f"{what} gave a reply that can't be read.")
 
+    def answer(self, answer: dict[str, Any], seconds: float) -> None:
+        """Answer a script's question."""
+        self._write(answer, seconds)
+
     def keep_printed(self) -> None:
         """From now on, keep the output that is not a reply."""
         self._printed = bytearray()

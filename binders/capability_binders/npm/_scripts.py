@@ -67,7 +67,7 @@ def _last_reply(guest: Guest, seconds: float, answer: Callable[[Any], Any]) -> d
                 raise too_much_output()
             left, said = deadline - time.monotonic(), answer(reply["question"])
             deadline = time.monotonic() + left
-            guest._write(said, left)
+            guest.answer(said, left)
     except CapabilityError as error:
         if error.code not in _ENDINGS:
             raise
