@@ -153,6 +153,8 @@ class Broker(Line):
                 permits[at] = admission.authorize(binding)
             except ApprovalRequired as required:
                 notices += [one for one in required.waiting.subjects[0].notices if one not in binding.notices]
+        if consented := [calls[at] for at, permit in permits.items() if permit.consent.by == "caller"]:
+            self._approvals.close(binding, consented)
         if waiting := [at for at in new if at not in permits]:
             sent = [one["input"] for one in self.journal.writes("done", binding.contract.id)] if may_repeat else []
             try:

@@ -216,8 +216,8 @@ class Admission:
         same_call = requests.input_hash(binding, need)
 
         def is_settled(request: Approval) -> bool:
-            if any(one.input_hashes for one in request.subjects):  # consent reaches only a given script's calls
-                return request.arguments_hash == need.arguments_hash and binding.script == need.script
+            if any(one.input_hashes for one in request.subjects):  # consent may not reach a list, so the broker judges
+                return False
             return request.arguments_hash == need.arguments_hash or request.subjects[-1].input_hash == same_call
 
         with store.transaction():

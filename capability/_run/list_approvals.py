@@ -57,6 +57,15 @@ class ListApprovals:
             self._needed_again.append((subject, [call.input for call in calls]))
         return grant
 
+    def close(self, binding: Binding, calls: Sequence[Need]) -> None:
+        """Close the requests for calls that run on the caller's consent, so that none can send them a second time."""
+        if not (requests_left := [*self._about("pending"), *self._about("approved")]):
+            return
+        hashes = {requests.input_hash(binding, call) for call in calls}
+        for request in requests_left:
+            if not request.standing and not hashes.isdisjoint(request.subjects[-1].input_hashes or ()):
+                self._host.store.approvals.save(request.replace(state="used", by=request.by or "caller"))
+
     def _hold(self, grant: Approval) -> None:
         self._grants[grant.id] = grant
         for subject in grant.subjects:

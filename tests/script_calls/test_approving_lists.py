@@ -206,3 +206,10 @@ def test_a_person_at_a_terminal_is_asked_once_and_can_read_a_stopped_run(shop, t
     assert screen.count("(pending)") == 1 and '{"order":2000,"text":"Please pay"}' in screen and "UNCERTAIN" in screen
     listed = at_a_terminal("approvals", "list")
     assert "to mail/send_reminder" in listed and 'mail/send_reminder {"order":2000' in listed
+
+
+def test_a_list_that_was_sent_on_the_callers_consent_can_no_longer_be_approved(shop, resolver, approvals):
+    run = resolver().script
+    request = run(shop.remind).approval
+    assert run(shop.remind, approved=True).status == "executed"
+    assert approvals("show", request.id)["state"] == "used"

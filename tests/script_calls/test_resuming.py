@@ -66,7 +66,7 @@ def test_a_different_write_asks_whatever_allows_it_and_shows_what_was_sent(shop,
     assert [{one["text"] for one in shown[part]} for part in ("alreadySent", "inputs")] == [{"Please pay"}, {"Pay now"}]
 
     approvals("approve", waiting.approval.id)
-    assert "did not ask for: 20" in run(reworded).notes[-1] and len(shop.seen) == 40
+    assert "did not ask for: 20" in run(reworded, approved=True).notes[-1] and len(shop.seen) == 40
 
 
 def test_time_ids_and_random_numbers_repeat_until_the_run_succeeds(shop, resolver):
