@@ -103,7 +103,8 @@ class Policy:
             return [pattern.removeprefix("host:").lower() for pattern in patterns if pattern.startswith("host:")]
 
         def meets(rule: str) -> bool:  # a rule on one name restricts the whole domain that holds it
-            return _takes_in(rule, host) or _takes_in(host, rule) or _takes_in(host.partition(":")[0], rule)
+            name, _, port = host.partition(":")  # a grant without a port includes the rule's
+            return _takes_in(rule if port else rule.partition(":")[0], host) or _takes_in(name, rule)
 
         if any(map(meets, rules(self.deny))):
             return Decision("deny", f"the policy denies host:{host}")

@@ -3,6 +3,7 @@
 import pytest
 
 from capability._model import hosts
+from capability._model.policy import Policy
 from capability._sandbox.hosts.plain_requests import PlainRequest
 
 
@@ -27,6 +28,23 @@ def test_a_grant_covers_its_own_names_and_ports(grant, name, port, covered):
 )
 def test_what_is_no_name_is_never_matched(name):
     assert hosts.plain_name(name) is None
+
+
+@pytest.mark.parametrize(
+    ("rule", "grant", "meets"),
+    [
+        ("*.shop.test:22", "a.shop.test", True),
+        ("*.shop.test:22", "*.eu.shop.test", True),
+        ("*:22", "a.shop.test", True),
+        ("a.shop.test:22", "*.shop.test", True),
+        ("*.shop.test:22", "a.shop.test:443", False),
+        ("*.shop.test:22", "a.other.test", False),
+    ],
+)
+def test_a_restriction_on_a_port_meets_a_grant_of_every_port(rule, grant, meets):
+    for restriction, verdict in (("deny", "deny"), ("require_approval", "ask")):
+        policy = Policy(allow=("host:*",), **{restriction: (f"host:{rule}",)})
+        assert policy.decide_host(grant).verdict == (verdict if meets else "allow")
 
 
 PRIVATE = """0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.1.1 172.16.0.1 192.168.0.1 224.0.0.1 255.255.255.255
