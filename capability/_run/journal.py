@@ -100,6 +100,7 @@ class Journal:
         self.seed: str = kept["seed"]
         self.started_at: str = kept["startedAt"]
         self.answered = 0
+        self._has_written = False  # whether this attempt has asked for a write, new or recorded
         self._earlier = self._journals.entries(id)
         self._unmatched: dict[tuple[str, str], deque[Entry]] = defaultdict(deque)
         for entry in self._earlier:
@@ -107,6 +108,7 @@ class Journal:
 
     def answer(self, binding: Binding, input: Any) -> dict[str, Any] | None:
         """The outcome of an equal call of an earlier attempt, if one is still unmatched."""
+        self._has_written |= is_write(binding)
         equal = self._unmatched.get((binding.contract.id, _input_hash(binding, input))) if self._earlier else None
         while equal:
             if text := self._journals.outcome(equal.popleft().id):
@@ -143,7 +145,9 @@ class Journal:
 
     def close(self, run: Run, *, was_stopped: bool) -> None:
         """A success ends the journal. After a failure that the caller is told of, a failed call may be tried again."""
-        if not run.error:
+        if not run.error and not self._has_written and self.unmatched_writes():
+            self._journals.forget_all_but_writes(self.id)  # it only looked, as one does before correcting a script
+        elif not run.error:
             self._journals.delete(self.id)
         elif not was_stopped:
             self._journals.forget_failures(self.id)

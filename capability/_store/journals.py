@@ -99,6 +99,11 @@ class Journals:
         """Let the calls that are known to have failed be made again."""
         self._database.rows("DELETE FROM journal_calls WHERE journal = ? AND state = 'failed'", journal)
 
+    def forget_all_but_writes(self, journal: str) -> None:
+        """Let every call be made again but the writes that were or may have been done."""
+        with self._database.transaction(erasing=True):
+            self._database.rows("DELETE FROM journal_calls WHERE journal = ? AND expires_at IS NOT NULL", journal)
+
     def delete(self, journal: str) -> None:
         """Erase a held journal."""
         with self._database.transaction(erasing=True):
