@@ -95,8 +95,9 @@ class Catalogue:
         return replace(listing, found=[])
 
     def stored_binding(self, candidate_id: str) -> Binding | None:
-        """The binding with an id such as `binding_3f2a…`."""
-        return self.host.store.bindings.get(candidate_id) if candidate_id.startswith("binding_") else None
+        """The binding with an id such as `binding_3f2a…`. A script takes the whole id, which only its giver is told."""
+        binding = self.host.store.bindings.get(candidate_id) if candidate_id.startswith("binding_") else None
+        return None if binding and binding.is_own_script and not candidate_id.startswith(binding.id) else binding
 
     def restored(self, need: Need, binding: Binding, assurance: Assurance) -> Chosen:
         """A binding from the store or a lock, ready to carry out. Raises STALE_BINDING if its tool has changed."""
