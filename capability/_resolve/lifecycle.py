@@ -12,7 +12,7 @@ from capability._model.lock import Entry
 from capability._model.need import ABSENT, Need
 from capability._model.resolution import Ability, Resolution
 from capability._model.selection import Ambiguous, Chosen, Report, Selection, Unmet, Waiting, rejected
-from capability._resolve import remembered, scripts, selecting
+from capability._resolve import remembered, selecting
 from capability._resolve.answers import Answers
 from capability._resolve.catalogue import Catalogue
 from capability._resolve.intake import with_input
@@ -23,7 +23,6 @@ from capability._run.guarded_files import protected_files
 from capability._run.runtime import Runtime
 from capability._run.terms import Terms
 from capability._run.trials import Trials
-from capability._store.uses import asking
 from capability._system import traces
 from capability._system.awaiting import each_off_loop, off_loop
 from capability._system.watch import watching
@@ -84,15 +83,8 @@ class Lifecycle:
             return self._unchosen(trials, selection)
         resolution = self._carry_out(selection, trials, record)  # authorize, run, verify and record
         if resolution.status == "executed" or selection.assurance == "examples":
-            self._keep(trials.need, selection, trials.terms.caller, for_locks=not record)
+            remembered.keep(self._catalogue, trials.need, selection, for_locks=not record, caller=trials.terms.caller)
         return resolution
-
-    def _keep(self, need: Need, chosen: Chosen, caller: str | None, *, for_locks: bool) -> None:
-        """A proven call of a package serves every caller, and a script only the one who gave it."""
-        if not (caller and chosen.binding.is_own_script):
-            remembered.keep(self._catalogue, need, chosen, for_locks=for_locks)
-        elif self._catalogue.host.secrets.scrub(asked := asking(need)) == asked and self._lock is None:
-            scripts.keep(self._catalogue, need, chosen, caller)
 
     def _unchosen(self, trials: Trials, selection: Ambiguous | Waiting | Unmet) -> Resolution:
         if isinstance(selection, Unmet) and trials.terms.execute:

@@ -7,32 +7,32 @@ from capability._store.proofs import proofs
 from capability._store.rejections import lift, reject, rejected_calls
 
 
-def with_rejections(catalogue: Catalogue, need: Need) -> Need:
+def with_rejections(catalogue: Catalogue, need: Need, caller: str | None) -> Need:
     """Record what the caller rejects now, and give the need with all that stands rejected. Raises NOT_FOUND."""
     store = catalogue.host.store
-    for call in [_call_of(catalogue, need, id) for id in need.reject]:
-        reject(store, need.intent, call)
-    calls = rejected_calls(store, need.intent)
+    for call in [_call_of(catalogue, need, id, caller) for id in need.reject]:
+        reject(store, need.intent, call, caller)
+    calls = rejected_calls(store, need.intent, caller)
     return need.replace(rejected=calls) if calls else need
 
 
-def honoured(catalogue: Catalogue, need: Need, selection: Selection) -> Selection:
+def honoured(catalogue: Catalogue, need: Need, selection: Selection, caller: str | None) -> Selection:
     """No rejected call is chosen, unless the caller now names it, which takes the rejection back."""
     if not isinstance(selection, Chosen) or (call := selection.binding.call) not in need.rejected:
         return selection
     if need.id or need.symbol or need.call or need.script:
-        lift(catalogue.host.store, need.intent, call)
+        lift(catalogue.host.store, need.intent, call, caller)
         return selection
     return Unmet(report=selection.report + rejected(selection.candidate, f"{call} was rejected for this need"))
 
 
-def _call_of(catalogue: Catalogue, need: Need, id: str) -> str:
+def _call_of(catalogue: Catalogue, need: Need, id: str, caller: str | None) -> str:
     """The call of a binding's id, of a tool's, or of the call itself as a reply to this intent printed it."""
     if binding := catalogue.stored_binding(id):
         return binding.call
     kept = (catalogue.host.store.bindings.get(proof.binding) for proof in proofs(catalogue.host.store, need.intent))
     if any(binding and binding.call == id for binding in kept) or id in rejected_calls(
-        catalogue.host.store, need.intent
+        catalogue.host.store, need.intent, caller
     ):
         return id
     listing = catalogue.lookup(need, id)

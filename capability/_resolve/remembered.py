@@ -32,14 +32,14 @@ _PACKAGES_TRIED = 3
 _LIKE_ENOUGH = 0.25  # between two intents, for one's package to be searched for the other
 
 
-def keep(catalogue: Catalogue, need: Need, chosen: Chosen, *, for_locks: bool) -> None:
+def keep(catalogue: Catalogue, need: Need, chosen: Chosen, *, for_locks: bool, caller: str | None = None) -> None:
     """Remember how a need was met. One that holds a secret is not kept, or that would reach the store and a lock."""
     host, asked = catalogue.host, asking(need)
     if catalogue.options.locked or host.secrets.scrub(asked) != asked:
         return
     if chosen.binding.is_own_script:
         if for_locks:
-            scripts.keep(catalogue, need, chosen)
+            scripts.keep(catalogue, need, chosen, caller)
     elif not any(step.binding.is_own_script for step in chosen.steps):  # a chain is no way for one into a lock
         if chosen.is_new:
             remember(host.store, need, chosen)
@@ -82,6 +82,8 @@ def _answers(catalogue: Catalogue, need: Need, trials: Trials) -> list[tuple[Pro
     """What is remembered for a need, newest first. Guesses count only where nothing was proven or named."""
     known = [proof for proof in proofs(catalogue.host.store, need.intent) if proof.covers(need)]
     usable = list(_usable(catalogue, need, trials, known))
+    if not (need.symbol or need.call):  # what one caller rejects stays remembered for the others
+        usable = [pair for pair in usable if pair[1].binding.call not in need.rejected]
     return [pair for pair in usable if pair[0].assurance not in GUESSES] or usable
 
 

@@ -95,7 +95,7 @@ def held_to_examples(chosen: Chosen, need: Need, trials: Trials) -> Selection:
     return replace(chosen, assurance="examples")
 
 
-def keep(catalogue: Catalogue, need: Need, chosen: Chosen, caller: str | None = None) -> None:
+def keep(catalogue: Catalogue, need: Need, chosen: Chosen, caller: str | None) -> None:
     """Let a script answer this need again here, and enter a lock, if it passed examples or the caller says so."""
     store, context = catalogue.host.store, catalogue.options.context
     known = remembered_script(store, need.intent, context, caller)

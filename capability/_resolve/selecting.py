@@ -14,8 +14,9 @@ from capability._run.trials import Trials
 
 def select(catalogue: Catalogue, trials: Trials, lock: Sequence[Entry] | None, *, recall: bool) -> Selection:
     """What serves the need of `trials`. Without `recall`, nothing remembered counts."""
-    need = rejecting.with_rejections(catalogue, trials.need) if lock is None or trials.need.reject else trials.need
-    return rejecting.honoured(catalogue, need, _select(catalogue, need, trials, lock, recall))
+    need, caller = trials.need, trials.terms.caller
+    need = rejecting.with_rejections(catalogue, need, caller) if lock is None or need.reject else need
+    return rejecting.honoured(catalogue, need, _select(catalogue, need, trials, lock, recall), caller)
 
 
 def _select(catalogue: Catalogue, need: Need, trials: Trials, lock: Sequence[Entry] | None, recall: bool) -> Selection:

@@ -110,10 +110,10 @@ def forget(store: Store, binding: str) -> int:
         return sum(store.documents.delete(_KIND, key) for key in keys)
 
 
-def forget_for(store: Store, intent: str, unwanted: Callable[[str], bool]) -> None:
-    """Forget, for one intent, the bindings with some digests."""
+def forget_for(store: Store, intent: str, unwanted: Callable[[str], bool], caller: str | None) -> None:
+    """Forget, for one intent, one caller's bindings with some digests. Shared ones are the home's own."""
     for key, kept in store.documents.all(_KIND).items():
-        if wording(kept["intent"]) == wording(intent) and unwanted(kept["binding"]):
+        if wording(kept["intent"]) == wording(intent) and kept.get("caller") == caller and unwanted(kept["binding"]):
             store.documents.delete(_KIND, key)
 
 

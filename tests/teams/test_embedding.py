@@ -65,7 +65,7 @@ def test_a_remembered_script_and_a_journal_belong_to_one_caller(shop):
     one, terms = shop(), {"input": {}, "execute": True, "approved": True}
     one.need("zq count", script="def run(): return 7", remember=True, caller="alice", **terms)
     assert one.need("zq count", caller="alice", **terms).result == 7
-    assert {one.need("zq count", caller=other, **terms).status for other in ("bob", None)} == {"unresolved"}
+    assert {one.need("zq count", caller=other, **terms).result for other in ("bob", None)} == {None}
 
     script = '# /// script\n# [tool.capability]\n# tools = ["app/refund"]\n# ///\n'
     script += 'from capability.script import call\ncall("app/refund", {"customer": 1})\n1 / 0'
@@ -133,3 +133,11 @@ def test_an_audit_is_one_command_whose_answer_exports_and_verifies(shop, run, tm
     assert run("receipts", "list", "--until", wanted.started_at)["receipts"] == []
     run("receipts", "export", *question, "--out", tmp_path / "answer")
     assert run("receipts", "verify", tmp_path / "answer")["verified"] == 1
+
+
+def test_what_one_caller_rejects_still_serves_the_others(shop):
+    one, terms = shop(), {"input": {}, "execute": True, "approved": True}
+    for caller in ("alice", "bob"):
+        call = one.need("zq count", script="def run(): return 7", remember=True, caller=caller, **terms).call
+    assert one.need("zq count", reject=call, caller="bob", **terms).result is None
+    assert one.need("zq count", caller="alice", **terms).result == 7
