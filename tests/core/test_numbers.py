@@ -25,7 +25,7 @@ LONG = ["1.123456789012345678", "99999999999999.99", "9007199254740993.0", "0.10
 @pytest.mark.parametrize("read", [json_values.loads, lambda t: json_values.parse(t.encode("utf-16"), "x"), parse_yaml])
 def test_a_number_is_written_with_the_digits_that_were_read(read, digits):
     text = f'{{"a": [{digits}]}}'
-    value = load_input(read(text, "x") if read is parse_yaml else read(text), None)
+    value = load_input(read(text, "x") if read is parse_yaml else read(text))
     assert json.loads(json_values.dumps(value), parse_float=Decimal, parse_int=Decimal) == {"a": [Decimal(digits)]}
     assert digest(json_values.loads(json_values.dumps(value))) == digest(value)
 
@@ -101,7 +101,7 @@ def test_numpy_values_keep_their_precision_and_units():
 
 def test_a_fraction_is_refused_rather_than_rounded():
     with pytest.raises(CapabilityError, match="Fraction has no JSON form"):
-        load_input([Fraction(1, 3)], None)
+        load_input([Fraction(1, 3)])
 
 
 def test_a_registered_function_gets_decimals_and_a_copy_of_its_input():
@@ -121,7 +121,7 @@ def test_a_value_that_holds_itself_is_refused_at_once():
     value = []
     value += [value, value]
     with pytest.raises(CapabilityError) as raised:
-        load_input(value, None)
+        load_input(value)
     assert raised.value.code == "TOO_DEEP"
 
 
@@ -134,7 +134,7 @@ def test_many_small_values_cost_a_few_times_what_json_does(row):
 
     def take_in():
         value = json_values.parse(text, "input")
-        assert load_input(value, None) is value
+        assert load_input(value) is value
         assert not schemas.violations({"type": "array"}, value) and digest(value)
 
     text = f"[{','.join([row] * 50_000)}]"
