@@ -78,8 +78,8 @@ class ApplicationSource:
             if error.code == "STALE_BINDING":  # from a need of its own; here it would mean "nothing ran, try again"
                 raise CapabilityError("EXECUTION_FAILED", error.message) from None
             raise
-        except (TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError) as error:
-            if contract.effects and contract.access != "read":
+        except Exception as error:
+            if contract.effects and contract.access != "read" and _was_cut_off(error):
                 raise uncertain(CapabilityError("EXECUTION_FAILED", f"{type(error).__name__}: {error}.")) from None
             raise
 
@@ -211,3 +211,14 @@ def _finished(value: Any) -> Any:
 
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(contextvars.copy_context().run, asyncio.run, awaited(value)).result()
+
+
+def _was_cut_off(error: BaseException | None) -> bool:
+    """Whether a timeout or a broken connection is behind an error. HTTP clients wrap those in their own."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, TimeoutError | ConnectionResetError | ConnectionAbortedError | BrokenPipeError):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False

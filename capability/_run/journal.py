@@ -31,6 +31,14 @@ def is_write(binding: Binding) -> bool:
     return not (is_harmless(binding) or access_of(binding) == "read")
 
 
+def _is_inconclusive(run: Run) -> bool:
+    """Sandboxed code that raised after it had contacted a host refused nothing: its request may have arrived."""
+    if not (error := run.error):
+        return False
+    contacted = run.receipt.isolation and run.receipt.isolation.contacted
+    return error.code in _INCONCLUSIVE or bool(contacted and "exception" in (error.details or {}))
+
+
 def outcome_of(run: Run) -> dict[str, Any]:
     """A call's ending as a script gets it."""
     told: dict[str, Any] = {"receiptId": run.receipt.receipt_id}
@@ -81,7 +89,7 @@ class _Recorded(Line):
         self.is_unknown = False
 
     def ended(self, run: Run) -> None:
-        if self._is_write and run.error and run.error.code in _INCONCLUSIVE:
+        if self._is_write and _is_inconclusive(run):
             return
         state: State = "failed" if run.error else "done"
         if not self._is_write:

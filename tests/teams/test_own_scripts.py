@@ -19,3 +19,11 @@ def test_a_script_is_not_found_by_the_start_of_its_id(shop):
     with pytest.raises(CapabilityError) as refused:
         resolver.need(INTENT, id=id[: len("binding_") + 2], execute=True, approved=True, caller="bob")
     assert refused.value.code == "NOT_FOUND"
+
+
+def test_rejecting_a_script_leaves_another_callers_alone(shop):
+    resolver = shop()
+    remember(resolver, "alice")
+    bobs = remember(resolver, "bob").binding.id
+    assert resolver.need(INTENT, reject=[bobs], execute=True, approved=True, caller="bob").status != "executed"
+    assert resolver.need(INTENT, execute=True, approved=True, caller="alice").result == "alice"
