@@ -1,10 +1,11 @@
 """What a tool does, and whether an intent says otherwise."""
 
 from capability._model.ports import Candidate
+from capability._model.text import summary
 from capability._ranking.conversions import conversions
 from capability._ranking.index_rows import description, spelling
 from capability._ranking.intent import ParsedIntent
-from capability._ranking.text import first_sentence, words
+from capability._ranking.text import words
 from capability._ranking.vocabulary import ALSO_NOUNS, LIGHT, families, opposites, plain_forms, rephrased
 
 _METHODS = {"GET": "read", "HEAD": "read", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
@@ -21,18 +22,18 @@ class Action:
         contract = tool.contract
         route = (contract and contract.metadata) or {}
         method, path = str(route.get("method", "")), str(route.get("path", "}"))
-        name, summary = (words(rephrased(text)) for text in (spelling(tool.name), first_sentence(description(tool))))
+        name, said = (words(rephrased(text)) for text in (spelling(tool.name), summary(description(tool))))
         verbs = [word for word in name if families(word) and not word.endswith("s")]
-        verbs = ([verb for verb in verbs if verb not in ALSO_NOUNS] or verbs[:1]) + summary[:1]
+        verbs = ([verb for verb in verbs if verb not in ALSO_NOUNS] or verbs[:1]) + said[:1]
         self.kinds = frozenset[str]().union(*map(families, verbs), filter(None, [_METHODS.get(method)]))
-        self.name, self.summary = name, summary
-        self._title = set[str]().union(*map(plain_forms, name + summary))
+        self.name, self.summary = name, said
+        self._title = set[str]().union(*map(plain_forms, name + said))
         self.manner: str | None = "create" if method or self.kinds & {"create", "send"} else None
         if method == "DELETE" or (self.kinds and self.kinds <= _UNDOING):
             self.manner = "delete"
         elif method == "GET" or self.kinds == {"read"} or (contract and contract.access == "read" and not self.kinds):
             collection = "}" not in path.rpartition("/")[2] and "".join(name).endswith("s")
-            self.manner = "list" if collection or _LISTING.intersection(name + summary[:1]) else "get"
+            self.manner = "list" if collection or _LISTING.intersection(name + said[:1]) else "get"
             self.kinds |= {"read"}
         elif _METHODS.get(method) == "update" or self.kinds == {"update"} or (self.kinds and not self.manner):
             self.manner = "update"

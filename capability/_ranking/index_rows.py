@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from capability._model.ports import Candidate
-from capability._ranking.text import first_sentence, words
+from capability._model.text import summary
+from capability._ranking.text import words
 
 _DETAIL_CHARS = 1_500
 
@@ -23,7 +24,7 @@ class Row(NamedTuple):
         if self.phrase:
             return (self.text,)
         name, text = spelling(self.name), self.text
-        views = ((name, text, self.detail), (name, text), (first_sentence(text) or name,))
+        views = ((name, text, self.detail), (name, text), (summary(text) or name,))
         return tuple(". ".join(filter(None, parts)) for parts in views)
 
 

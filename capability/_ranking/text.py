@@ -8,7 +8,6 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han are written without spaces
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
-_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!e\.g\.)(?<!i\.e\.)\s+|\n\s*\n")
 _DIGITS = re.compile(r"[0-9]+")
 _KEYWORD = re.compile(r"\D+|[a-z]{2,6}[0-9]{1,3}")  # md5 and base64, but no ids
 _ACCENT = re.compile(r"[\u0300-\u036f]")
@@ -49,11 +48,6 @@ def terms(text: str) -> list[str]:
 def keywords(text: str) -> list[str]:
     """The distinct words that carry meaning, as they were written, without numbers and codes."""
     return [word for word in dict.fromkeys(words(text)) if word not in _FILLER and _KEYWORD.fullmatch(word)]
-
-
-def first_sentence(text: str) -> str:
-    """Where a description says what the thing does, before the caveats."""
-    return _SENTENCE_END.split(text.strip(), maxsplit=1)[0]
 
 
 @lru_cache(maxsize=20_000)

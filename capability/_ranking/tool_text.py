@@ -8,10 +8,11 @@ from itertools import islice
 from typing import Any
 
 from capability._model.ports import Candidate
+from capability._model.text import summary
 from capability._ranking.action import Action
 from capability._ranking.index_rows import description, spelling
 from capability._ranking.intent import ParsedIntent
-from capability._ranking.text import first_sentence, keywords, terms
+from capability._ranking.text import keywords, terms
 from capability._ranking.vocabulary import LIGHT, synonyms
 
 _SCHEMA_PARTS = 400
@@ -28,7 +29,7 @@ class ToolText:
     def __init__(self, tool: Candidate) -> None:
         found = list(islice(_fields(tool.contract and tool.contract.input), _SCHEMA_PARTS))
         self.tool, self.name, self.text = tool, spelling(tool.name), description(tool)[:_INDEXED_CHARS]
-        self.summary = first_sentence(self.text) or self.name
+        self.summary = summary(self.text) or self.name
         self.keys = dict.fromkeys(name for name, _ in found).keys()
         enums = (field["enum"][:_CHOICES] for _, field in found if isinstance(field.get("enum"), list))
         choices = dict.fromkeys(choice for enum in enums for choice in enum if isinstance(choice, str))
