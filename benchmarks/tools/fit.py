@@ -23,7 +23,7 @@ STANDING = tool_odds.STANDING
 COUNTS = {"written": (1, 0.1), "misnamed": (0.1, 0), "foreign": (0.2, 0), "restated": (0.3, 0.3), "few": (0.2, 0.1)}
 PENALTY = 0.3
 # What the thresholds are set to achieve, on held-out catalogues.
-MOST_WRONG, LEAST_PRECISION, MOST_HELD_BACK, MOST_HIDDEN = 0.02, 0.92, 0.1, 0.01
+MOST_WRONG, LEAST_PRECISION, MOST_HELD_BACK, MOST_HIDDEN = 0.02, 0.93, 0.1, 0.01
 PLAUSIBLE = 0.1
 OFFERED = 5
 
