@@ -68,7 +68,7 @@ def test_with_no_input_the_reply_gives_one_that_separates_the_plans(ask):
         ("restart a service", "pass", "nginx", "no other effect"),
         ("send a message", "return 'sent'", "hello", "whatever the input"),
         ("file exists", "return os.path.exists(text)", "/home/ann/report.txt", "looks for a path"),
-        ("list a folder", "return os.listdir(text)", "/tmp", "looks for a path"),
+        ("list a folder", "return os.listdir(text)", "/usr/lib", "looks for a path"),
     ],
 )
 def test_a_call_that_cannot_have_done_it_is_not_even_offered(ask, intent, body, given, reason):

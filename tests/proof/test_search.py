@@ -174,7 +174,7 @@ def test_two_packages_that_agree_make_a_consensus(index, resolver):
 
 
 @pytest.mark.parametrize(
-    "intent", ["the current price of a share", "look up an employee in our payroll system", "book me a table for two"]
+    "intent", ["the current price of a share", "look up an employee in our payroll system", "restart the mail server"]
 )
 def test_what_is_far_from_every_package_is_a_gap_and_fetches_nothing(index, resolver, intent):
     found = resolver.need(intent, input=["x"], execute=True, approved=True)
@@ -192,7 +192,7 @@ def test_the_standard_library_is_searched_like_a_package(resolver):
 
 def test_a_huge_integer_from_a_trial_does_no_harm(ask):
     source = "def power(n): return 10 ** (n * 1000)\ndef triple(n): return n * 333333"
-    assert ask(source, "scale a number", input=[2], examples=[([6], 1999998)]).result == 666666
+    assert ask(source, "scale a number", input=[2], examples=[([6], 1999998), ([7], 2333331)]).result == 666666
 
 
 def test_an_unnamed_package_that_fits_the_examples_but_not_the_input_is_a_gap(index, cap):
