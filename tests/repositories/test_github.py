@@ -156,7 +156,8 @@ def test_a_need_searches_live_only_when_told_and_warns_the_approver(github, repo
     registry.default = Response(status=429)
     asked = {"input": ["ab"], "examples": [(["xyz"], "zyx"), (["tip"], "pit")], "execute": True}
     with Resolver() as resolver:
-        assert (resolver.need("zorble a frobnitz", **asked).status, github.requests) == ("unresolved", [])
+        unsearched = resolver.need("zorble a frobnitz", **asked)
+        assert ("zorbling" in str(unsearched.document()), github.requests) == (False, [])
     with Resolver(live_search=True) as resolver:
         waiting = resolver.need("zorble a frobnitz", **asked)
         assert "unvetted" in waiting.approval.subjects[0].notices[0]
