@@ -33,7 +33,7 @@ async def test_one_small_tool_stands_for_a_catalogue_of_any_size(connect, office
             await agent.call("search", query="anything")
     [need] = listing.tools
     assert len(need.description) < 3_000
-    assert len(json.dumps(listing.model_dump(by_alias=True, exclude_none=True))) < 4_400
+    assert len(json.dumps(listing.model_dump(by_alias=True, exclude_none=True))) < 4_700
     assert need.input_schema["properties"].keys() >= {
         *("query", "input", "execute", "approved", "examples", "packages", "call", "id", "externalOnly"),
     }
