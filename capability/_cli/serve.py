@@ -12,6 +12,7 @@ from capability._cli.render import emit
 from capability._cli.running import chosen_options
 from capability._mcp import clients, token
 from capability._mcp.allowances import Allowances, host_name
+from capability._mcp.client_environment import without_logins
 from capability._mcp.service import Service
 from capability._model import limits
 from capability._model.errors import CapabilityError
@@ -152,7 +153,7 @@ def mcp_config(client: str, **flags: Any) -> None:
         document, notes = clients.stdio_entry(client, words, settings)
     else:
         document = clients.http_entry(client, port, token.bearer_token(settings))
-        notes = [f"Start the server with: {shlex.join(['cap', 'mcp-serve', *words])}"]
+        notes = [f"Start the server with: {shlex.join(['cap', 'mcp-serve', *map(without_logins, words)])}"]
     for note in (*notes, f"Add this to {clients.place(client, http=port is not None)}."):
         click.echo(inert(note), err=True)
     if client == "codex" and not click.get_current_context().meta.get("cap.json"):

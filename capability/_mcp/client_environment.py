@@ -22,7 +22,8 @@ _PATHS = re.compile(
     | GIT_SSL_CAINFO""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LOGIN = re.compile(r"(?<=://)(?<!ssh://)\S*@(?<!/@)|(?<=ssh://)[^\s/]*:\S*@")
+# A password may hold a slash. With no password, an @ after a slash belongs to the path.
+_LOGIN = re.compile(r"(?<=://)(?<!ssh://)(?:[^\s/:@\[]*:(?!\d+/)\S*|[^\s/]*)@(?<!/@)|(?<=ssh://)[^\s/]*:\S*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")
 
 

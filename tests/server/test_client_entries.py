@@ -89,6 +89,15 @@ def test_an_entry_has_the_shells_settings_and_none_of_its_secrets(cap):
     assert (env["PATH"], env["NETRC"]) == ("/opt/nvm/bin:/usr/bin", str(Path("logins").absolute()))
 
 
+def test_a_login_is_cut_from_an_address_and_nothing_else_is(cap):
+    feed = "http://127.0.0.1:9/feed@Release/simple"
+    indexes = {"PIP_INDEX_URL": feed, "UV_DEFAULT_INDEX": "http://me:hun/ter2@127.0.0.1:9/simple"}
+    env = cap("mcp-config", "cursor", env=indexes).json["mcpServers"]["capability"]["env"]
+    assert (env["PIP_INDEX_URL"], env["UV_DEFAULT_INDEX"]) == (feed, "http://127.0.0.1:9/simple")
+    over_http = cap("mcp-config", "cursor", "--http", "--index", "http://me:hunter2@127.0.0.1:9/i.json")
+    assert (over_http.code, "hunter2" in over_http.stdout + over_http.stderr) == (0, False)
+
+
 def test_claude_desktop_gets_no_http_entry(cap):
     assert "Leave out --http" in cap("mcp-config", "Claude Desktop", "--http").json["error"]["message"]
 

@@ -68,13 +68,15 @@ def _read(lines: Iterator[str], delimiter: str, *, spaced: bool = False) -> Iter
     csv.field_size_limit(limits.INPUT_BYTES)
     reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True), 0
     while True:
-        number += 1
+        number, before = number + 1, reader.line_num
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
-            yield number, CapabilityError("INVALID_INPUT", f"Row {number} is not CSV: {error}.", "Check its quotes.")
+            taken = reader.line_num - before - 1
+            remedy = "Check its quotes." + f" It took in the next {taken} line(s), which did not run." * (taken > 0)
+            yield number, CapabilityError("INVALID_INPUT", f"Row {number} is not CSV: {error}.", remedy)
             continue
         if disk.UNREADABLE in (joined := "".join(cells)):
             remedy = 'Save the file as UTF-8, which Excel calls "CSV UTF-8".'
