@@ -35,7 +35,7 @@ def catalogues(descriptions: Path, node_modules: Path) -> Iterator[tuple[str, li
         if name == "servers":
             yield "tools/servers", _listed(*_servers(node_modules)), needs
         elif name != "skills":
-            yield f"tools/{name}", builtins + [_tool(row) for row in rows], needs
+            yield f"tools/{name}", builtins + [stated_tool(row) for row in rows], needs
     for path in sorted(HERE.glob("apis/*/needs.jsonl")):
         with tempfile.TemporaryDirectory() as scratch:
             source = Path(scratch, "api.json")
@@ -74,7 +74,8 @@ def _servers(node_modules: Path) -> Iterator[dict[str, Any]]:
         yield {"type": "mcp", "id": name, "command": "node", "args": [str(script), *args]}
 
 
-def _tool(row: dict[str, Any]) -> Candidate:
+def stated_tool(row: dict[str, Any]) -> Candidate:
+    """A made-up tool, from its name, description and input."""
     stated: dict[str, Any] = {"input": {"type": "object"}} | row
     contract = Contract(id=f"app/{row['name'].lower()}", effects=("custom:external.opaque-effects",), **stated)
     return Candidate.of(contract, "app", "mcp")

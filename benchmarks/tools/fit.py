@@ -35,6 +35,7 @@ REQUIRED = {
 }
 MOST_HELD_BACK, MOST_HIDDEN = 0.1, 0.01
 PLAUSIBLE, CONTESTED = 0.1, 0.05  # shares of the likelihood: to be a rival, and to keep a write from running
+NEARNESS = ("outline", "heading", "sentence", "bare", "apt_outline", "apt_heading", "apt_sentence", "lexical")
 FOLDS = 6
 OFFERED = 5
 
@@ -180,7 +181,7 @@ def fit(cases: Cases) -> dict[str, Any]:
         "contested": CONTESTED,
         "likely": np.quantile(chances["served"][tools & ~cases.served], 1 - MOST_HELD_BACK),
         "related": np.quantile(chances["served"][(tools | reading) & ranked[:, :OFFERED].any(1)], MOST_HIDDEN),
-        "slope": rank[[MEASURES.index(name) for name in ("outline", "heading", "sentence", "bare", "lexical")]].sum(),
+        "slope": rank[[MEASURES.index(name) for name in NEARNESS]].sum(),
     }
     report(cases, ranked, runs, chances["served"] >= thresholds["related"])
     parts = fitted | {"thresholds": thresholds}

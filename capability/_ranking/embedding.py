@@ -14,6 +14,7 @@ from typing import Any
 
 from capability._model import limits
 from capability._model.errors import CapabilityError
+from capability._ranking import adapter
 from capability._system import disk, watch
 from capability._system.settings import Settings
 
@@ -88,13 +89,22 @@ class Embedder:
 
     def embed(self, texts: Sequence[Views]) -> list[bytes]:
         """One vector for each text: the mean over its views. Raises NoModel."""
-        vector = partial(_mean, partial(_run, *self.load()))
+        run = partial(_run, *self.load())
+        vector = partial(_mean, lambda view: run(view).mean(axis=0))
         if len(texts) < 2 * _THREADS:
             return list(map(vector, texts))
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(vector, texts))
+
+    def embed_requests(self, texts: Sequence[Views]) -> list[bytes]:
+        """Like `embed`, but through the adapter: each is compared with what might serve it."""
+        return [_mean(lambda view: adapter.adapted(self.states(view), adapter.fitted()), text) for text in texts]
+
+    def states(self, text: str) -> Any:
+        """The network's output, a row for each token. Raises NoModel."""
+        return _run(*self.load(), text)
 
     def sketch(self, texts: Sequence[Views]) -> list[bytes]:
         """Like `embed`, but rough and a hundred times faster: the mean of what the network would be fed."""
@@ -195,7 +205,7 @@ def _run(tokenizer: Any, network: Any, view: str) -> Any:
     # One view a run: the network quantizes over its whole batch, so neighbours would change a text's vector.
     ids = np.array([tokenizer.encode(view, padding=None).ids], dtype=np.int64)
     feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    return network.run(None, feed)[0][0].mean(axis=0)
+    return network.run(None, feed)[0][0]
 
 
 def _mean(read: Callable[[str], Any], views: Views) -> bytes:

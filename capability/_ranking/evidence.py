@@ -23,13 +23,16 @@ _COMPARED_WORDS, _MANY_WORDS, _MANY_KEYS, _MANY_TOPICS = 24, 3, 5, 6
 class Evidence(NamedTuple):
     """Each measure counts for the tool, or may count either way if it is in `UNSIGNED`."""
 
-    outline: float  # these five are those of `Meaning`
+    outline: float  # these eight are those of `Meaning`
     heading: float
     sentence: float
     bare: float
     small_talk: float
+    apt_outline: float
+    apt_heading: float
+    apt_sentence: float
     lexical: float  # BM25's term
-    gist: float  # `outline` and `sentence`, in a long request
+    gist: float  # `apt_outline` and `apt_sentence`, in a long request
     matched: float  # how many of the intent's words, or words like them, are in the tool's title; rare ones count more
     covered: float  # the share of them that is anywhere in its definition
     returned: float  # the share that only the fields of its result have
@@ -111,8 +114,11 @@ class Comparison:
             sentence=meaning.sentence,
             bare=meaning.bare,
             small_talk=-meaning.small_talk,
+            apt_outline=meaning.apt_outline,
+            apt_heading=meaning.apt_heading,
+            apt_sentence=meaning.apt_sentence,
             lexical=lexical,
-            gist=(meaning.outline + meaning.sentence) * (1 - terse),
+            gist=(meaning.apt_outline + meaning.apt_sentence) * (1 - terse),
             matched=min(sum(map(mul, titled, self._weights)) / _MANY_WORDS, 1),
             covered=fmean(self._found(text.terms, text.words, _RELATED), self._weights),
             returned=action.reads * fmean(only_returned, self._weights),

@@ -119,14 +119,11 @@ class Ranker:
 
     def similarity(self, query: str, texts: Sequence[str]) -> list[float]:
         """How near each text is to the query in meaning, up to 1; by shared words if there is no model."""
-        if not texts:
-            return []
-        try:
-            return cosines(self._vectors.matrix([(text,) for text in texts]), self._vectors.matrix([(query,)]))
-        except NoModel as error:
-            self._explain(error)
-        asked, offered = set(terms(query)), [set(terms(text)) for text in texts]
-        return [len(asked & found) / (math.sqrt(len(asked) * len(found)) or 1) for found in offered]
+        return self._nearness(query, texts, lambda query: self._vectors.matrix([(query,)]))
+
+    def aptness(self, intent: str, texts: Sequence[str]) -> list[float]:
+        """The same, for how well what each text describes would serve an intent."""
+        return self._nearness(intent, texts, self._vectors.request)
 
     def unload_model(self) -> None:
         """Free the model's 40 MB. A new text loads it again, and a thread that is using it keeps it meanwhile."""
@@ -136,6 +133,16 @@ class Ranker:
         """Release the model, the cache and the indexes."""
         self._indexes, self._tools = [], []
         self._vectors.close()
+
+    def _nearness(self, query: str, texts: Sequence[str], vector: Callable[[str], bytes]) -> list[float]:
+        if not texts:
+            return []
+        try:
+            return cosines(self._vectors.matrix([(text,) for text in texts]), vector(query))
+        except NoModel as error:
+            self._explain(error)
+        asked, offered = set(terms(query)), [set(terms(text)) for text in texts]
+        return [len(asked & found) / (math.sqrt(len(asked) * len(found)) or 1) for found in offered]
 
     def _scores(self, query: str, index: _Index, whole_rows: int) -> list[float]:
         lexical = listed(index.lexicon.scores(query))

@@ -30,11 +30,19 @@ class Meaning(NamedTuple):
     sentence: float = 0  # the nearest one
     bare: float = 0  # its outline's with the intent less its courtesy, names and values
     small_talk: float = 0  # its outline's with any request at all
+    apt_outline: float = 0  # the first three again, with the intent as the adapter reads it
+    apt_heading: float = 0
+    apt_sentence: float = 0
 
     @property
     def overall(self) -> float:
         """One cosine that stands for them."""
         return (self.outline + max(self.heading, self.sentence)) / 2
+
+    @property
+    def apt(self) -> float:
+        """The same, through the adapter."""
+        return (self.apt_outline + max(self.apt_heading, self.apt_sentence)) / 2
 
 
 class ToolIndex:
@@ -60,24 +68,25 @@ class ToolIndex:
         """
         size = len(self.texts)
         if size <= _READ_TOOLS:
-            return [meaning.overall for meaning in self.meaning(request, range(size)).values()]
-        estimates = self._sketched(request.bare) if size <= _SKETCHED_TOOLS else zeros(size)
+            return [meaning.apt for meaning in self.meaning(request, range(size)).values()]
+        asked = self._vectors.request(request.bare)
+        estimates = self._sketched(request.bare, asked) if size <= _SKETCHED_TOOLS else zeros(size)
         likelier = best_of(each(lambda near, lean: 2 * near + lean, estimates, leaning), _HEADINGS)
         headings = [(self.texts[at].heading, *self.tools[at].phrases) for at in likelier]
-        for at, near in zip(likelier, self._nearest(request.bare, headings), strict=True):
+        for at, near in zip(likelier, *self._nearest(headings, asked), strict=True):
             estimates[at] += max(near, 0)
         return estimates
 
     def meaning(self, request: ParsedIntent, positions: Collection[int]) -> dict[int, Meaning]:
         """How near some tools are to an intent. Raises NoModel."""
         texts, vectors = [self.texts[at] for at in positions], self._vectors
-        outlines = vectors.matrix([(text.outline,) for text in texts])
-        whole, bare, any_request = (
-            cosines(outlines, vectors.matrix([views])) for views in ((request.intent,), (request.bare,), SMALL_TALK)
-        )
-        headings = self._nearest(request.intent, [(text.heading,) for text in texts])
-        sentences = self._nearest(request.intent, [text.sentences for text in texts])
-        return dict(zip(positions, map(Meaning, whole, headings, sentences, bare, any_request), strict=True))
+        said, bare, any_request = (vectors.matrix([views]) for views in ((request.intent,), (request.bare,), SMALL_TALK))
+        meant = vectors.request(request.intent)
+        outline, apt_outline, *others = self._nearest([(t.outline,) for t in texts], said, meant, bare, any_request)
+        heading, apt_heading = self._nearest([(text.heading,) for text in texts], said, meant)
+        sentence, apt_sentence = self._nearest([text.sentences for text in texts], said, meant)
+        rows = zip(outline, heading, sentence, *others, apt_outline, apt_heading, apt_sentence, strict=True)
+        return dict(zip(positions, map(Meaning._make, rows), strict=True))
 
     def nearness(self, asked: Sequence[str], offered: Iterable[str]) -> dict[str, tuple[float, ...]]:
         """The cosines of each offered text with all that are asked. Raises NoModel."""
@@ -90,18 +99,17 @@ class ToolIndex:
         columns = [cosines(matrix, known[text]) for text in asked]
         return dict(zip(offered, zip(*columns, strict=True), strict=True))
 
-    def _nearest(self, intent: str, groups: Sequence[Sequence[str]]) -> list[float]:
-        """For each group of texts, the cosine of the one that is nearest to the intent."""
+    def _nearest(self, groups: Sequence[Sequence[str]], *asked: bytes) -> list[list[float]]:
+        """For each vector and each group of texts, the cosine of the nearest text."""
         matrix = self._vectors.matrix([(text,) for group in groups for text in group])
-        near = iter(cosines(matrix, self._vectors.matrix([(intent,)])))
-        return [max(islice(near, len(group))) for group in groups]
+        columns = (iter(cosines(matrix, vector)) for vector in asked)
+        return [[max(islice(near, len(group))) for group in groups] for near in columns]
 
-    def _sketched(self, intent: str) -> Column:
+    def _sketched(self, intent: str, asked: bytes) -> Column:
         with patiently(self._embedding):
             if self._sketches is None:
                 self._sketches = self._vectors.sketches(
                     [(text.title, text.outline, text.purpose) for text in self.texts]
                 )
         sketch = self._vectors.sketches([(" ".join(keywords(intent)) or intent,)])
-        asked = between(self._vectors.matrix([(intent,)]), sketch)
-        return column(cosines(self._sketches, asked))
+        return column(cosines(self._sketches, between(asked, sketch)))

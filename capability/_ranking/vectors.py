@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import mul
 from pathlib import Path
 
-from capability._ranking import shipped_vectors
+from capability._ranking import adapter, shipped_vectors
 from capability._ranking.embedding import DIMENSIONS, REVISION, SCALE, Embedder, Views
 from capability._system import watch
 from capability._system.settings import Settings
@@ -36,6 +36,10 @@ class Vectors:
     def matrix(self, texts: Sequence[Views]) -> bytes:
         """The texts' vectors, end to end. Raises NoModel. Work done before an interruption is kept."""
         return self._cached(texts, list(map(key_of, texts)), self.model.embed, _BATCH)
+
+    def request(self, intent: str) -> bytes:
+        """The vector of `Embedder.embed_requests`."""
+        return self._cached([(intent,)], [key_of((intent,), adapter.version())], self.model.embed_requests, 1)
 
     def sketches(self, texts: Sequence[Views]) -> bytes:
         """The same for the rough vectors of `Embedder.sketch`."""
