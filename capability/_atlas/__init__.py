@@ -8,7 +8,7 @@ To contribute an entry, add it to `data/<scheme>/<topic>.toml`, whose `written_b
 
 - The project must exist, because a made-up name is an opening for a squatter.
 - It must compute or transform something with no network, since the sandbox has none.
-- Write from 2 to 40 phrases, one job each, in the words of someone who has never heard of the library, and no calls.
+- Write up to 60 phrases, one job each, in the words of someone who has never heard of the library, and no calls.
 - Record a PyPI project's modules in `data/imports.toml`, if you are sure of them. Under a namespace that projects
   share, give the whole name, such as `ruamel.yaml`.
 

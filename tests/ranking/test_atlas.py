@@ -29,7 +29,7 @@ def test_the_shipped_atlas_keeps_its_rules():
         assert all(fields.keys() <= {"does", "rank"} for fields in document["packages"].values()), path
     packages = [package for scheme in entries.SCHEMES for package in entries.shipped(scheme)]
     assert [key for key, count in Counter(package.key for package in packages).items() if count > 1] == []
-    assert [package.name for package in packages if not 2 <= len(package.does) <= 40] == []
+    assert [package.name for package in packages if not 1 <= len(package.does) <= 60] == []
     for package in packages:  # no bad name, repeated phrase or call expression
         assert entries.checked(package.reference, package.does, package.rank, package.imports) == package
     assert len(entries.shipped("pypi")) >= 1000
