@@ -1,7 +1,7 @@
 """The one lifecycle: find, bind, authorize, prove, run, verify, record; otherwise, a gap."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from capability._run.guarded_files import protected_files
 from capability._run.runtime import Runtime
 from capability._run.terms import Terms
 from capability._run.trials import Trials
+from capability._store.gaps import note_met
 from capability._system import traces
 from capability._system.awaiting import each_off_loop, off_loop
 from capability._system.watch import watching
@@ -55,7 +56,8 @@ class Lifecycle:
                     raise
                 return self._attempt(trials, record, recall=False)  # what was remembered or listed has changed
 
-        return self.attend(need, terms, work)
+        resolution = self.attend(need, terms, work)
+        return resolution if record else self._noted(need, resolution)
 
     def resolve_each(self, need: Need, terms: Terms) -> Resolution:
         """Resolve a need whose input is a list of inputs for one tool. The first of them chooses the tool."""
@@ -75,7 +77,18 @@ class Lifecycle:
             return self._answers.finished(need, chosen, self._runtime.run_each(chosen, trials), None)
 
         chosen = self.attend(first, replace(terms, idempotency_key=None), choose)
-        return self.attend(need, terms, partial(work, chosen)) if isinstance(chosen, Chosen) else chosen
+        resolution = self.attend(need, terms, partial(work, chosen)) if isinstance(chosen, Chosen) else chosen
+        return self._noted(need, resolution)
+
+    def _noted(self, need: Need, resolution: Resolution) -> Resolution:
+        """Tell the list of gaps of a need that a prepared tool met. For other calls, it goes by what is remembered."""
+        host, binding = self._catalogue.host, resolution.binding
+        is_found = resolution.status == "ready" and not (need.id or need.examples)
+        is_prepared = binding and (not binding.plan or binding.is_provided_script)
+        if binding and is_prepared and (resolution.status == "executed" or is_found):
+            with suppress(CapabilityError):  # a store that can't be written must not cost the result
+                note_met(host.store, host.secrets.scrub(need.intent), binding)
+        return resolution
 
     def _attempt(self, trials: Trials, record: dict[str, Any], *, recall: bool) -> Resolution:
         selection = self.select(trials, recall=recall)  # find, bind, authorize and prove
