@@ -19,6 +19,7 @@ from capability._workflows.receipts.chain import signed_digest
 from capability._workflows.receipts.selection import Filter
 
 _ROWS = 50
+_NOT_FAILED = ("succeeded", "running", "settled as done")
 
 
 class Runs:
@@ -98,7 +99,8 @@ class Runs:
             if (digest := receipt.get("binding", {}).get("digest", "")) not in writes:
                 writes[digest] = bool(digest and (binding := self._store.bindings.get(digest)) and is_write(binding))
             status = receipt.get("status")
-            kinds = {"all": True, "writes": writes[digest] and status != "refused", "failed": status != "succeeded"}
+            is_written = "settledBy" in receipt or (writes[digest] and status != "refused")
+            kinds = {"all": True, "writes": is_written, "failed": status not in _NOT_FAILED}
             if kinds[only] and start <= counts[only] < start + _ROWS:
                 row = self._row(receipt) if receipt else {"id": "", "status": "missing", "call": str(step.receipt)}
                 rows.append(row | {"depth": len(step.lasts) - 1, "earlier": step.is_earlier, "write": kinds["writes"]})

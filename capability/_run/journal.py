@@ -119,9 +119,11 @@ class Journal:
         self._has_written |= is_write(binding)
         equal = self._unmatched.get((binding.contract.id, _input_hash(binding, input))) if self._earlier else None
         while equal:
-            if text := self._journals.outcome(equal.popleft().id):
+            if text := self._journals.outcome(call := equal.popleft().id):
                 self.answered += 1
                 outcome: dict[str, Any] = json_values.loads(text)
+                if "receiptId" not in outcome:  # a person settled it, and gave its result
+                    outcome = {"receiptId": call, **self._host.secrets.scrub(outcome)}
                 return outcome
         return None
 

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from capability import Resolver
 from capability._cli.gaps import gaps
 from capability._cli.receipts import receipts
+from capability._dashboard.runs import Runs
 from capability._store import Store
 
 SEND = "tool:mail/send_reminder"
@@ -44,3 +45,33 @@ def test_a_gap_that_a_tool_has_met_goes_to_the_end_until_it_comes_up_again():
         assert met() == [("bake", None), ("fold", done.binding.id)]
         bare.need("fold a crane")
         assert met() == [("fold", None), ("bake", None)]
+
+
+class Killed(BaseException):
+    pass
+
+
+def cut_off(run, monkeypatch):
+    """Leave the store as a kill does, with no receipt for any call that was under way."""
+
+    def kill(*args):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr("capability._run.recorder.Recorder.record", kill)
+        run()
+
+
+def test_a_write_that_was_settled_as_done_is_a_step(shop, resolver, approvals, store, monkeypatch):
+    own, text = resolver(SEND), shop.script('[call("mail/send_reminder", {"order": n}) for n in (1, 2)]')
+    shop.trouble("dies", 2)
+    cut_off(lambda: own.script(text), monkeypatch)
+    first = approvals("settle", approvals("list")["uncertain"][0]["id"], "--done")["id"]
+    second = approvals("settle", own.script(text).error.details["calls"][0]["id"], "--done")["id"]
+    resumed = own.script(text).receipt
+    assert (resumed.status, resumed.steps, shop.seen) == ("succeeded", (first, second), [1, 2])
+
+    lines = told(receipts, "show", resumed.receipt_id, "--tree").splitlines()
+    assert "mail/send_reminder  settled as done" in lines[1] and "mail/send_reminder  UNCERTAIN" in lines[2]
+    rows = Runs(store).one(resumed.receipt_id, {"only": "writes"})["steps"]["rows"]
+    assert [(row["id"], row["earlier"]) for row in rows] == [(first, True), (second, True)]

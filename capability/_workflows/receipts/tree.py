@@ -12,7 +12,7 @@ _LEVELS = 10  # only a changed store has more
 
 
 class Step(NamedTuple):
-    """One receipt below another, or the reason why it can't be read."""
+    """One receipt below another, the trace of a call that has none, or the reason why it can't be read."""
 
     id: str
     receipt: dict[str, Any] | CapabilityError
@@ -23,14 +23,16 @@ class Step(NamedTuple):
 def steps(store: Store, parent: dict[str, Any], above: tuple[bool, ...] = ()) -> Iterator[Step]:
     """Everything below a receipt, each step before its own steps."""
     ids = parent.get("steps", ()) if len(above) < _LEVELS else ()
+    traces = {one["receiptId"]: one for one in selection.unfinished(store)} if ids else {}
     for number, id in enumerate(map(str, ids), 1):
         lasts = (*above, number == len(ids))
         try:
-            receipt = selection.one(store, id)
+            receipt = traces[id] | {"status": traces[id]["state"]} if id in traces else selection.one(store, id)
         except CapabilityError as error:
             yield Step(id, error, lasts)
             continue
-        yield Step(id, receipt, lasts, receipt.get("metadata", {}).get("parent") not in (None, parent["receiptId"]))
+        is_earlier = receipt.get("metadata", {}).get("parent") not in (None, parent["receiptId"])
+        yield Step(id, receipt, lasts, is_earlier or ("settledBy" in receipt and "state" not in parent))
         yield from steps(store, receipt, lasts)
 
 
@@ -48,7 +50,9 @@ def drawn(store: Store, receipt: dict[str, Any]) -> Iterator[str]:
 
 def _line(receipt: dict[str, Any]) -> str:
     status = receipt["error"]["code"] if "error" in receipt else receipt["status"]
-    facts = [receipt["receiptId"][:16], clip(receipt["capability"]["id"], 80), status, f"{receipt['durationMs']:,} ms"]
+    facts = [receipt["receiptId"][:16], clip(receipt["capability"]["id"], 80), status]
+    if "durationMs" in receipt:
+        facts.append(f"{receipt['durationMs']:,} ms")
     if consent := receipt.get("approval"):
         facts.append(f"approved by {consent['by']}")
     return "  ".join(inert(fact, one_line=True) for fact in facts)
