@@ -117,7 +117,8 @@ class Board:
 
     def _overview(self) -> dict[str, Any]:
         since = timestamp(time.time() - _RECENT_SECONDS)
-        pages = [self._runs.page(Filter(status=status, since=since), _MANY // 2) for status in _WRONG]
+        # A script may catch a refusal and succeed, so its refused calls are shown too.
+        pages = [self._runs.page(Filter(status=one, since=since), _MANY // 2, steps=one == "refused") for one in _WRONG]
         wrong = [row for page in pages for row in page["rows"] if row["status"] in _WRONG]
         return {
             "waiting": self._decisions.waiting(_FEW),

@@ -99,6 +99,7 @@ class Runs:
             if (digest := receipt.get("binding", {}).get("digest", "")) not in writes:
                 writes[digest] = bool(digest and (binding := self._store.bindings.get(digest)) and is_write(binding))
             status = receipt.get("status")
+            # A call with no receipt names no binding, so only a person's settling shows that it is a write.
             is_written = "settledBy" in receipt or (writes[digest] and status != "refused")
             kinds = {"all": True, "writes": is_written, "failed": status not in _NOT_FAILED}
             if kinds[only] and start <= counts[only] < start + _ROWS:

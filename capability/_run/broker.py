@@ -26,7 +26,7 @@ from capability._run.journal import UNRECORDED, Journal, Line, is_write, outcome
 from capability._run.list_approvals import ListApprovals, Unapproved
 from capability._run.trials import Trials
 
-Told = dict[str, Any]  # a call's `result` or `error`, with its `receiptId` if it was made
+Told = dict[str, Any]  # a call's `result` or `error`, with its `receiptId` if it was made or refused
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Stopped(Run):
 
 
 Make = Callable[[Invocation, Permit, Line, Parent], Run]
-Refuse = Callable[[Need, Binding, CapabilityError], None]  # stores the receipt of a call that was not let through
+Refuse = Callable[..., str]  # `Recorder.refuse`
 
 
 class Broker(Line):
@@ -104,9 +104,7 @@ class Broker(Line):
                     admission.refuse_denied(binding, call)
                     new[at] = admission
             except CapabilityError as error:
-                told[at] = refusal(error)
-                if isinstance(error, Refused):
-                    self._refuse(call, binding, error)
+                told[at] = self._unmade(call, binding, error, parent)
             self.raise_if_stopped()
 
         def make(at: int) -> None:
@@ -171,12 +169,15 @@ class Broker(Line):
             with series.within(self._series):
                 told = outcome_of(self._make(invocation, permit, line, parent))
         except CapabilityError as error:
-            told = refusal(error)
-            if isinstance(error, Refused | Exhausted):
-                self._refuse(invocation.need, invocation.chosen.binding, error)
+            told = self._unmade(invocation.need, invocation.chosen.binding, error, parent)
         if line.is_unknown:
             self._halt("UNCERTAIN", told.get("error", {}).get("message", ""), first=True)
         return self._measured(told)
+
+    def _unmade(self, call: Need, binding: Binding, error: CapabilityError, parent: Parent) -> Told:
+        if not isinstance(error, Refused | Exhausted):
+            return refusal(error)
+        return refusal(error) | {"receiptId": self._refuse(call, binding, error, parent=parent.receipt_id)}
 
     def _measured(self, told: Told) -> Told:
         chars = len(json_values.dumps(told))

@@ -55,6 +55,8 @@ class Recorder:
                 "caller": self._terms.caller or account(),
                 "labels": self._labels(binding, invocation.given) or {},
             }
+            if parent := invocation.metadata.get("parent"):
+                trace["metadata"] = {"parent": parent}
             with self._host.store.transaction(synced=False) if harmless else nullcontext():
                 self._host.store.documents.put("attempt", receipt_id, trace | ({"harmless": True} if harmless else {}))
         return receipt_id
@@ -158,8 +160,10 @@ class Recorder:
         draft = self._draft(invocation, consent, call, status=status, error=error, trials=trials)
         return self.record(invocation.chosen.binding, [Run(draft)])[0].receipt
 
-    def refuse(self, need: Need, binding: Binding | None, error: CapabilityError, meant: str = "none") -> None:
-        """Record that a call was not let through. One that got as far as no binding names what was `meant`."""
+    def refuse(
+        self, need: Need, binding: Binding | None, error: CapabilityError, meant: str = "none", parent: str = ""
+    ) -> str:
+        """The id of a new receipt for a call that was not let through. With no binding, it names what was `meant`."""
         scrub, now, given = self._host.secrets.scrub, timestamp(), need.input if need.has_input else {}
         contract = binding.contract if binding else None
         draft = Receipt(
@@ -181,9 +185,11 @@ class Recorder:
             caller=self._terms.caller or account(),
             labels=self._labels(binding, given),
             isolation=NOWHERE,
+            metadata={"parent": parent} if parent else None,
         )
         self._host.store.receipts.prepare()
         self._host.store.receipts.append([draft])
+        return draft.receipt_id
 
     def _labels(self, binding: Binding | None, given: Any) -> Labels | None:
         """The host's labels, and the fields that the policy records. Where they differ, both values count."""

@@ -79,8 +79,8 @@ class ScriptTools:
         return [Need(intent=asked.intent, effects=asked.effects, input=one, has_input=True) for one in inputs]
 
     def _scrubbed(self, told: Told) -> Told:
-        """What a call gave was scrubbed when it got its receipt, but a refusal has none."""
-        return told if "receiptId" in told else self._secrets.scrub(told)
+        """A result was scrubbed when it got its receipt, but an error may be that of a call which was not made."""
+        return told if "result" in told else self._secrets.scrub(told)
 
 
 def unpaged(told: Told) -> Told:

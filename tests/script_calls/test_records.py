@@ -75,3 +75,17 @@ def test_a_write_that_was_settled_as_done_is_a_step(shop, resolver, approvals, s
     assert "mail/send_reminder  settled as done" in lines[1] and "mail/send_reminder  UNCERTAIN" in lines[2]
     rows = Runs(store).one(resumed.receipt_id, {"only": "writes"})["steps"]["rows"]
     assert [(row["id"], row["earlier"]) for row in rows] == [(first, True), (second, True)]
+
+
+@pytest.mark.parametrize("rule", [{"deny": ["access:external_write"]}, {"max_calls": 1}])
+def test_a_refused_call_is_a_step_of_its_script(shop, resolver, rule):
+    failed = resolver(SEND, **rule).script(shop.script('call("mail/send_reminder", {"order": 1})')).receipt
+    [refused] = listed("--status", "refused")["receipts"]
+    assert (failed.steps, refused["metadata"]) == ((refused["receiptId"],), {"parent": failed.receipt_id})
+
+
+def test_a_call_that_was_cut_off_is_a_step_of_its_script(shop, resolver, store, monkeypatch):
+    cut_off(lambda: resolver(SEND).script(shop.script('call("mail/send_reminder", {"order": 1})')), monkeypatch)
+    call, script = sorted(listed()["unfinished"], key=lambda one: one["capability"]["id"])
+    assert call["metadata"] == {"parent": script["receiptId"]}
+    assert [row["id"] for row in Runs(store).one(script["receiptId"], {})["steps"]["rows"]] == [call["receiptId"]]

@@ -42,9 +42,10 @@ def page(store: Store, wanted: Filter, size: int, *, before: int | None = None, 
 
 def one(store: Store, id: str) -> dict[str, Any]:
     """A run by its id. One with no receipt has as its `steps` the calls that it has made so far."""
-    for run in _unfinished(store, Filter()):
+    unfinished = _unfinished(store, Filter())
+    for run in unfinished:
         if run["receiptId"] == id:
-            later = selection.select(store, Filter(since=run["startedAt"], search=id))
+            later = [*selection.select(store, Filter(since=run["startedAt"], search=id)), *unfinished]
             return run | {
                 "steps": [step["receiptId"] for step in later if step.get("metadata", {}).get("parent") == id]
             }
