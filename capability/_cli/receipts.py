@@ -1,7 +1,6 @@
 """`cap receipts` and `cap replay`."""
 
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from capability._cli.running import asking, open_session, open_store
 from capability._model.receipt import Receipt
 from capability._model.text import clip, inert, timestamp
 from capability._system import disk
-from capability._workflows.receipts import exports, retention, selection, tree, verification
+from capability._workflows.receipts import exports, history, retention, selection, tree, verification
 from capability._workflows.receipts.replay import replay as run_again
 
 
@@ -55,8 +54,7 @@ def receipts() -> None:
 def list_(limit: int, **filters: Any) -> None:
     """List receipts, newest first, and calls that began but have none."""
     with open_store() as store:
-        found = list(islice(selection.select(store, selection.Filter(**filters), newest_first=True), limit or None))
-        unfinished = selection.unfinished(store)
+        found, unfinished = history.newest(store, selection.Filter(**filters), limit or None)
     rows = [
         (u["receiptId"][:16], _time(u), u["state"], u.get("caller", ""), "", u["capability"]["id"]) for u in unfinished
     ]

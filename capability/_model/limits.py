@@ -90,4 +90,4 @@ CLUSTER_SECONDS = 30
 # Approvals
 APPROVAL_SECONDS = 3_600
 STANDING_APPROVAL_SECONDS = 30 * 86_400
-SPENT_SECONDS = 30 * 86_400  # how long a closed approval, and the result of a call with an idempotency key, are kept
+SPENT_SECONDS = 30 * 86_400  # how long a closed approval, a keyed result and a harmless cut-off call are kept

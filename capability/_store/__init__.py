@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from capability._model.errors import CapabilityError
-from capability._store import repeats
+from capability._store import attempts, repeats
 from capability._store.approvals import Approvals
 from capability._store.bindings import Bindings
 from capability._store.database import Database
@@ -26,6 +26,7 @@ class Store:
         self.bindings = Bindings(self.documents)
         with suppress(CapabilityError):  # a store that can't be written can still be read
             repeats.expire(self.database)
+            attempts.expire(self.database)
 
     def close(self) -> None:
         """Close the database."""

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -89,3 +90,23 @@ def test_a_call_that_was_cut_off_is_a_step_of_its_script(shop, resolver, store, 
     call, script = sorted(listed()["unfinished"], key=lambda one: one["capability"]["id"])
     assert call["metadata"] == {"parent": script["receiptId"]}
     assert [row["id"] for row in Runs(store).one(script["receiptId"], {})["steps"]["rows"]] == [call["receiptId"]]
+
+
+def test_old_calls_that_were_cut_off_leave_the_list_and_only_harmless_ones_are_forgotten(store, monkeypatch):
+    def unfinished(*words):
+        return sorted(one["intent"] for one in listed(*words)["unfinished"])
+
+    with Resolver(acquire=False) as own:
+
+        @own.register(effects=["email.send"])
+        def send_it():
+            "Send."
+
+        send = partial(own.need, "send", execute=True, approved=True)
+        cut_off(send, monkeypatch)
+        cut_off(partial(own.need, "add", script="1 + 1", execute=True, approved=True), monkeypatch)
+        send(), send()
+    assert (unfinished("--limit", "1"), unfinished("--search", "add")) == (["add", "send"], ["add"])
+    for id, trace in store.documents.all("attempt").items():
+        store.documents.put("attempt", id, trace | {"startedAt": "2020-01-01T00:00:00.000Z"})
+    assert (unfinished("--limit", "1"), unfinished("--limit", "0")) == ([], ["send"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from capability._store import Store
+from capability._store import Store, attempts
 from capability._workflows.receipts import selection
 from capability._workflows.receipts.chain import parsed
 from capability._workflows.receipts.selection import Filter
@@ -38,6 +38,14 @@ def page(store: Store, wanted: Filter, size: int, *, before: int | None = None, 
             later = sum(one.get("endedAt", one.get("startedAt", "")) > run["startedAt"] for one in receipts)
             receipts.insert(later, run)
     return Page(running + receipts, older)
+
+
+def newest(store: Store, wanted: Filter, limit: int | None) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The newest receipts that match, and the matching calls with none that are recent or fall among those."""
+    receipts = list(islice(selection.select(store, wanted, newest_first=True), limit))
+    since = min(attempts.recent_since(), receipts[-1]["startedAt"]) if len(receipts) == limit else ""
+    matching = (one for one in selection.unfinished(store) if wanted.admits(one | {"status": one["state"]}))
+    return receipts, [one for one in matching if one["startedAt"] >= since]
 
 
 def one(store: Store, id: str) -> dict[str, Any]:
