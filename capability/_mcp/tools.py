@@ -147,9 +147,8 @@ _TOOLS = (
         "capability_need",
         _NEED,
         needs.need,
-        ("query",),
-        (
-            *("input", "inputs", "ids", "execute", "examples", "script", "remember", "packages", "call", "id"),
+        optional=(  # `ids`, `handle` and `id` each do without a query
+            *("query", "input", "inputs", "ids", "execute", "examples", "script", "remember", "packages", "call", "id"),
             *("reject", "out", "idempotencyKey", "handle", "offset", "approved", "externalOnly"),
         ),
         unlisted=("symbol", "effects"),

@@ -6,6 +6,8 @@ import pytest
 from mcp.shared.exceptions import MCPError
 from support.scripted_server import tool
 
+from capability._model import schemas
+
 pytestmark = pytest.mark.anyio
 
 STDLIB = {"query": "convert", "execute": True}
@@ -39,6 +41,14 @@ async def test_one_small_tool_stands_for_a_catalogue_of_any_size(connect, office
     }
     taught, _ = json.JSONDecoder().raw_decode(need.description.partition("Example: ")[2])
     assert len(taught["examples"]) == 2 and taught.keys() <= need.input_schema["properties"].keys()
+
+
+async def test_the_schema_admits_the_calls_that_need_no_query(connect):
+    async with connect("--tools", "need", "--no-acquire") as agent:
+        [need] = (await agent.client.list_tools()).tools
+        assert "query is missing" in (await agent.need(input={}))["error"]["message"]
+    for call in ({"ids": ["office/*"]}, {"handle": "receipt_1"}, {"id": "office/reply", "inputs": [{}]}):
+        assert not schemas.violations(need.input_schema, call)
 
 
 async def test_nothing_runs_without_execute(connect, office, allowed):
