@@ -25,8 +25,9 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
     return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) if moment else None
 
 
+_STATUSES = ("succeeded", "failed", "paused", "refused", "rolled_back", "rollback_failed")
 _filters = together(
-    click.option("--status", type=click.Choice(["succeeded", "failed", "refused", "rolled_back", "rollback_failed"])),
+    click.option("--status", type=click.Choice(_STATUSES)),
     click.option("--caller", metavar="NAME", help="Was asked for by this caller."),
     click.option("--approver", metavar="NAME", help="Was approved by this person."),
     label_option("Has this label."),
@@ -59,7 +60,7 @@ def list_(limit: int, **filters: Any) -> None:
         (u["receiptId"][:16], _time(u), u["state"], u.get("caller", ""), "", u["capability"]["id"]) for u in unfinished
     ]
     for r in found:
-        status = "paused" if r.get("error", {}).get("code") == "APPROVAL_REQUIRED" else r["status"]
+        status = selection.status_of(r)
         status += "" if r["purpose"] == "run" else f" ({r['purpose']})"
         consent, call = r.get("approval", {}), r["binding"]["call"] if "binding" in r else r["intent"]
         people = r.get("caller", ""), consent.get("approver") or consent.get("by", "")

@@ -16,10 +16,10 @@ from capability._store import Store
 from capability._workflows import tool_guide
 from capability._workflows.receipts import history, tree
 from capability._workflows.receipts.chain import signed_digest
-from capability._workflows.receipts.selection import Filter
+from capability._workflows.receipts.selection import Filter, status_of
 
 _ROWS = 50
-_NOT_FAILED = ("succeeded", "running", "settled as done")
+_NOT_FAILED = ("succeeded", "running", "paused", "settled as done")
 
 
 class Runs:
@@ -77,7 +77,7 @@ class Runs:
             "call": _call(run),
             "at": run.get("endedAt", run["startedAt"]),
             **{name: run.get(name) for name in ("sequence", "purpose", "caller", "durationMs")},
-            "status": "paused" if run.get("error", {}).get("code") == "APPROVAL_REQUIRED" else run["status"],
+            "status": status_of(run),
             "labels": [f"{key}={one}" for key, has in labels for one in ([has] if isinstance(has, str) else has)],
             "error": "error" in run and {name: run["error"].get(name) for name in ("code", "message")},
             "calls": len(run.get("steps", ())),
@@ -98,7 +98,7 @@ class Runs:
             receipt = {} if isinstance(step.receipt, CapabilityError) else step.receipt
             if (digest := receipt.get("binding", {}).get("digest", "")) not in writes:
                 writes[digest] = bool(digest and (binding := self._store.bindings.get(digest)) and is_write(binding))
-            status = receipt.get("status")
+            status = status_of(receipt) if "status" in receipt else None
             # A call with no receipt names no binding, so only a person's settling shows that it is a write.
             is_written = "settledBy" in receipt or (writes[digest] and status != "refused")
             kinds = {"all": True, "writes": is_written, "failed": status not in _NOT_FAILED}

@@ -38,6 +38,8 @@ class Span:
     def ended(self, receipt_id: str | None, error: Failure | None, status: str | None = None) -> None:
         """Note the outcome."""
         if self._span:
+            if error and error.code == "APPROVAL_REQUIRED" and not status:  # a script that only stopped to ask
+                error, status = None, "approval_required"
             named = {"capability.status": status, "capability.receipt.id": receipt_id}
             self._span.set_attributes({key: value for key, value in named.items() if isinstance(value, str)})
             if error:

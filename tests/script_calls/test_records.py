@@ -6,12 +6,15 @@ from functools import partial
 
 import pytest
 from click.testing import CliRunner
+from opentelemetry.sdk.trace import TracerProvider
 
 from capability import Resolver
 from capability._cli.gaps import gaps
 from capability._cli.receipts import receipts
 from capability._dashboard.runs import Runs
+from capability._model.receipt import Failure
 from capability._store import Store
+from capability._system.traces import Span
 
 SEND = "tool:mail/send_reminder"
 
@@ -110,3 +113,18 @@ def test_old_calls_that_were_cut_off_leave_the_list_and_only_harmless_ones_are_f
     for id, trace in store.documents.all("attempt").items():
         store.documents.put("attempt", id, trace | {"startedAt": "2020-01-01T00:00:00.000Z"})
     assert (unfinished("--limit", "1"), unfinished("--limit", "0")) == ([], ["send"])
+
+
+def test_a_run_that_paused_for_approval_is_no_failure(shop, resolver, store):
+    paused = resolver().script(shop.script('call("mail/send_reminder", {"order": 1})')).receipt
+    assert paused.status == "failed"  # as receipt 2.0 has it
+    for status, ids in (("failed", []), ("paused", [paused.receipt_id])):
+        assert [one["receiptId"] for one in listed("--status", status)["receipts"]] == ids
+        assert [row["id"] for row in Runs(store).listed({"status": status})["rows"]] == ids
+    assert told(receipts, "show", paused.receipt_id, "--tree").split()[2] == "paused"
+
+
+def test_the_span_of_a_run_that_paused_is_no_error():
+    span = TracerProvider().get_tracer("test").start_span("call")
+    Span(span).ended("receipt_1", Failure(code="APPROVAL_REQUIRED", message="It asks."))
+    assert (span.status.is_ok, span.attributes["capability.status"]) == (True, "approval_required")

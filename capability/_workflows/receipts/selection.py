@@ -36,7 +36,8 @@ class Filter:
 
     def sieve(self) -> Sieve:
         """As much of it as the store can test."""
-        values = (*filter(None, (self.caller, self.approver, self.status)), *(self.labels or {}).values())
+        signed = "failed" if self.status == "paused" else self.status
+        values = (*filter(None, (self.caller, self.approver, signed)), *(self.labels or {}).values())
         return Sieve(values, self.since, self.until, self._words())
 
     def admits(self, receipt: dict[str, Any]) -> bool:
@@ -44,7 +45,7 @@ class Filter:
         binding = receipt.get("binding") or {"source": "", "artifacts": ()}  # a refused call may have none
         packages = [artifact["name"] for ran in (binding, *receipt.get("trials", ())) for artifact in ran["artifacts"]]
         names = [
-            (self.status, [receipt["status"]]),
+            (self.status, [status_of(receipt)]),
             (self.source, [binding["source"]]),
             (self.capability, [receipt["capability"]["id"]]),
             (self.package, [*packages, *(name.partition(":")[2] for name in packages)]),
@@ -70,6 +71,12 @@ class Filter:
     def _has_labels(self, found: dict[str, Any]) -> bool:
         pairs = ((wanted, found.get(key, ())) for key, wanted in (self.labels or {}).items())
         return all(wanted == has if isinstance(has, str) else wanted in has for wanted, has in pairs)
+
+
+def status_of(receipt: dict[str, Any]) -> str:
+    """A receipt's status, or `paused` for a run that only stopped to ask, for which receipt 2.0 has no word."""
+    has_asked = (receipt.get("error") or {}).get("code") == "APPROVAL_REQUIRED"
+    return "paused" if has_asked and receipt["status"] == "failed" else str(receipt["status"])
 
 
 def _told(receipt: dict[str, Any]) -> str:

@@ -49,7 +49,8 @@ def drawn(store: Store, receipt: dict[str, Any]) -> Iterator[str]:
 
 
 def _line(receipt: dict[str, Any]) -> str:
-    status = receipt["error"]["code"] if "error" in receipt else receipt["status"]
+    if (status := selection.status_of(receipt)) != "paused" and "error" in receipt:
+        status = receipt["error"]["code"]
     facts = [receipt["receiptId"][:16], clip(receipt["capability"]["id"], 80), status]
     if "durationMs" in receipt:
         facts.append(f"{receipt['durationMs']:,} ms")

@@ -8,7 +8,7 @@ import { runRow } from "../rows.js";
 import { counted, named } from "../words.js";
 
 const FILTERS = ["search", "status", "hours", "caller", "label"];
-const STATES = ["running", "succeeded", "failed", "refused", "uncertain", "rolled_back", "rollback_failed"];
+const STATES = ["running", "succeeded", "failed", "paused", "refused", "uncertain", "rolled_back", "rollback_failed"];
 const PERIODS = [
   ["", "Any time"],
   ["1", "Last hour"],
