@@ -123,6 +123,10 @@ class Broker(Line):
         self.raise_if_stopped()
         return [told[at] for at in range(len(calls))]
 
+    def refuse_each(self, tool: str, calls: Sequence[Need], error: CapabilityError, parent: Parent) -> None:
+        """Record calls of a tool that may not even be bound."""
+        parent.steps.extend(self._refuse(call, None, error, tool, parent.receipt_id) for call in calls)
+
     def ended(self, run: Run) -> None:
         """Close the journal."""
         self.journal.close(run, was_stopped=bool(self.stop or (run.error and run.error.code == "CANCELLED")))

@@ -38,9 +38,13 @@ class ScriptTools:
         if not (isinstance(tool, str) and isinstance(inputs, list)):
             raise CapabilityError("CRASHED", "The script wrote over the channel that carries its calls.")
         self._broker.count(len(inputs) or 1)
+        calls: list[Need] = []
         try:
-            chosen, calls = self._tool(tool), self._needs(inputs)
+            calls = self._needs(inputs)
+            chosen = self._tool(tool)
         except CapabilityError as error:
+            if error.code == "PERMISSION_DENIED":
+                self._broker.refuse_each(tool, calls, error, self._parent)
             return self._scrubbed(refusal(error))
         outcomes = self._call(chosen, calls)
         # A tool that changed since it was listed was not called. A direct call would bind it again, too.

@@ -94,7 +94,8 @@ def test_a_call_shows_while_it_runs_and_after_it_was_cut_off(office, read, tmp_p
             eventually(lambda: "hold" in office.events("call"))
             running = read("runs", status="running")["rows"]
             assert [row["status"] for row in read("overview")["runs"]] == ["running", "running"]
-            assert [step["call"] for step in read(f"runs/{running[1]['id']}")["steps"]["rows"]] == ["office/send_email"]
+            steps = read(f"runs/{running[1]['id']}")["steps"]["rows"]
+            assert [step["call"] for step in steps] == ["office/send_email", "office/hold"]
         finally:
             job.kill()
     cut_off = [(row["id"], "uncertain") for row in running]

@@ -81,7 +81,7 @@ def test_a_write_that_was_settled_as_done_is_a_step(shop, resolver, approvals, s
     assert [(row["id"], row["earlier"]) for row in rows] == [(first, True), (second, True)]
 
 
-@pytest.mark.parametrize("rule", [{"deny": ["access:external_write"]}, {"max_calls": 1}])
+@pytest.mark.parametrize("rule", [{"deny": ["access:external_write"]}, {"max_calls": 1}, {"deny": ["source:mcp"]}])
 def test_a_refused_call_is_a_step_of_its_script(shop, resolver, rule):
     failed = resolver(SEND, **rule).script(shop.script('call("mail/send_reminder", {"order": 1})')).receipt
     [refused] = listed("--status", "refused")["receipts"]
