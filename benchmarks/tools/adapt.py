@@ -1,4 +1,4 @@
-"""Fit the adapter on the requests in `pairs/` (docs/ranking.md). It takes about ten minutes, and no network but the model's.
+"""Fit the adapter on the requests in `pairs/` (docs/ranking.md). It takes about ten minutes.
 
 python -m benchmarks.tools.adapt
 """
@@ -17,7 +17,7 @@ from capability._ranking.tool_text import ToolText
 from capability._ranking.vectors import Vectors
 from capability._system.settings import Settings
 
-FEATURES, EPOCHS, BATCH = 512, 5, 128
+FEATURES, EPOCHS, BATCH = 1024, 7, 128
 RATES = Weights(features=4e-3, bias=2e-3, attention=2e-3, implied=6e-4)
 DECAY, DROPOUT = 1e-4, 0.1
 SHARPNESS = 20  # cosines times this are log odds
@@ -82,7 +82,7 @@ def slopes(weights: Weights, batch: list[Array], right: Array, pairs: Pairs, too
     raw = read @ weights.features + weights.bias
     gate = (raw > 0) * kept(raw.shape)
     features = raw * gate
-    heed = np.exp((features @ weights.attention).clip(-20, 20))
+    heed = np.exp((features @ weights.attention).clip(-20, 20)) * (kept((len(states),)) + 1e-6)
     heed /= np.add.reduceat(heed, starts)[owner]
     said, implied = (np.add.reduceat(rows * heed[:, None], starts) for rows in (states, features))
     direction = said + implied @ weights.implied

@@ -20,13 +20,14 @@ MEASURES = Evidence._fields
 STANDING = tool_odds.STANDING
 
 # How much a case counts: as it is, and again with its right tools taken away.
-COUNTS = {"written": (1, 0.1), "misnamed": (0.1, 0), "foreign": (0.2, 0), "restated": (0.3, 0.3), "few": (0.2, 0.1)}
+COUNTS = {"written": (1, 0.1), "misnamed": (0.1, 0), "foreign": (0.2, 0), "restated": (1, 1), "few": (0.2, 0.1)}
 PENALTY = 0.3
 # A long request is near many tools, so there the leader's own measures are held back, and its lead mostly decides.
 CONVERSATION_PENALTIES = np.array([10 if name in MEASURES else PENALTY for name in STANDING])
 # What the thresholds are set to achieve, on held-out catalogues. For each regime: the most wrong choices among all
 # needs, the least precision, and how much a need counts again with its right tools taken away.
 AGAIN = 0.2
+RESTATED = 0.3  # how much an easy need in the tool's own words counts towards those rates
 REQUIRED = {
     "input": (0.015, 0.95, 0),
     "command": (0.015, 0.97, AGAIN),
@@ -147,9 +148,10 @@ def fit(cases: Cases) -> dict[str, Any]:
     standings, order = cases.standings(shares), np.argsort(-shares, 1, kind="stable")
     ranked = np.take_along_axis(cases.right, order, 1)
     fitted, chances = {"rank": dict(zip(MEASURES, rank, strict=True))}, {}
-    conversing = cases.regime == "conversation"
+    conversing, commanding = cases.regime == "conversation", cases.regime == "command"
     for head, outcomes, counts, penalty in (
-        ("right", ranked[:, 0], cases.counts * ~conversing, PENALTY),
+        ("right in input", ranked[:, 0], cases.counts * ~conversing, PENALTY),  # too few have one to fit it alone
+        ("right in command", ranked[:, 0], cases.counts * commanding, PENALTY),
         ("right in conversation", ranked[:, 0], cases.counts * conversing, CONVERSATION_PENALTIES),
         ("served", cases.served, cases.counts, PENALTY),
     ):
@@ -161,13 +163,13 @@ def fit(cases: Cases) -> dict[str, Any]:
     contested = np.take_along_axis(cases.writes, order, 1)[:, 0] & (np.sort(shares, 1)[:, -2] >= CONTESTED)
     # A built-in runs by a stricter rule of its own, which needs the text.
     barred = np.take_along_axis(cases.builtin, order, 1)[:, 0] | (standings[:, MEASURES.index("refuses")] < 0)
-    sureness = np.where(conversing, chances["right in conversation"], chances["right"])
-    sureness = np.minimum(sureness, chances["served"]) * ~(contested | barred)
+    sureness = sum(chances[f"right in {name}"] * (cases.regime == name) for name in tool_odds.REGIMES)
+    sureness *= ~(contested | barred)
     regimes = np.where(np.char.startswith(cases.catalogue, "reading"), "reading", cases.regime)
     thresholds, runs = {}, np.zeros(len(sureness), bool)
     for name, (most_wrong, least_precision, again) in REQUIRED.items():
         counts = (regimes == name) * np.where(cases.removed, again, 1)
-        asked = counts * ((cases.variant == "written") + COUNTS["restated"][0] * (cases.variant == "restated"))
+        asked = counts * ((cases.variant == "written") + RESTATED * (cases.variant == "restated"))
         # Among a few tools one always leads by far, so the precision must hold there too.
         among_few = (regimes == name) * np.where(cases.removed, AGAIN, 1) * (cases.variant == "few")
         bar = thresholds[f"sure of {name}"] = max(

@@ -8,7 +8,7 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han are written without spaces
 _WORD = rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"  # slow to compile, and seldom used
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
-_DIGITS = re.compile(r"[0-9]+")
+_DIGITS_OR_OTHERS = re.compile(r"[0-9]+|[^0-9 ]+")
 _KEYWORD = re.compile(r"\D+|[a-z]{2,6}[0-9]{1,3}")  # md5 and base64, but no ids
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 
@@ -42,7 +42,7 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The words that carry meaning, reduced so that inflections and British and American spellings compare equal."""
-    return [_stem(word) for word in _DIGITS.sub(r" \g<0> ", " ".join(words(text))).split() if word not in _FILLER]
+    return [_stem(word) for word in _DIGITS_OR_OTHERS.findall(" ".join(words(text))) if word not in _FILLER]
 
 
 def keywords(text: str) -> list[str]:

@@ -80,7 +80,9 @@ class ToolIndex:
     def meaning(self, request: ParsedIntent, positions: Collection[int]) -> dict[int, Meaning]:
         """How near some tools are to an intent. Raises NoModel."""
         texts, vectors = [self.texts[at] for at in positions], self._vectors
-        said, bare, any_request = (vectors.matrix([views]) for views in ((request.intent,), (request.bare,), SMALL_TALK))
+        said, bare, any_request = (
+            vectors.matrix([views]) for views in ((request.intent,), (request.bare,), SMALL_TALK)
+        )
         meant = vectors.request(request.intent)
         outline, apt_outline, *others = self._nearest([(t.outline,) for t in texts], said, meant, bare, any_request)
         heading, apt_heading = self._nearest([(text.heading,) for text in texts], said, meant)

@@ -24,6 +24,7 @@ _WEIGHED, _WEIGHED_MISFITS, _VALIDATED = 24, 6, 120
 _CONTENDERS = 10
 _CONVERSATIONAL = 0.43  # of the measure `wordy`: nine words or more
 STANDING = (*Evidence._fields, "share", "lead", "focus", "constant")
+REGIMES = ("input", "command", "conversation")
 NAMED_SCORE = 1.5
 WORDS_ALONE = 1.7  # fitted so that scores without the model follow those with it
 
@@ -32,8 +33,7 @@ class Model(NamedTuple):
     """Weights and thresholds, which `python -m benchmarks.tools.fit` writes."""
 
     rank: list[float]  # for each measure of Evidence
-    right: list[float]  # for the leader's `standing`: the log-odds that it is meant
-    right_in_conversation: list[float]
+    right: dict[str, list[float]]  # in each regime, for the leader's `standing`: the log-odds that it is meant
     served: list[float]  # the same, that some tool is meant
     thresholds: dict[str, float]
 
@@ -106,13 +106,13 @@ class Shortlist:
         weights = [math.exp(match.odds - top) for match in matches]
         shares = [weight / sum(weights) for weight in weights]
         model, measures, kind = self.model, standing(matches[0].evidence, shares), regime(matches[0].evidence)
-        heads = model.right_in_conversation if kind == "conversation" else model.right, model.served
+        heads = model.right[kind], model.served
         right, served = (1 / (1 + math.exp(-sum(map(mul, head, measures)))) for head in heads)
-        return Verdict(shares, min(right, served), served, kind)
+        return Verdict(shares, right, served, kind)
 
 
 def regime(evidence: Evidence) -> str:
-    """How a need is put. Each way has its own threshold, since the same measures deserve unequal trust."""
+    """How a need is put. Each way has its own weights and threshold, since the same measures deserve unequal trust."""
     return "input" if evidence.has_input else "conversation" if evidence.wordy > _CONVERSATIONAL else "command"
 
 
@@ -150,7 +150,9 @@ def _weighed(index: ToolIndex, need: Need, scores: Column) -> dict[int, Fit | No
 @cache
 def _model(name: str) -> Model:
     fitted: dict[str, Any] = json.loads(Path(__file__).with_name("tool_odds.json").read_bytes())[name]
-    rank = [fitted["rank"].get(measure, 0) for measure in Evidence._fields]
-    heads = ("right", "right in conversation", "served")
-    right, conversing, served = ([fitted[head].get(measure, 0) for measure in STANDING] for head in heads)
-    return Model(rank, right, conversing, served, fitted["thresholds"])
+
+    def weights(head: str, measures: Sequence[str] = STANDING) -> list[float]:
+        return [fitted[head].get(measure, 0) for measure in measures]
+
+    right = {kind: weights(f"right in {kind}") for kind in REGIMES}
+    return Model(weights("rank", Evidence._fields), right, weights("served"), fitted["thresholds"])
