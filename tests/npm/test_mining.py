@@ -109,6 +109,11 @@ def test_untyped_options_come_from_comments_code_or_the_readme(mined, files):
     assert (option.name, "down" in option.choices) == ("way", True)
 
 
+def test_a_namespace_may_be_the_default_export_and_parts_may_be_missing(mined):
+    index = "export * as default from './a.js'; export * from './a.js'; export class Odd extends {}"
+    assert "pkg.trim" in mined({"index.js": index, "a.js": "export function trim(text) {}"})
+
+
 def test_an_exports_map_decides_what_is_public(mined):
     files = {f"{name}.js": f"export const {name.replace('/', '')} = () => 1" for name in ("a", "b", "c", "x/d", "e")}
     exports = {".": {"browser": "./c.js", "import": "./a.js"}, "./sync": "./b.js", "./more/*": "./x/*.js", "./no": None}

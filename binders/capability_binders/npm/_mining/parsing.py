@@ -53,6 +53,11 @@ def name_of(node: Node | None) -> str:
     return text_of(node).strip("'\"`")
 
 
+def first_part(node: Node) -> Node | None:
+    """A node's first named child. Odd or broken code may leave it none."""
+    return node.named_child(0) if node.named_child_count else None
+
+
 def has_word(node: Node, *words: str) -> bool:
     """Whether a node has a keyword such as `async` or `static` of its own."""
     return any(child.type in words for child in node.children)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from capability._plans import parts_of, text_of
-from capability_binders.npm._mining.parsing import documented, field, has_word, name_of
+from capability_binders.npm._mining.parsing import documented, field, first_part, has_word, name_of
 
 EXPORTS = "exports"
 _DECLARATIONS = frozenset(
@@ -89,11 +89,11 @@ class Scope:
         for part in (part for clause in node.named_children for part in (clause, *clause.named_children)):
             if part.type == "import_require_clause":
                 link = Symbol(self, part, source=name_of(field(part, "source")))
-                self.declared[text_of(part.named_child(0))].append(link)
+                self.declared[text_of(first_part(part))].append(link)
             elif part.type == "identifier" and source:
                 self.declared[text_of(part)].append(Symbol(self, part, source=source, export="default"))
             elif part.type == "namespace_import":
-                self.declared[text_of(part.named_child(0))].append(Symbol(self, part, source=source))
+                self.declared[text_of(first_part(part))].append(Symbol(self, part, source=source))
             elif part.type == "named_imports":
                 for item in part.named_children:
                     link = Symbol(self, item, source=source, export=name_of(field(item, "name")))
@@ -113,7 +113,7 @@ class Scope:
             self.stars.append(Symbol(self, node, source=source))
         for part in parts:
             if part.type == "namespace_export":
-                exports[name_of(part.named_child(0))].append(Symbol(self, part, doc, source))
+                exports[name_of(first_part(part)) or "default"].append(Symbol(self, part, doc, source))
             for item in part.named_children if part.type == "export_clause" else ():
                 if local := field(item, "name"):
                     symbol = Symbol(self, local, "", source, name_of(local) if source else None)

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from capability._plans import text_of
 from capability.protocol import checkpoint, limits
 from capability_binders.npm._mining.entries import Layout
-from capability_binders.npm._mining.parsing import documented, field, has_word, name_of, parse
+from capability_binders.npm._mining.parsing import documented, field, first_part, has_word, name_of, parse
 from capability_binders.npm._mining.scopes import EXPORTS, Scope, Symbol, Table, arguments, required
 
 Meaning = Symbol | Table  # a name can mean several things at once: overloads, a function and its properties
@@ -118,7 +118,7 @@ class Symbols:
         if kind in ("union_type", "intersection_type"):
             return at(*parts)
         if kind == "generic_type" and len(parts) > 1:
-            return at(parts[1].named_child(0) if text_of(parts[0]) in _SAME_FIELDS else parts[0])
+            return at(first_part(parts[1]) if text_of(parts[0]) in _SAME_FIELDS else parts[0])
         if kind == "new_expression":
             return [m for m in at(parts[0], is_type=True) if isinstance(m, Symbol) and m.node.type in CLASSES] or [
                 symbol
@@ -177,7 +177,7 @@ def _own_members(owner: Symbol) -> Iterator[tuple[str, Symbol]]:
 def _bases(owner: Symbol) -> Iterator[Symbol]:
     """What a class or interface extends, and what an object spreads."""
     for part in owner.node.named_children if body_of(owner.node) else ():
-        if part.type == "class_heritage" and (first := part.named_child(0)) and first.type != "implements_clause":
+        if part.type == "class_heritage" and (first := first_part(part)) and first.type != "implements_clause":
             yield Symbol(owner.scope, field(first, "value") or first, is_type=owner.is_type)
         elif part.type in ("extends_type_clause", "spread_element"):
             yield from (Symbol(owner.scope, base, is_type=owner.is_type) for base in part.named_children)
