@@ -12,6 +12,8 @@ from . import introspection, values
 from .evaluation import Evaluation, Tree, message, resolve
 
 _IMPORT_SECONDS = 6.0
+_LEAST_SLEEP_SECONDS = 0.5
+_AWAKE_SECONDS = 0.003  # of processor time between two looks; even a crowded machine gives working code more
 _WORTH_KEEPING_SECONDS = 0.004
 _PLAIN = (str, bytes, int, float, bool, list, tuple, dict, set, frozenset, type(None))
 
@@ -90,20 +92,24 @@ def _load(node: Any, broken: dict[str, str], imported: dict[str, float]) -> None
 
 @contextlib.contextmanager
 def _limited(seconds: float) -> Iterator[None]:
-    """Interrupt after some processor time or a long sleep. Compiled code can't be interrupted, so SIGPROF ends it."""
+    """Interrupt after some processor time, or a sleep. Compiled code can't be interrupted, so SIGPROF ends it."""
+    end, used = time.monotonic() + seconds * 3 + 2, time.process_time()
 
     def interrupt(*_: Any) -> None:
         raise _Overdue
 
-    for number in (signal.SIGVTALRM, signal.SIGALRM):
-        signal.signal(number, interrupt)
-    timers = {
-        signal.ITIMER_VIRTUAL: seconds,
-        signal.ITIMER_PROF: seconds * 1.5 + 0.3,
-        signal.ITIMER_REAL: seconds * 3 + 2,
-    }
+    def look_in(*_: Any) -> None:
+        nonlocal used
+        before, used = used, time.process_time()
+        if used - before < _AWAKE_SECONDS or time.monotonic() > end:
+            raise _Overdue
+
+    signal.signal(signal.SIGVTALRM, interrupt)
+    signal.signal(signal.SIGALRM, look_in)
+    asleep = max(seconds / 3, _LEAST_SLEEP_SECONDS)
+    timers = {signal.ITIMER_VIRTUAL: seconds, signal.ITIMER_PROF: seconds * 1.5 + 0.3, signal.ITIMER_REAL: asleep}
     for timer, delay in timers.items():
-        signal.setitimer(timer, delay)
+        signal.setitimer(timer, delay, delay if timer == signal.ITIMER_REAL else 0)
     try:
         yield
     finally:
