@@ -15,13 +15,12 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from capability._model.limits import OFFERED_CANDIDATES
-from capability._proof.decision import stands_out
+from capability._model.limits import OFFERED_CANDIDATES, SHORTLIST_PACKAGES
+from capability._proof.decision import ERROR_RATE, needs_no_rival, stands_out
 from capability._proof.odds import WEIGHTS, chances
 
 RECORDED = Path(__file__).with_name("recorded.json.xz")
 MODES = ("examples", "input", "reading")
-ERROR_RATE = 0.02
 FOLDS = 5
 _PENALTY = 0.2  # on each squared weight
 _SHOWN_SHARE = 0.98  # of the right answers that have one of the offered places
@@ -42,6 +41,8 @@ class Option(NamedTuple):
     is_right: bool
     in_doubt: bool
     is_clear: bool
+    settles: bool
+    weight: float  # of its need
 
 
 Stops = list[list[Option]]
@@ -91,7 +92,10 @@ def judged(weights: Weights, choice: Choice) -> list[Option]:
     scores = [score(weights, signs) for _, signs in best]
     restating = [any("restated" in signs for _, signs in group) for group in choice["options"]]
     rows = zip(chances(scores), best, choice["doubts"], stands_out(restating, choice["telling"]), strict=True)
-    found = (Option(p, bool(right), doubt, is_clear) for p, (right, _), doubt, is_clear in rows)
+    found = (
+        Option(p, bool(right), doubt, clear, needs_no_rival(p, choice["telling"]), choice.get("weight", 1))
+        for p, (right, _), doubt, clear in rows
+    )
     return sorted(found, key=lambda option: -option.chance)
 
 
@@ -111,25 +115,24 @@ def outcomes(weighed: list[tuple[Choice, Weights]]) -> dict[tuple[str, bool], St
     return needs
 
 
-def executed(stops: Stops, sure: tuple[float, float]) -> bool | None:
-    """Whether what the search runs is right; None if it runs nothing. `sure` is what `thresholds` gives."""
-    leaders = (options[0] for options in stops if options)
-    return next((one.is_right for one in leaders if one.chance >= sure[one.is_clear] and not one.in_doubt), None)
+def executed(stops: Stops, sure: tuple[float, float]) -> Option | None:
+    """What the search runs, if anything. `sure` is what `thresholds` gives."""
+    leaders = (options[0] for options in stops if options and (options[0].settles or options is stops[-1]))
+    return next((one for one in leaders if one.chance >= sure[one.is_clear] and not one.in_doubt), None)
 
 
 def thresholds(needs: list[Stops]) -> tuple[float, float]:
     """The lowest pair that keeps the error rate. An answer must at least be twice as likely as not."""
 
-    def lowest(pair: Callable[[float], tuple[float, float]], margin: float) -> float:
+    def lowest(pair: Callable[[float], tuple[float, float]]) -> float:
         for least in (percent / 100 for percent in range(67, 100)):
-            ran = Counter(executed(stops, pair(least)) for stops in needs)
-            if ran[False] + margin * (0.25 + ran[False] ** 0.5) <= ERROR_RATE * (ran[True] + ran[False]):
+            ran = [one for stops in needs if (one := executed(stops, pair(least)))]
+            if sum(one.weight for one in ran if not one.is_right) <= ERROR_RATE * sum(one.weight for one in ran):
                 return least
         return 0.99
 
-    clear = lowest(lambda least: (2, least), 0)
-    # Two standard errors are added, so that the rate holds for other needs too, and not just for this sample.
-    general = lowest(lambda least: (least, min(least, clear)), 2)
+    clear = lowest(lambda least: (2, least))
+    general = lowest(lambda least: (least, min(least, clear)))
     return general, min(clear, general)
 
 
@@ -137,7 +140,7 @@ def report(title: str, weighed: list[tuple[Choice, Weights]], sure: tuple[float,
     """Print how many needs are run, rightly and wrongly, and how many more are offered the right call."""
     for named in (False, True):
         needs = [stops for (_, is_named), stops in outcomes(weighed).items() if is_named == named]
-        ran = Counter(executed(stops, sure) for stops in needs)
+        ran = Counter(one.is_right for stops in needs if (one := executed(stops, sure)))
         left = [stops[-1] for stops in needs if executed(stops, sure) is None]
         shown = sum(any(one.is_right for one in options[:OFFERED_CANDIDATES]) for options in left)
         which = f"{title}, package named" if named else title
@@ -159,11 +162,18 @@ def fit_plans(recorded: dict[str, Any], tables: dict[str, Weights]) -> None:
 
 
 def fit_packages(recorded: dict[str, Any], tables: dict[str, Weights]) -> None:
-    """The order of packages, on the ranker's scale, and how far from all of them a need must be to end at once."""
+    """The order of packages, on the ranker's scale; how far one may lag, and how far from all a need ends at once."""
     choices = recorded["fitting"]["packages"]
     weights = fit(choices, none=False)
-    unit = weights["ranked"] + weights["best"] + weights["several"]
+    unit = weights["ranked"] + weights["best"] + weights["several"] + weights["apt"]
     tables["packages"] = {name: round(weight / unit, 3) for name, weight in weights.items()}
+    lags = []
+    for choice in choices:
+        order = sorted(
+            ((score(tables["packages"], signs), label) for [(label, signs)] in choice["options"]), reverse=True
+        )
+        lags += [order[0][0] - one for one, label in order[:SHORTLIST_PACKAGES] if label]
+    tables["thresholds"]["behind"] = round(float(np.quantile(lags, _NEAR_SHARE)), 2)
     tables["near"] = fit(recorded["fitting"]["near"])
     rows = [(one["options"][0][0], weights) for one, weights in held_out(recorded["fitting"]["near"])]
     met, unmet = ([score(weights, signs) for (label, signs), weights in rows if label == kind] for kind in (1, 0))

@@ -27,7 +27,7 @@ from capability._proof.tried_plans import ruled_out
 from capability._session.session import Session
 
 _PLACES = 3  # of each shortlist
-_DECOY_WEIGHT = 0.25  # as if one in five such fits were luck
+_MADE_UP_WEIGHT = 0.25  # of a way to go wrong that no writer chose, as if one in five such needs went that way
 _PLANS = 4  # of each group of plans that behave alike
 
 
@@ -64,7 +64,7 @@ class Recorder:
                 self._recording.record(self.atlas[name], work, any_size=not place)
 
     def package_choices(self, needs: list[Case]) -> dict[str, list[Choice]]:
-        """Which Python package each need was written for, and whether there is one."""
+        """Which package of its ecosystem each need was written for, and whether there is one."""
         ranker, found = self._session.host.ranker, defaultdict[str, list[Choice]](list)
         shares = Counter(map(_package, needs))
         for case in needs:
@@ -73,8 +73,8 @@ class Recorder:
             near = [[[bool(case["oracle"]), _rounded(nearness_signs(ranker, case["intent"], signs))]]]
             found["near"].append({"package": _package(case), "options": near})
             if case["oracle"] and own and any(one.id == own.id for one in ranked):
-                pairs = zip(ranked, signs, strict=True)
-                options = [[[one.id == own.id, _rounded(row)]] for one, row in pairs if one.source != "npm"]
+                pairs, is_npm = zip(ranked, signs, strict=True), own.source == "npm"
+                options = [[[one.id == own.id, _rounded(row)]] for one, row in pairs if (one.source == "npm") == is_npm]
                 # The needs crowd on a few well-known packages, which would otherwise overrate fame.
                 found["packages"].append({"options": options, "weight": round(1 / shares[_package(case)], 3)})
         return found
@@ -94,7 +94,7 @@ class Recorder:
         for plans in tried if mode == "examples" else ():  # a caller may name a package that only comes close
             if plans and (name := plans[0][0].package.candidate.id) != (own and own.id):
                 named = _choice(need.replace(packages=(name,)), mode, plans, named=True)
-                yield about | {"need": f"{case['id']} in {name}"} | named
+                yield about | {"need": f"{case['id']} in {name}", "weight": _MADE_UP_WEIGHT} | named
 
     def decoys(self, needs: list[Case]) -> Iterator[Choice]:
         """Plans that fit one need's easy examples, under the intent of a need for another package: luck, by design."""
@@ -109,7 +109,7 @@ class Recorder:
             if (own := serving(case, self.atlas)) and (plans := self._weighed(posed, "examples", own)):
                 need = need_of(posed, "examples").replace(packages=(own.id,))
                 choice = _choice(need, "examples", [(plan, signs, False) for plan, signs, _ in plans], named=True)
-                yield choice | {"package": _package(case), "weight": _DECOY_WEIGHT}
+                yield choice | {"package": _package(case), "weight": _MADE_UP_WEIGHT}
 
     def _weighed(self, case: Case, mode: str, package: Candidate) -> list[tuple[Any, Signs, bool]] | None:
         if (labelled := self._recording.get(case, mode, package)) is None:
@@ -122,7 +122,8 @@ class Recorder:
 
 def fitted_needs() -> list[Case]:
     """The casual needs and the tidy ones, each also with only one example."""
-    needs = cases("fitting") + [case | {"only_examples": True} for case in cases("tidy")]
+    needs = cases("fitting") + cases("varied") + cases("brief")
+    needs += [case | {"only_examples": True} for case in cases("tidy") + cases("rarer")]
     return needs + [with_one_example(case) for case in needs if case["examples"]]
 
 
@@ -158,11 +159,12 @@ def main(trials: Path, replay: bool) -> None:
         for part, needs in (("fitting", fitted_needs()), ("aside", cases("aside"))):
             if not replay:
                 recorder.try_all(needs)
-            recorded[part] = recorder.package_choices(cases(part) + cases("rarer")) if part == "fitting" else {}
+            own = [case for name in ("fitting", "rarer", "tidy", "varied", "brief") for case in cases(name)]
+            recorded[part] = recorder.package_choices(own) if part == "fitting" else {}
             for mode in MODES:
                 asked = [case for case in needs if mode in modes(case)]
                 recorded[part][mode] = [choice for case in asked for choice in recorder.plan_choices(case, mode)]
-        recorded["fitting"]["examples"] += recorder.decoys(cases("fitting"))
+        recorded["fitting"]["examples"] += recorder.decoys(cases("fitting") + cases("varied") + cases("brief"))
     RECORDED.write_bytes(lzma.compress(json.dumps(recorded, separators=(",", ":")).encode()))
 
 

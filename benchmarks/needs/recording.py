@@ -138,5 +138,10 @@ def _labelled(case: Case, mode: str, space: SearchSpace) -> Labelled:
         checks += [(one.input, one.output) for one in need_of(case, "examples").examples]
     for input, expected in checks:
         replies = space.tester.each([plan.chain.tree for plan in plans], input, 1.0)
-        right = [was and agree(reply, TrialReply(value=expected)) for was, reply in zip(right, replies, strict=True)]
+        # A check that objects in place of saying no gives no wrong value.
+        may_object = mode == "input" and expected is False
+        right = [
+            was and (agree(reply, TrialReply(value=expected)) or (may_object and not reply.has_value))
+            for was, reply in zip(right, replies, strict=True)
+        ]
     return list(zip(plans, right, strict=True))

@@ -44,7 +44,8 @@ def read_pairs() -> Pairs:
         elif line.startswith("- "):
             requests.append((line[2:], len(tools) - 1))
         elif line:
-            assert (found := _TOOL.fullmatch(line)), line
+            found = _TOOL.fullmatch(line)
+            assert found, line
             fields: dict[str, Any] = {name: {} for name in re.findall(r"[^,\s]+", found["fields"] or "")}
             row = {"name": re.sub(r"[^\w.-]", "_", found["name"]), "description": found["description"]}
             tools.append(ToolText(stated_tool(row | {"input": {"type": "object", "properties": fields}})))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,16 @@ from capability._ranking import terms, words
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^\s'"`]{1,24})\1(?!\w)""")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,6}(?:\.\d+)?(?![\d.]*\d)")
 _CLASS_WORDS = frozenset(terms("type types class cls factory"))
+_LOCALE_WORDS = frozenset(terms("lang language locale"))
+_LOCALES = dict(
+    pair.split(":")
+    for pair in """arabic:ar_SA british:en_GB chinese:zh_CN czech:cs_CZ danish:da_DK dutch:nl_NL english:en_US
+    finnish:fi_FI french:fr_FR german:de_DE greek:el_GR hebrew:he_IL hindi:hi_IN hungarian:hu_HU indian:en_IN
+    indonesian:id_ID italian:it_IT japanese:ja_JP korean:ko_KR norwegian:nb_NO persian:fa_IR polish:pl_PL
+    brazilian:pt_BR portuguese:pt_PT romanian:ro_RO russian:ru_RU spanish:es_ES swedish:sv_SE thai:th_TH
+    turkish:tr_TR ukrainian:uk_UA vietnamese:vi_VN""".split()  # noqa: SIM905
+)
+_LISTS = re.compile(r"(?i)\b(?:list|sequence|iterable|collection|array)\b|\[\]")
 _NEAR_CHARS = 500
 _IN_INTENT = 0.25  # what is left of the cost of a constant that the intent names
 
@@ -71,8 +82,12 @@ class Constants:
         yield from ((0.3, tree) for tree in known)
         yield from ((0.3, trees.const(choice)) for choice in parameter.choices)
         yield from self._named(operation, parameter)
+        if _LOCALE_WORDS & stems(parameter.name):
+            yield from ((1.0, trees.const(code)) for code in self._locales)
         if known:
             return
+        if self._outputs and (_LISTS.search(annotation) or (parameter.name.endswith("s") and not annotation)):
+            yield from ((2.5 / _IN_INTENT, trees.const([word])) for word in self._spoken)
         is_number = bool(re.fullmatch(r"-?[\d.]+", default) or re.search(r"\b(int|float|number)\b", annotation))
         is_text = default[:1] in ("'", '"') or bool(re.search(r"\b(str|string)\b", annotation))
         untyped = not is_number and not is_text and (not annotation or "any" in annotation)
@@ -98,6 +113,8 @@ class Constants:
                 yield 0.3, reference(constant)
             elif own & family_terms and (family or constant.module == operation.module):
                 yield 1.2, reference(constant)
+            elif own & stems(last_name(constant)) and not family:
+                yield 1.5, reference(constant)
             elif last_name(constant) in documented or family in documented:
                 yield 2.0, reference(constant)
         if _CLASS_WORDS & (own | stems(parameter.annotation or "")):
@@ -118,7 +135,7 @@ class Constants:
         yield from ((2.0 + 1.5 * is_mark, word) for word in code_words)
         if not self._outputs:  # with no example to check it, any word of the intent would seem to be an option
             return
-        yield from ((3.5 / _IN_INTENT, word) for word in words(self._api.intent) if terms(word))
+        yield from ((3.5 / _IN_INTENT, word) for word in self._spoken)
         yield from ((3.0 / _IN_INTENT, word) for word in re.findall(r"\b[A-Z][A-Z\d-]+\b", self._api.intent))
 
     def _numbers(self, doc: str) -> Iterator[tuple[float, int | float]]:
@@ -153,10 +170,25 @@ class Constants:
         """Separators: the punctuation in the expected outputs, a space, and nothing."""
         parts = (part for one in self._outputs for part in (list(one)[:10] if isinstance(one, dict | list) else [one]))
         texts = "".join(part[:300] for part in parts if isinstance(part, str) and part != "$bytes")
-        return [*list(dict.fromkeys(re.findall(r"[\W_]", texts) + re.findall(r"[\W_]{2,3}", texts)))[:12], " ", ""]
+        found = dict.fromkeys(re.findall(r"[\W_]", texts) + re.findall(r"[\W_]{2,3}", texts))
+        # A pictograph is part of the answer, and a plan that is handed it has only learnt the example by heart.
+        return [*[mark for mark in found if "So" not in map(unicodedata.category, mark)][:12], " ", ""]
+
+    @cached_property
+    def _spoken(self) -> list[str]:
+        """The intent's words, with one such as `MySQL` also whole."""
+        spoken = [*words(self._api.intent), *re.findall(r"[a-z]{2,}", self._api.intent.lower())]
+        return list(filter(terms, dict.fromkeys(spoken)))
+
+    @cached_property
+    def _locales(self) -> list[str]:
+        """The codes of the languages that the intent names."""
+        named = [_LOCALES[word] for word in self._spoken if word in _LOCALES]
+        return [code for locale in named for code in (locale[:2], locale, locale.replace("_", "-"))]
 
     @cached_property
     def _spellings(self) -> set[str]:
         """The intent's words, alone and joined to the next, so that `SHA-256` spells `sha256`."""
         spoken = words(self._api.intent)
-        return {*filter(terms, spoken), *map(str.__add__, spoken, spoken[1:])}
+        codes = ("".join(words(code)) for code in self._locales)
+        return {*filter(terms, spoken), *map(str.__add__, spoken, spoken[1:]), *codes}

@@ -11,6 +11,7 @@ from capability._proof.odds import Signs
 from capability._proof.tried_plans import TriedPlan
 
 Mode = Literal["examples", "input", "reading"]
+ERROR_RATE = 0.02  # of the answers that run
 Weighed = tuple[TriedPlan, Signs]
 
 
@@ -78,6 +79,11 @@ def sure_of(need: Need, mode: Mode, answers: Sequence[Answer]) -> Answer | None:
     is_clear = stands_out([answer.restates for answer in answers], mode == "examples" and are_telling(need.examples))[0]
     least = odds.fitted()["thresholds"][f"{mode}_clear" if is_clear else mode]
     return answers[0] if answers[0].chance >= least else None
+
+
+def needs_no_rival(chance: float, telling: bool) -> bool:
+    """Whether an answer to examples is so sure that the packages which still wait need not be tried against it."""
+    return telling and chance >= 1 - ERROR_RATE
 
 
 def worth_showing(answers: Sequence[Answer]) -> list[Answer]:

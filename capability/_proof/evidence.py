@@ -12,17 +12,18 @@ from capability._model.shapes import json_type
 from capability._model.text import summary
 from capability._plans import tree as trees
 from capability._plans.arguments import by_slot
-from capability._proof.expected_answer import answers, described, is_private, outwardness, side
+from capability._proof.expected_answer import answers, described, side
 from capability._proof.gathering import news
 from capability._proof.odds import Signs
 from capability._proof.operations import is_mentioned, last_name, share, stems
+from capability._proof.outside import outwardness
 from capability._proof.tried_plans import TriedPlan, agree
 from capability._ranking import words
 from capability._ranking.conversions import direction
 
 _MARKED = re.compile(r"(?<=\s)(?:[A-Z#]\S*|\S*\d\S*)")
-_AGAINST_LUCK = ("meaning", "in_path", "unmarked", "depth")
-_ONLY_AGAINST_LUCK = ("outward", "unexplained", "private")
+_AGAINST_LUCK = ("meaning", "apt", "in_path", "unmarked", "depth", "outward")
+_ONLY_AGAINST_LUCK = ("unexplained",)
 _REPR = re.compile(r"<.* at 0x|[A-Z]\w+\(\w+=")
 
 
@@ -35,11 +36,13 @@ def own_signs(need: Need, plans: Sequence[TriedPlan]) -> list[Signs]:
     phrase, trust = api.phrase
     meanings = api.ranker.similarity(api.intent, texts)
     hinted = api.ranker.similarity(phrase, texts) if phrase else meanings
+    aptness = api.ranker.aptness(api.intent, texts)
     shared: dict[str, float] = {"package": trust, "outward": -outwardness(api.ranker, need.intent)}
     restating = {plan.operation.symbol: plan for plan in reversed(plans) if plan.restates_intent}
     found: list[Signs] = []
-    for plan, meaning, other in zip(plans, meanings, hinted, strict=True):
+    for plan, meaning, other, apt in zip(plans, meanings, hinted, aptness, strict=True):
         signs = shared | _of_words(plan) | _of_form(plan) | {"meaning": meaning, "hinted": trust * (other - meaning)}
+        signs["apt"] = apt
         signs["restated"] = restating.get(plan.operation.symbol) is plan
         if need.examples and plan.was_run:
             signs = _against_luck(need, signs | _of_fit(need, plan, plans))
@@ -118,7 +121,6 @@ def _of_fit(need: Need, plan: TriedPlan, rivals: Sequence[TriedPlan]) -> dict[st
     outputs = [example.output for example in need.examples]
     is_known = plan.reply is not None and any(json_values.same(plan.output, output) for output in outputs)
     return {
-        "private": -is_private(need.intent),
         "padded": -any(_pads(plan, other) for other in rivals),
         "again": -(is_known and news(need.examples) > 1),  # for the input, it gives an example's output
         "strange": -bool(plan.reply and plan.reply.has_value and _kind(plan.output) not in map(_kind, outputs)),

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from capability._model.shapes import json_type
-from capability._ranking import Ranker, words
+from capability._ranking import words
 
 _KINDS = {
     "truth": r"^(?:is|are|was|does|do|did|has|have|can|will)\b(?! (?:you|i|we)\b)|\bwhether\b|^(?:validate|verify)\b"
@@ -37,48 +37,6 @@ _TYPES = {
     "list": ("array",),
     "bytes": ("bytes", "integer"),
 }
-# What no function of its input can do. Nearness to one of these counts against every plan, and forbids none.
-_OUTWARD = (
-    "send an email, text message or chat notification to someone",
-    "post or publish something online",
-    "delete, move or rename files and folders on this computer",
-    "check whether a file exists, or how much disk space is free",
-    "restart, stop or deploy a server, service or process",
-    "install software or change a setting on my machine",
-    "book, order, buy or pay for something",
-    "cancel or refund an order or subscription",
-    "create or update a ticket, account or database record",
-    "schedule a meeting or set a reminder in my calendar",
-    "upload or download a file, or fetch the web page at a URL",
-    "check whether a website, host or port is up and reachable",
-    "look up DNS records or the owner of a domain",
-    "today's exchange rate, or the current price of a stock",
-    "the weather forecast, latest news or live score right now",
-    "track a parcel, flight or delivery",
-    "driving directions, or places near an address",
-    "look up a customer, employee or order in our system",
-    "check whether something is in stock, registered with us or still active",
-    "check whether something is allowed by our own rules or policy",
-    "read my inbox, account balance or password",
-    "write, summarize, rewrite or translate some prose",
-    "give an opinion, advice or a prediction of the future",
-    "recognize or describe what is in a photo or recording",
-    "turn on a light, printer or other device",
-)
-_PRIVATE = re.compile(
-    r"(?i)\b(?:my|our|ours|we|in-house|internal|compan(?:y|y's)|firm|team|office|polic(?:y|ies)|rules?|guidelines?"
-    r"|requirements?|approved|allowed|permitted)\b"
-)
-
-
-def is_private(intent: str) -> bool:
-    """Whether an intent speaks of the caller's own things or rules, which no library knows."""
-    return bool(_PRIVATE.search(intent))
-
-
-def outwardness(ranker: Ranker, intent: str) -> float:
-    """How near an intent is to asking for an action, for live or private data, or for judgement."""
-    return max(ranker.similarity(intent, _OUTWARD))
 
 
 def answer_kind(intent: str) -> str | None:

@@ -113,6 +113,8 @@ class Explorer:
             refused = reply.error and not reply.error.startswith(("TypeError", "AttributeError", "Import"))
             if self._example and refused and chain.is_complete and not chain.options:
                 self._defer(1.2 * cost + 4, self._next_steps.options, chain)
+            elif self._example and not (chain.is_complete or chain.options):  # an object may have to be set up
+                self._defer(1.2 * cost + 3, self._next_steps.options, chain, only_asked=True)
             return
         if self.fits(tried) and not chain.options:  # an option that the intent asks for may not show in the examples
             self._defer(cost, self._next_steps.options, chain, only_asked=True)

@@ -60,7 +60,7 @@ def fitting(space: SearchSpace, trials: int, seconds: float) -> list[TriedPlan]:
     further, longer = (100, 0.5) if are_telling(need.examples) else (700, 2)
     fits: list[Tried] = []
     size = 24
-    while explorer.is_open and tester.trials < trials and tester.seconds < seconds and not tester.is_late:
+    while explorer.is_open and not tester.has_used(trials, seconds) and not tester.is_late:
         space.show_progress()
         wave = explorer.wave(min(size, trials - tester.trials + 20), seconds, longer if fits else math.inf)
         matches = list(filter(explorer.fits, wave))
@@ -68,10 +68,10 @@ def fitting(space: SearchSpace, trials: int, seconds: float) -> list[TriedPlan]:
         for tried in matches:
             if not any(tried is one for one in kept):
                 explorer.refine(tried)
+        if kept and not fits:  # look a little further, for a simpler plan or a rival
+            trials, seconds = tester.trials + further, tester.seconds + longer
         fits += kept
         size = min(2 * size, 400)
-        if fits:  # look a little further, for a simpler plan or a rival
-            trials, seconds = min(trials, tester.trials + further), min(seconds, tester.seconds + longer)
     fits = sorted(fits, key=lambda tried: tried.cost)[:_KEPT]
     if not need.has_input:
         restyled = _replies(space, fits, variants.restyled(need.examples[0].input))

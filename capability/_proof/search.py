@@ -18,15 +18,17 @@ from capability._proof.evidence import own_signs
 from capability._proof.findings import BoundPackage, Finding, Verdict
 from capability._proof.leads import lead
 from capability._proof.named_calls import direct, is_unreadable, named, own_plan
+from capability._proof.outside import is_outward
 from capability._proof.search_space import SearchSpace
 from capability._proof.tried_plans import TriedPlan, parting, ruled_out
 from capability._run.trials import failed_example
 
-# Budgets are in trials and processor seconds, so that a busy machine finds the same plans.
-_FIRST = 3_000, 4.0
-_LATER = 3_000, 3.0
-_SPARE = 600, 1.5  # when an answer is likelier than not
+# Budgets are in trials and processor seconds, so that a busy machine finds the same plans. Nearly every right plan
+# comes early in its package's order, so all packages get a glance before any gets more.
+_GLANCE = 500, 1.5
+_THOROUGH = 3_000, 3.0
 _NAMED = 20_000, 20.0  # a package that the caller named is all there is
+_SEARCHED_THOROUGHLY = 2  # packages
 _TRIED_WITHOUT_EXAMPLES = 3  # packages; the others are only leads
 _REPEATED = 6  # plans of a package that are run again in a clean worker
 
@@ -42,7 +44,13 @@ class Search:
         self._weighed: dict[Mode, list[Weighed]] = {}
         self._packages: dict[str, BoundPackage] = {}
         self._seconds_left: float = limits.SEARCH_SECONDS  # it runs only while plans are tried, so no download counts
-        self.report = Report()  # why each other package will not serve
+        self._unfinished: list[Candidate] = []  # a glance found nothing in these, and left plans untried
+        self._reasons: dict[str, Report] = {}
+
+    @property
+    def report(self) -> Report:
+        """Why each package will not serve, for the case that none does."""
+        return sum(self._reasons.values(), Report())
 
     @property
     def is_late(self) -> bool:
@@ -51,9 +59,13 @@ class Search:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the packages that still wait are not needed. Without examples, rivals are the only check."""
-        enough = self._need.examples or (len(self._packages) >= _TRIED_WITHOUT_EXAMPLES and not self._need.packages)
-        return bool(self._named or (enough and self._sure()))
+        """Whether the packages that still wait are not needed. Only a rival can expose a call that is nearly right."""
+        need, sure = self._need, self._sure()
+        if self._named or not sure:
+            return bool(self._named)
+        if need.examples:
+            return bool(need.symbol) or decision.needs_no_rival(sure.chance, gathering.are_telling(need.examples))
+        return len(self._packages) >= _TRIED_WITHOUT_EXAMPLES and not need.packages
 
     @property
     def wants_trials(self) -> bool:
@@ -62,6 +74,13 @@ class Search:
         return bool(need.examples or need.packages or need.call or need.symbol) or (
             len(self._packages) < _TRIED_WITHOUT_EXAMPLES
         )
+
+    def worth_another_turn(self) -> list[Candidate]:
+        """The packages to `examine` again, at more length, once each has had its first turn."""
+        chances = [answer.chance for answer in self._answers()[1]]
+        if not self._unfinished or max(chances, default=0) > 0.5 or is_outward(self._host.ranker, self._need.intent):
+            return []
+        return sorted(self._unfinished, key=lambda candidate: -candidate.score)[:_SEARCHED_THOROUGHLY]
 
     def check(self, language: str, operations: Sequence[Operation], *, runs: bool) -> None:
         """Raise UNKNOWN_SYMBOL or INVALID_CALL, before anybody is asked to approve. Runs nothing."""
@@ -73,12 +92,17 @@ class Search:
 
     def examine(self, candidate: Candidate, binding: Binding, library: Library, runner: Runner | None) -> None:
         """Look for the plan in one package. With no runner nothing may run, and only its files are read."""
-        operations, language = library.operations(binding), library.language(binding)
-        package = BoundPackage(candidate, binding, language, operations, self._host.ranker, self._need.intent)
+        package = self._packages.get(candidate.id) or BoundPackage(
+            candidate,
+            binding,
+            library.language(binding),
+            library.operations(binding),
+            self._host.ranker,
+            self._need.intent,
+        )
         reason = self._examine(package, runner) if self.wants_trials else "likelier packages were tried in its place"
         self._packages.setdefault(candidate.id, package)
-        if reason:
-            self.report += rejected(candidate, reason)
+        self._reasons[candidate.id] = rejected(candidate, reason) if reason else Report()
 
     def verdict(self) -> Verdict:
         """The decision, from all that was examined."""
@@ -141,17 +165,20 @@ class Search:
     def _try(self, package: BoundPackage, runner: Runner) -> str | None:
         need = self._need
         package.api  # noqa: B018  ranking may have to fetch the model, which is no part of the search's time
+        budget = _NAMED if need.packages else _THOROUGH if package.candidate.id in self._packages else _GLANCE
         end = time.monotonic() + self._seconds_left
         try:
             space = SearchSpace(need, package, runner, end)
-            plans = gathering.fitting(space, *self._budget()) if need.examples else gathering.answering(space)
+            plans = gathering.fitting(space, *budget) if need.examples else gathering.answering(space)
         finally:
             self._seconds_left = end - time.monotonic()
         self._packages[package.candidate.id] = space.package
+        if need.examples and budget is _GLANCE and not plans and space.tester.has_used(*budget):
+            self._unfinished.append(package.candidate)
         # If the function that was meant gives no value, its failure is the answer, and not some other function.
         unanswered = not need.examples and not any(plan.restates_intent for plan in plans)
         if unanswered and (meant := self._restated(space.package)):
-            [reply] = space.tester.each([meant.chain.tree], need.input, _LATER[1])
+            [reply] = space.tester.each([meant.chain.tree], need.input, _THOROUGH[1])
             if not reply.has_value:
                 self._take(meant)
                 return None
@@ -170,11 +197,6 @@ class Search:
         return f"none of {space.tester.trials} trial calls " + (
             "gave the expected outputs" if need.examples else "took the input"
         )
-
-    def _budget(self) -> tuple[int, float]:
-        if any(answer.chance > 0.5 for answer in self._answers()[1]):
-            return _SPARE
-        return _NAMED if self._need.packages else _LATER if self._packages else _FIRST
 
     def _restated(self, package: BoundPackage) -> TriedPlan | None:
         """The one function that the intent restates, in the one package that the caller named."""

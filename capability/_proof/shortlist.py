@@ -10,13 +10,13 @@ from capability._model import limits
 from capability._model.need import Need
 from capability._model.ports import Candidate
 from capability._proof import odds
-from capability._proof.expected_answer import outwardness
 from capability._proof.odds import Signs
+from capability._proof.outside import outwardness
 from capability._ranking import Ranker, terms
+from capability._ranking.conversions import direction
 
 WEIGHED = 40  # of the ranker's best packages
 
-_BEHIND = 0.5
 _MENTIONED = 3.0
 _PYTHON_FIRST = 0.25
 _UNRANKED = 15_001
@@ -47,6 +47,9 @@ def shortlist(
             return [], "it is too far from the intent, which may need live or private data, or an action in the world"
     scores = (odds.score("packages", one) for one in signs)
     order = sorted((replace(c, score=score) for c, score in zip(ranked, scores, strict=True)), key=lambda c: -c.score)
+    order = [
+        c for c in order if order[0].score - c.score <= odds.fitted()["thresholds"]["behind"] or c.id == ranked[0].id
+    ]
     # Ecosystems repeat each other, so the slower one gets only some of the places.
     lean = 0 if re.search(r"(?i)\b(?:javascript|typescript|node\.?js|npm)\b", need.intent) else _PYTHON_FIRST
     crowding = [c.id for c in order if c.source in foreign][1 + (order[0].source in foreign) + (not lean) :]
@@ -54,7 +57,6 @@ def shortlist(
     chosen = order[: limits.SHORTLIST_PACKAGES]
     if all(candidate.id != ranked[0].id for candidate in chosen):
         chosen[-1] = next(candidate for candidate in order if candidate.id == ranked[0].id)
-    chosen = [c for c in chosen if c.score >= chosen[0].score - _BEHIND or c.id == ranked[0].id]
     # Python goes first unless it is clearly the worse match: it is faster, and the answer then doesn't depend on Node.
     return sorted(chosen, key=lambda candidate: lean * (candidate.source in foreign) - candidate.score), None
 
@@ -65,14 +67,17 @@ def package_signs(ranker: Ranker, intent: str, ranked: Sequence[Candidate]) -> l
     asked = set(terms(intent))
     for candidate in ranked:
         phrases = candidate.phrases or (candidate.description,)
-        matches = sorted(ranker.similarity(intent, phrases), reverse=True)
+        # The model hardly tells "X to Y" from "Y to X".
+        along = [phrase for phrase in phrases if direction(intent, phrase) >= 0] or [candidate.name]
+        matches, apt = (sorted(near(intent, along), reverse=True) for near in (ranker.similarity, ranker.aptness))
         best = matches[0]
         on_topic = min(max((best - 0.25) / 0.25, 0), 1)  # fame is no reason to try a package about something else
         found.append({
             "ranked": candidate.score,
             "best": best,
             "several": fmean(matches[:3]),
-            "covered": len(asked.intersection(terms(" ".join([candidate.name, *phrases])))) / (len(asked) or 1),
+            "apt": fmean(apt[:3]),
+            "covered": len(asked.intersection(terms(" ".join([candidate.name, *along])))) / (len(asked) or 1),
             "used": on_topic * math.log(_UNRANKED / min(candidate.popularity or _UNRANKED, _UNRANKED)) / 10,
             "standard": on_topic * (candidate.source == "python"),
             "broad": on_topic * math.log(len(phrases)) / 3,

@@ -132,6 +132,10 @@ class PlanTester:
         """The processor time of the trials, and of listing them since `start`."""
         return self._sandbox_seconds + (0 if self._began is None else time.thread_time() - self._began)
 
+    def has_used(self, trials: int, seconds: float) -> bool:
+        """Whether a budget is spent."""
+        return self.trials >= trials or self.seconds >= seconds
+
     def start(self) -> None:
         """Count this thread's time too, from now on."""
         self._began = time.thread_time()

@@ -125,6 +125,14 @@ class Ranker:
         """The same, for how well what each text describes would serve an intent."""
         return self._nearness(intent, texts, self._vectors.request)
 
+    def along(self, text: str, direction: bytes) -> float | None:
+        """The cosine of a text's vector with another, if there is a model."""
+        try:
+            return cosines(self._vectors.matrix([(text,)]), direction)[0]
+        except NoModel as error:
+            self._explain(error)
+            return None
+
     def unload_model(self) -> None:
         """Free the model's 40 MB. A new text loads it again, and a thread that is using it keeps it meanwhile."""
         self._vectors.model.close()

@@ -70,7 +70,7 @@ class _Acquisition:
     def choose(self, min_score: float) -> Selection:
         need = self._need
         packages = self._named() if need.packages else self._shortlisted(min_score)
-        waiting = list(packages)
+        waiting, is_first_round = list(packages), True
         while waiting:
             candidate = waiting.pop(0)
             source = self._catalogue.sources.named(candidate.source)
@@ -96,9 +96,11 @@ class _Acquisition:
                 break
             if self._search.is_late:
                 self.learned += Report(notes=(_LATE,), ran_out_of_time=True)
-                for untried in waiting:
+                for untried in waiting if is_first_round else ():
                     self.learned += rejected(untried, "the time for the search ran out before its turn")
                 break
+            if is_first_round and not waiting:
+                waiting, is_first_round = self._search.worth_another_turn(), False
         if self._errors and len(self._errors) == len(packages) and (need.packages or need.call or need.symbol):
             raise self._errors[0]
         selection = selection_of(self._catalogue, self._search.verdict()).after(self._search.report)

@@ -1,8 +1,11 @@
 """Proof by example, and choosing without examples."""
 
+import re
+
 import pytest
 
 from capability import Resolver
+from capability._model import limits
 
 SHAPES = '''
     import datetime, enum
@@ -57,6 +60,16 @@ SHAPES = '''
     def _quote(text, marks="plain"):
         return _MARKS[marks].format(text)
     _MARKS = {"plain": "'{}'", "guillemets": "<<{}>>"}
+    def render(text, plugins=None):
+        """Render some text."""
+        return text + " :-)" * (plugins == ["smileys"])
+    class Greeter:
+        """Greets people."""
+        def __init__(self, lang=None):
+            self._word = {("de", "DE"): "Guten Tag"}[tuple(lang.split("_"))]
+        def greet(self, name):
+            """Greet someone."""
+            return f"{self._word}, {name}"
 '''
 
 
@@ -70,6 +83,8 @@ SHAPES = '''
         ("make a label", ["red wine"], "[red_wine]", "kit.label(a, bracket=True, fill='_')"),
         ("announce loudly", ["come here"], "COME HERE!!", "kit.announce(a, kit.Style.LOUD)"),
         ("quote some text", ["bonjour"], "<<bonjour>>", "kit.quote(a, marks='guillemets')"),
+        ("render text with smileys", ["well done"], "well done :-)", "kit.render(a, plugins=['smileys'])"),
+        ("greet someone in German", ["Ann"], "Guten Tag, Ann", "kit.Greeter(lang='de_DE').greet(a)"),
         ("the longest word", ["an enormous cat"], "enormous", "kit.Text(a).longest"),
         ("join words with a mark", ["an old cat", "::"], "an::old::cat", "kit.Text(a).joined(b)"),
         ("first page backwards", ["stressed out"], "desserts", "kit.Text(a).pages()[0].mirrored()"),
@@ -126,6 +141,44 @@ def test_a_candidate_that_hangs_or_crashes_costs_only_its_slot(ask):
     '''
     found = ask(source, "reverse some text", input=["live"], examples=[(["stressed"], "desserts")])
     assert (found.call, found.result) == ("kit.flip(a)", "evil")
+
+
+def test_a_candidate_that_sleeps_is_not_waited_for(ask, monkeypatch):
+    monkeypatch.setattr(limits, "SEARCH_SECONDS", 8)
+    source = """
+        import time
+        def reverse_text(text): time.sleep(60)
+        def flip(text): return text[::-1]
+    """
+    assert ask(source, "reverse some text", input=["live"], examples=[(["stressed"], "desserts")]).result == "evil"
+
+
+def test_a_pictograph_of_the_examples_is_not_learnt_by_heart(ask):
+    source = 'def pictograph(name, fallback=""):\n    """The pictograph of a name."""\n    return fallback'
+    found = ask(source, "the pictograph of a name", input=["rocket"], examples=[(["thumbs up"], "👍")])
+    assert (found.status, found.candidates) == ("unresolved", ())
+
+
+def test_every_package_gets_a_glance_before_the_likeliest_gets_a_long_search(index, cap):
+    decoys = "".join(f'def zorble_word_{n}(word, fill="-", width=0):\n    return word + fill\n' for n in range(60))
+    deep = "def frill(word, loud=False, twice=False):\n    return (word.upper() if loud else word) * (1 + twice)\n"
+    index.publish("zorbler", decoys + deep)
+    index.publish("zorble-kit", 'def zorble(word):\n    "Zorble a word."\n    return word[::-1] * 2\n')
+    cap("atlas", "add", "zorbler", "zorble a word")
+    cap("atlas", "add", "zorble-kit", "zorble a word or a name")
+
+    def turns(output):
+        said = []
+        with Resolver(policy={"deny": ["source:npm", "source:python"]}) as resolver:
+            run = {"execute": True, "approved": True, "progress": said.append}
+            found = resolver.need("zorble a word", examples=[(["stressed"], output)], **run)
+        return found.call, [re.search(r"zorble[\w-]+", line)[0] for line in said if line.startswith("Examining")]
+
+    assert turns("STRESSEDSTRESSED") == (
+        "zorbler.frill(a, loud=True, twice=True)",
+        ["zorbler", "zorble-kit", "zorbler"],
+    )
+    assert turns("dessertsdesserts") == ("zorble_kit.zorble(a)", ["zorbler", "zorble-kit"])
 
 
 def test_a_plan_that_works_only_after_another_trial_is_not_proven(ask):
