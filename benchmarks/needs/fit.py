@@ -92,9 +92,10 @@ def judged(weights: Weights, choice: Choice) -> list[Option]:
     scores = [score(weights, signs) for _, signs in best]
     restating = [any("restated" in signs for _, signs in group) for group in choice["options"]]
     rows = zip(chances(scores), best, choice["doubts"], stands_out(restating, choice["telling"]), strict=True)
+    telling, weight = choice["telling"], choice.get("weight", 1)
     found = (
-        Option(p, bool(right), doubt, clear, needs_no_rival(p, choice["telling"]), choice.get("weight", 1))
-        for p, (right, _), doubt, clear in rows
+        Option(p, bool(right), doubt, clear, needs_no_rival(p, 1 - signs.get("steps", 0), telling), weight)
+        for p, (right, signs), doubt, clear in rows
     )
     return sorted(found, key=lambda option: -option.chance)
 
@@ -124,15 +125,17 @@ def executed(stops: Stops, sure: tuple[float, float]) -> Option | None:
 def thresholds(needs: list[Stops]) -> tuple[float, float]:
     """The lowest pair that keeps the error rate. An answer must at least be twice as likely as not."""
 
-    def lowest(pair: Callable[[float], tuple[float, float]]) -> float:
+    def lowest(pair: Callable[[float], tuple[float, float]], unseen: int) -> float:
         for least in (percent / 100 for percent in range(67, 100)):
             ran = [one for stops in needs if (one := executed(stops, pair(least)))]
-            if sum(one.weight for one in ran if not one.is_right) <= ERROR_RATE * sum(one.weight for one in ran):
+            wrong = unseen + sum(one.weight for one in ran if not one.is_right)
+            if wrong <= ERROR_RATE * sum(one.weight for one in ran):
                 return least
         return 0.99
 
-    clear = lowest(lambda least: (2, least))
-    general = lowest(lambda least: (least, min(least, clear)))
+    clear = lowest(lambda least: (2, least), 0)
+    # Two errors are added, since a few dozen answers that happen to be right don't show a rate.
+    general = lowest(lambda least: (least, min(least, clear)), 2)
     return general, min(clear, general)
 
 

@@ -81,9 +81,12 @@ def sure_of(need: Need, mode: Mode, answers: Sequence[Answer]) -> Answer | None:
     return answers[0] if answers[0].chance >= least else None
 
 
-def needs_no_rival(chance: float, telling: bool) -> bool:
-    """Whether an answer to examples is so sure that the packages which still wait need not be tried against it."""
-    return telling and chance >= 1 - ERROR_RATE
+def needs_no_rival(chance: float, operations: int, telling: bool) -> bool:
+    """Whether an answer that may run does so before the other packages are tried against it.
+
+    Easy examples are fitted by luck, and several operations in a row can imitate one that the search has not reached.
+    """
+    return telling and (operations == 1 or chance >= 1 - ERROR_RATE)
 
 
 def worth_showing(answers: Sequence[Answer]) -> list[Answer]:

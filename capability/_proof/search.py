@@ -12,6 +12,7 @@ from capability._model.need import Need
 from capability._model.ports import Candidate, Library, Operation, Prover, Runner
 from capability._model.selection import Lead, Mismatch, Report, rejected
 from capability._model.text import clip
+from capability._plans import tree as trees
 from capability._proof import decision, gathering, variants
 from capability._proof.decision import Answer, Mode, Weighed
 from capability._proof.evidence import own_signs
@@ -64,7 +65,8 @@ class Search:
         if self._named or not sure:
             return bool(self._named)
         if need.examples:
-            return bool(need.symbol) or decision.needs_no_rival(sure.chance, gathering.are_telling(need.examples))
+            length, telling = len(sure.plans[0].chain.operations), gathering.are_telling(need.examples)
+            return bool(need.symbol) or decision.needs_no_rival(sure.chance, length, telling)
         return len(self._packages) >= _TRIED_WITHOUT_EXAMPLES and not need.packages
 
     @property
@@ -116,6 +118,8 @@ class Search:
             return Verdict(self._finding(mode, sure))
         if not (shown := decision.worth_showing(answers)):
             return Verdict()
+        if need.out:  # the chances know nothing of files
+            shown.sort(key=lambda answer: not trees.writes(answer.plans[0].chain.tree))
         why = decision.doubt(need, mode, shown[0].plans) or _why_unsure(need, mode, shown)
         return Verdict(rivals=[self._finding(mode, answer) for answer in shown[: limits.OFFERED_CANDIDATES]], note=why)
 

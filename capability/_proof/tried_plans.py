@@ -75,7 +75,7 @@ class TriedPlan:
         name = stems(last_name(key))
         described = " ".join([key.symbol, summary(key.doc), *(one.name for one in (key.parameters or ())[:1])])
         is_plain = len(self.chain.steps) == 1 and not self.chain.options and self.chain.complexity <= _CONVERTED
-        covered = stems(described) | stems(self.package.api.phrase[0]) | _FILLER
+        covered = stems(described) | _FILLER  # an atlas phrase may speak of an option, which the plain call lacks
         return is_plain and bool(name - _FILLER) and share(last_name(key), asked) == 1 and asked <= covered
 
     def misuses_flag(self, input: Any) -> bool:

@@ -22,7 +22,7 @@ from capability._run.gate import ApprovalRequired, Refused
 from capability._run.trials import Trials, try_once
 from capability._system.watch import report
 
-_CLOSE_SCORE = 0.8
+_CLOSE_SCORE = 0.9  # a close match, on the ranker's scale
 
 
 class _BrokenStep(Exception):

@@ -109,7 +109,7 @@ def test_one_example_that_luck_would_hardly_fit_is_enough():
     [
         ("is this a strong passphrase", "executed"),
         ("does this passphrase meet our rules", "ambiguous"),
-        ("is this passphrase permitted by the security team", "unresolved"),
+        ("is this passphrase permitted by the security team", "ambiguous"),
     ],
 )
 def test_a_yes_and_a_no_do_not_show_that_a_general_check_is_the_callers_own_rule(ask, intent, status):

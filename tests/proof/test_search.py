@@ -96,7 +96,8 @@ def test_examples_find_the_plan(ask, intent, given, output, call):
 
 
 def test_a_plan_must_fit_every_example(ask):
-    found = ask(SHAPES, "make a label", input=["a b"], examples=[(["red wine"], "red-wine"), (["tea"], "tea-7")])
+    source = 'def label(text):\n    """Make a label."""\n    return text.replace(" ", "-")'
+    found = ask(source, "make a label", input=["a b"], examples=[(["red wine"], "red-wine"), (["tea"], "tea-7")])
     assert found.status == "unresolved"
     assert "trial calls" in str(found.gap.evidence.external_candidates)
 
@@ -160,8 +161,8 @@ def test_a_pictograph_of_the_examples_is_not_learnt_by_heart(ask):
 
 
 def test_every_package_gets_a_glance_before_the_likeliest_gets_a_long_search(index, cap):
-    decoys = "".join(f'def zorble_word_{n}(word, fill="-", width=0):\n    return word + fill\n' for n in range(60))
-    deep = "def frill(word, loud=False, twice=False):\n    return (word.upper() if loud else word) * (1 + twice)\n"
+    decoys = "".join(f'def zorble_word_{n}(word, fill="-", width=0):\n    return word + fill\n' for n in range(400))
+    deep = "def frill(word, loud=False, twice=False):\n    return (word + "!" * loud) * (1 + twice)\n"
     index.publish("zorbler", decoys + deep)
     index.publish("zorble-kit", 'def zorble(word):\n    "Zorble a word."\n    return word[::-1] * 2\n')
     cap("atlas", "add", "zorbler", "zorble a word")
@@ -174,7 +175,7 @@ def test_every_package_gets_a_glance_before_the_likeliest_gets_a_long_search(ind
             found = resolver.need("zorble a word", examples=[(["stressed"], output)], **run)
         return found.call, [re.search(r"zorble[\w-]+", line)[0] for line in said if line.startswith("Examining")]
 
-    assert turns("STRESSEDSTRESSED") == (
+    assert turns("stressed!stressed!") == (
         "zorbler.frill(a, loud=True, twice=True)",
         ["zorbler", "zorble-kit", "zorbler"],
     )
