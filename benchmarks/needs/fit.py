@@ -7,6 +7,7 @@ python -m benchmarks.needs.fit --check    # only prints the figures
 import hashlib
 import json
 import lzma
+import math
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -92,9 +93,12 @@ def judged(weights: Weights, choice: Choice) -> list[Option]:
     scores = [score(weights, signs) for _, signs in best]
     restating = [any("restated" in signs for _, signs in group) for group in choice["options"]]
     rows = zip(chances(scores), best, choice["doubts"], stands_out(restating, choice["telling"]), strict=True)
-    telling, weight = choice["telling"], choice.get("weight", 1)
+    chars, weight = (
+        max((round(math.expm1(signs.get("chars", 0))) for _, signs in best), default=0),
+        choice.get("weight", 1),
+    )
     found = (
-        Option(p, bool(right), doubt, clear, needs_no_rival(p, 1 - signs.get("steps", 0), telling), weight)
+        Option(p, bool(right), doubt, clear, needs_no_rival(p, 1 - signs.get("steps", 0), chars), weight)
         for p, (right, signs), doubt, clear in rows
     )
     return sorted(found, key=lambda option: -option.chance)

@@ -12,6 +12,7 @@ from capability._proof.tried_plans import TriedPlan
 
 Mode = Literal["examples", "input", "reading"]
 ERROR_RATE = 0.02  # of the answers that run
+_BRIEF_CHARS = 4  # as in two small numbers, or two pieces of the input
 Weighed = tuple[TriedPlan, Signs]
 
 
@@ -81,12 +82,13 @@ def sure_of(need: Need, mode: Mode, answers: Sequence[Answer]) -> Answer | None:
     return answers[0] if answers[0].chance >= least else None
 
 
-def needs_no_rival(chance: float, operations: int, telling: bool) -> bool:
+def needs_no_rival(chance: float, operations: int, chars: int) -> bool:
     """Whether an answer that may run does so before the other packages are tried against it.
 
-    Easy examples are fitted by luck, and several operations in a row can imitate one that the search has not reached.
+    `chars` is the examples' `news`. Brief outputs are fitted by luck, and several operations in a row can imitate one
+    that the search has not reached.
     """
-    return telling and (operations == 1 or chance >= 1 - ERROR_RATE)
+    return chars > _BRIEF_CHARS and (operations == 1 or chance >= 1 - ERROR_RATE)
 
 
 def worth_showing(answers: Sequence[Answer]) -> list[Answer]:

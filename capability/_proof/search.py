@@ -65,8 +65,8 @@ class Search:
         if self._named or not sure:
             return bool(self._named)
         if need.examples:
-            length, telling = len(sure.plans[0].chain.operations), gathering.are_telling(need.examples)
-            return bool(need.symbol) or decision.needs_no_rival(sure.chance, length, telling)
+            length, chars = len(sure.plans[0].chain.operations), gathering.news(need.examples)
+            return bool(need.symbol) or decision.needs_no_rival(sure.chance, length, chars)
         return len(self._packages) >= _TRIED_WITHOUT_EXAMPLES and not need.packages
 
     @property

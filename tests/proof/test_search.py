@@ -6,6 +6,7 @@ import pytest
 
 from capability import Resolver
 from capability._model import limits
+from capability._proof import search
 
 SHAPES = '''
     import datetime, enum
@@ -154,15 +155,17 @@ def test_a_candidate_that_sleeps_is_not_waited_for(ask, monkeypatch):
     assert ask(source, "reverse some text", input=["live"], examples=[(["stressed"], "desserts")]).result == "evil"
 
 
-def test_a_pictograph_of_the_examples_is_not_learnt_by_heart(ask):
+def test_a_pictograph_of_the_examples_is_not_learnt_by_heart(ask, monkeypatch):
+    monkeypatch.setattr(search, "_NAMED", (300, 5))
     source = 'def pictograph(name, fallback=""):\n    """The pictograph of a name."""\n    return fallback'
     found = ask(source, "the pictograph of a name", input=["rocket"], examples=[(["thumbs up"], "👍")])
     assert (found.status, found.candidates) == ("unresolved", ())
 
 
-def test_every_package_gets_a_glance_before_the_likeliest_gets_a_long_search(index, cap):
-    decoys = "".join(f'def zorble_word_{n}(word, fill="-", width=0):\n    return word + fill\n' for n in range(400))
-    deep = "def frill(word, loud=False, twice=False):\n    return (word + "!" * loud) * (1 + twice)\n"
+def test_every_package_gets_a_glance_before_the_likeliest_gets_a_long_search(index, cap, monkeypatch):
+    monkeypatch.setattr(search, "_GLANCE", (1, 5))
+    decoys = "".join(f'def zorble_word_{n}(word, fill="-", width=0):\n    return word + fill\n' for n in range(8))
+    deep = "def frill(word, loud=False, twice=False):\n    return (word + '!' * loud) * (1 + twice)\n"
     index.publish("zorbler", decoys + deep)
     index.publish("zorble-kit", 'def zorble(word):\n    "Zorble a word."\n    return word[::-1] * 2\n')
     cap("atlas", "add", "zorbler", "zorble a word")
@@ -180,6 +183,25 @@ def test_every_package_gets_a_glance_before_the_likeliest_gets_a_long_search(ind
         ["zorbler", "zorble-kit", "zorbler"],
     )
     assert turns("dessertsdesserts") == ("zorble_kit.zorble(a)", ["zorbler", "zorble-kit"])
+
+
+def test_an_answer_to_a_yes_and_a_no_waits_for_its_rivals(index, cap):
+    for name, limit in (("zorbler", 5), ("zorble-kit", 7)):
+        source = f'def is_zorbled(word):\n    "Whether a word is zorbled."\n    return len(word) > {limit}'
+        index.publish(name, source)
+        cap("atlas", "add", name, "check whether a word is zorbled")
+    asked = {"input": ["sixish"], "examples": [(["enormously"], True), (["cat"], False)], "execute": True}
+    with Resolver(policy={"deny": ["source:npm", "source:python"]}) as resolver:
+        found = resolver.need("check whether a word is zorbled", approved=True, **asked)
+    assert (found.status, {one.output for one in found.candidates}) == ("ambiguous", {True, False})
+
+
+def test_an_atlas_phrase_for_an_option_does_not_make_the_plain_call_sure(index, cap, resolver):
+    index.publish("zorbler", 'def zorble(text, k=0):\n    "Zorble text."\n    return text[::-1] if k else text.upper()')
+    cap("atlas", "add", "zorbler", "zorble text keeping small letters")
+    asked = {"packages": ["zorbler"], "input": ["abc"], "execute": True, "approved": True}
+    assert resolver.need("zorble text keeping small letters", **asked).status == "ambiguous"
+    assert resolver.need("zorble text", **asked).result == "ABC"
 
 
 def test_a_plan_that_works_only_after_another_trial_is_not_proven(ask):
