@@ -2,18 +2,18 @@
 
 import json
 import os
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 import pytest
+from support import forked_cap
 
 pytest_plugins = ["support.index", "support.sandboxes"]
 
 CACHE = Path(os.environ.get("CAPABILITY_TEST_CACHE") or platformdirs.user_cache_dir("capability-tests"))
 REAL_HOME = Path.home()
+REGION = {"TZ": "UTC", "LANG": "C.UTF-8"}
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +29,8 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
         if name.startswith(("LANG", "LC_")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.setenv("LANG", "C.UTF-8")
+    for name, value in REGION.items():
+        monkeypatch.setenv(name, value)
     for name in (
         "CODEX_HOME",
         "HERMES_HOME",
@@ -66,17 +66,21 @@ class Finished:
         return json.loads(self.stdout)
 
 
+@pytest.fixture(scope="session")
+def run_cap():
+    usual = {name: value for name, value in os.environ.items() if not name.startswith(("LANG", "LC_", "CAPABILITY_"))}
+    with forked_cap.serving(usual | REGION) as run:
+        yield run
+
+
 @pytest.fixture
-def cap():
+def cap(run_cap):
     """Run `cap` in a new process. Arguments that are lists or dicts are passed as JSON."""
 
     def run(*args, stdin=None, env=None, cwd=None):
         words = [json.dumps(arg) if isinstance(arg, list | dict) else str(arg) for arg in args]
-        command = [sys.executable, "-m", "capability", *words]
-        done = subprocess.run(
-            command, input=stdin or "", capture_output=True, text=True, cwd=cwd, env={**os.environ, **(env or {})}
-        )
+        done = Finished(*run_cap(words, stdin or "", cwd, {**os.environ, **(env or {})}))
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
-        return Finished(done.returncode, done.stdout, done.stderr)
+        return done
 
     return run
