@@ -114,10 +114,10 @@ def test_a_list_of_writes_is_approved_and_an_uncertain_one_is_settled(office, ne
     assert (done.result, office.events("call")) == ({"ok": 1}, ["send_email", "send_email", "die"])
 
     page.goto(f"{dashboard.origin}/#/runs/{done.receipt.receipt_id}")
-    shows(page, "Writes 2", "earlier attempt", "billing-agent", "from capability.script import")
-    follow(page, "Failed 0")
-    shows(page, "There are none.")
-    expect(page.get_by_role("link", name="Failed 0")).to_be_focused()
+    shows(page, "Writes 3", "earlier attempt", "billing-agent", "from capability.script import")
+    follow(page, "Failed 1")
+    shows(page, "The call may have taken effect")
+    expect(page.get_by_role("link", name="Failed 1")).to_be_focused()
     follow(page, "batch=7")
     expect(page.get_by_label("Label")).to_have_value("batch=7")
 
