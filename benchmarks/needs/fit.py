@@ -93,10 +93,8 @@ def judged(weights: Weights, choice: Choice) -> list[Option]:
     scores = [score(weights, signs) for _, signs in best]
     restating = [any("restated" in signs for _, signs in group) for group in choice["options"]]
     rows = zip(chances(scores), best, choice["doubts"], stands_out(restating, choice["telling"]), strict=True)
-    chars, weight = (
-        max((round(math.expm1(signs.get("chars", 0))) for _, signs in best), default=0),
-        choice.get("weight", 1),
-    )
+    chars = max((round(math.expm1(signs.get("chars", 0))) for _, signs in best), default=0)
+    weight = choice.get("weight", 1)
     found = (
         Option(p, bool(right), doubt, clear, needs_no_rival(p, 1 - signs.get("steps", 0), chars), weight)
         for p, (right, signs), doubt, clear in rows
