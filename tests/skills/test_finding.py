@@ -81,12 +81,12 @@ def test_a_tool_that_fits_goes_before_a_skill(resolver):
 def test_near_ties_are_offered_unless_one_supersedes_the_other(resolver):
     folder = Path.home() / ".claude/skills/changelogs"
     write_skill(folder, "Write release notes and changelogs from merged pull requests.")
-    found = resolver.need("summarize the merged work for this release")
+    found = resolver.need("write up the merged pull requests for this release")
     assert (found.status, {one.name for one in found.candidates[:2]}) == ("ambiguous", {"changelogs", "release-notes"})
     write_skill(
         folder, "Write release notes and changelogs from merged pull requests.", more="supersedes: release-notes\n"
     )
-    assert resolver.need("summarize the merged work for this release").candidate.name == "changelogs"
+    assert resolver.need("write up the merged pull requests for this release").candidate.name == "changelogs"
 
 
 def test_the_usual_places_are_searched_from_a_subfolder(monkeypatch, tmp_path):
