@@ -154,12 +154,12 @@ def main(trials: Path, replay: bool) -> None:
     """Write recorded.json.xz. TRIALS keeps each plan and its outputs; it is read as code, so use only your own."""
     gc.set_threshold(50_000, 20, 100)
     recorded = {}
+    own = [case for name in ("fitting", "rarer", "tidy", "varied", "brief") for case in cases(name)]
     with new_session() as session:
         recorder = Recorder(session, trials)
         for part, needs in (("fitting", fitted_needs()), ("aside", cases("aside"))):
             if not replay:
                 recorder.try_all(needs)
-            own = [case for name in ("fitting", "rarer", "tidy", "varied", "brief") for case in cases(name)]
             recorded[part] = recorder.package_choices(own) if part == "fitting" else {}
             for mode in MODES:
                 asked = [case for case in needs if mode in modes(case)]

@@ -1,6 +1,7 @@
 """Whether an intent asks for what no function of its input can give: live or private data, an action, or judgement.
 
-`python -m benchmarks.needs.fit_outside` writes the weights. The answer counts against every plan, and forbids none.
+`python -m benchmarks.needs.fit_outside` writes the weights. The answer counts against every plan, and helps to decide
+whether packages are fetched at all, and whether any is searched at length.
 """
 
 import json
